@@ -1,0 +1,1 @@
+"""Naive Bayes for text and tables, held as one linear model."""

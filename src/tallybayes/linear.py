@@ -1,0 +1,60 @@
+"""A linear model with all its weights in one array."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tallybayes.arrays import Floats, Ints
+from tallybayes.errors import TallyError
+
+
+def best(scores: Floats) -> Ints:
+    """The highest-scoring class of each row. An exact tie goes to the last."""
+    last: Ints = scores.shape[-1] - 1 - scores[..., ::-1].argmax(axis=-1)
+    return last
+
+
+def softmax(scores: Floats) -> Floats:
+    odds: Floats = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    odds /= odds.sum(axis=-1, keepdims=True)
+    return odds
+
+
+def sigmoid(scores: Floats) -> Floats:
+    probabilities: Floats = np.exp(-np.logaddexp(0, -scores))
+    return probabilities
+
+
+@dataclass(frozen=True, eq=False)
+class LinearModel:
+    """Class c scores `bias[c] + weights[c] @ x`, and the highest score wins.
+
+    With `squares`, the second half of the weights multiplies x², which the methods append themselves.
+    """
+
+    weights: Floats
+    bias: Floats
+    squares: bool = False
+
+    def scores(self, X: Any) -> Floats:
+        """Each class's score for each row of X, a dense or sparse matrix, or for one vector."""
+        sparse = hasattr(X, "tocsr")
+        x = X.tocsr() if sparse else np.asarray(X, dtype=np.float64)
+        d = self.weights.shape[1] // (2 if self.squares else 1)
+        if x.shape[-1:] != (d,):
+            raise TallyError(f"the model has {d} features, but X has the shape {x.shape}")
+        scores: Floats = x @ self.weights[:, :d].T + self.bias
+        if self.squares:
+            scores += (x.power(2, dtype=np.float64) if sparse else x * x) @ self.weights[:, d:].T
+        return scores
+
+    def predict(self, X: Any) -> Ints:
+        """The index of each row's class."""
+        return best(self.scores(X))
+
+    def boundary(self) -> tuple[Floats, float]:
+        """For two classes, (w, b) such that class 1 wins where b + w·x >= 0."""
+        if len(self.bias) != 2:
+            raise TallyError(f"one boundary needs two classes, and the model has {len(self.bias)}")
+        return self.weights[1] - self.weights[0], float(self.bias[1] - self.bias[0])

@@ -1,0 +1,157 @@
+"""The Naive Bayes rules, each as the weights of a linear model.
+
+Classes run along the first axis of every array. `multinomial`, `one_vs_all`, `bernoulli` and `gaussian`
+start from known parameters; the formulas above them are shared with the models that start from counts.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from tallybayes.arrays import Floats
+from tallybayes.errors import TallyError
+from tallybayes.linear import LinearModel
+
+__all__ = ["LinearModel", "bernoulli", "gaussian", "multinomial", "one_vs_all"]
+
+NAMED = ("multinomial", "ova", "complement", "bernoulli")
+VARIANCE_FLOOR = 1e-9  # As a share of a column's total variance.
+
+
+def others(values: Floats) -> Floats:
+    """For each class, the sum over the other classes. Subtracting from the total would lose small ones."""
+    sums = np.zeros_like(values, dtype=np.float64)
+    sums[1:] += np.cumsum(values[:-1], axis=0)
+    sums[:-1] += np.cumsum(values[:0:-1], axis=0)[::-1]
+    return sums
+
+
+def smoothed(counts: Floats, totals: Floats, alpha: Any, outcomes: Any) -> Floats:
+    """θ = (n + α) / (N + αd), for d possible outcomes."""
+    theta: Floats = (counts + alpha) / (totals + alpha * outcomes)
+    return theta
+
+
+def against_the_rest(theta: Floats) -> Floats:
+    """log θ − log θ̃, where θ̃ is the mean of the other classes' θ. A lone class has no rest, and gets 0."""
+    if len(theta) == 1:
+        return np.zeros_like(theta)
+    with np.errstate(divide="ignore"):
+        return np.log(theta) - np.log(others(theta) / (len(theta) - 1))
+
+
+def log_odds(p: Floats) -> Floats:
+    return np.log(p) - np.log1p(-p)
+
+
+def counted_weights(rule: str, counts: Floats, totals: Floats, alpha: Any, d: Any) -> Floats:
+    """A named rule's weights for some of its d features.
+
+    `counts` are occurrences and `totals` each class's occurrences of all features; for `bernoulli` both
+    are rows. `totals` broadcasts against `counts`.
+    """
+    match rule:
+        case "multinomial":
+            return np.log(smoothed(counts, totals, alpha, d))
+        case "ova":
+            return against_the_rest(smoothed(counts, totals, alpha, d))
+        case "complement":
+            return -np.log(smoothed(others(counts), others(totals), alpha, d))
+        case "bernoulli":
+            weights: Floats = np.log(counts + alpha) - np.log(totals - counts + alpha)
+            return weights
+    raise TallyError(f"there is no rule {rule!r}: choose from {', '.join(NAMED)}")
+
+
+def absence(rows_with: Floats, rows: Floats, alpha: Any) -> Floats:
+    """log (1 − a): what one feature adds to the bias under `bernoulli`."""
+    return np.log(smoothed(rows - rows_with, rows, alpha, 2))
+
+
+def prior_bias(rule: str, prior: Floats) -> Floats:
+    """What the prior adds to the bias. A class whose prior is 0 never wins."""
+    with np.errstate(divide="ignore"):
+        return np.clip(against_the_rest(prior) if rule == "ova" else np.log(prior), -1e30, 1e30)
+
+
+def sharpness(rule: str, classes: int) -> float:
+    """What multiplies the scores before the softmax: it makes `ova` multinomial when there are two classes."""
+    return (classes - 1) / classes if rule == "ova" else 1.0
+
+
+def gaussian_weights(mean: Floats, variance: Floats) -> tuple[Floats, Floats, Floats]:
+    """The weights of 1, x and x² in the log density, leaving out −log(2π)/2."""
+    return -(mean**2) / (2 * variance) - np.log(variance) / 2, mean / variance, -1 / (2 * variance)
+
+
+def checked_prior(prior: Any, classes: int) -> Floats:
+    shares = _array(prior, "the prior")
+    if shares.shape != (classes,):
+        raise TallyError(f"the prior needs one number for each of the {classes} classes")
+    if (shares < 0).any() or abs(shares.sum() - 1) > 1e-6:
+        raise TallyError(f"the prior's numbers must be at least 0 and add up to 1, not {shares.tolist()}")
+    return shares
+
+
+def multinomial(theta: Any, prior: Any = None) -> LinearModel:
+    """Multinomial Naive Bayes, where class c draws feature i with probability `theta[c, i]`.
+
+    >>> multinomial([[0.9, 0.1], [0.2, 0.8]]).predict([[3, 1], [0, 2]]).tolist()
+    [0, 1]
+    """
+    theta = _probabilities(theta, "theta")
+    return LinearModel(np.log(theta), _bias("multinomial", prior, len(theta)))
+
+
+def one_vs_all(theta: Any, prior: Any = None) -> LinearModel:
+    """Each class against the mean of the other classes' parameters."""
+    theta = _probabilities(theta, "theta")
+    return LinearModel(against_the_rest(theta), _bias("ova", prior, len(theta)))
+
+
+def bernoulli(p: Any, prior: Any = None) -> LinearModel:
+    """Naive Bayes on 0/1 features, where feature i is 1 in class c with probability `p[c, i]`."""
+    p = _probabilities(p, "p")
+    if (p == 1).any():
+        raise TallyError("every value of p must be below 1, or its weight is infinite")
+    return LinearModel(log_odds(p), _bias("bernoulli", prior, len(p)) + np.log1p(-p).sum(axis=1))
+
+
+def gaussian(mean: Any, variance: Any, prior: Any = None) -> LinearModel:
+    """Gaussian Naive Bayes. A variance of shape (d,) is shared; one of shape (m, d) adds weights for x²."""
+    mean, variance = _matrix(mean, "mean"), _array(variance, "variance")
+    if variance.shape not in (mean.shape, mean.shape[1:]) or (variance <= 0).any():
+        raise TallyError(f"variance must be positive, with the shape {mean.shape[1:]} or {mean.shape}")
+    constant, linear, square = gaussian_weights(mean, variance)
+    bias = _bias("gaussian", prior, len(mean)) + constant.sum(axis=1)
+    if variance.ndim == 1:  # The x² and log σ terms are the same for every class, and drop out.
+        return LinearModel(linear, bias + np.log(variance).sum() / 2)
+    return LinearModel(np.hstack([linear, square]), bias, squares=True)
+
+
+def _bias(rule: str, prior: Any, classes: int) -> Floats:
+    return np.zeros(classes) if prior is None else prior_bias(rule, checked_prior(prior, classes))
+
+
+def _array(values: Any, name: str) -> Floats:
+    try:
+        array = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise TallyError(f"{name} must be an array of numbers: {error}") from error
+    if not np.isfinite(array).all():
+        raise TallyError(f"{name} must hold finite numbers")
+    return array
+
+
+def _matrix(values: Any, name: str) -> Floats:
+    matrix = _array(values, name)
+    if matrix.ndim != 2 or not len(matrix):
+        raise TallyError(f"{name} needs a row for each class and a column for each feature")
+    return matrix
+
+
+def _probabilities(values: Any, name: str) -> Floats:
+    matrix = _matrix(values, name)
+    if (matrix <= 0).any() or (matrix > 1).any():
+        raise TallyError(f"every value of {name} must be above 0 and at most 1")
+    return matrix

@@ -1,0 +1,55 @@
+"""Writing a file so that a crash, a full disk or a second writer loses nothing."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+from tallybayes.errors import TallyError
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Open a file that takes the place of `path` only once it is whole and on disk."""
+    target = os.path.realpath(path)
+    folder, name = os.path.split(target)
+    draft = os.path.join(folder, f".{name[:100]}.{os.urandom(6).hex()}.tmp")
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):  # A device or a pipe cannot be replaced.
+            with open(path, "wb") as file:
+                yield file
+            return
+        with open(draft, "xb") as file:
+            with suppress(FileNotFoundError):
+                os.chmod(draft, stat.S_IMODE(os.stat(target).st_mode))
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, target)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise TallyError(f"cannot write {path}: {error.strerror or error}") from error
+    finally:
+        with suppress(OSError):
+            os.unlink(draft)
+
+
+@contextmanager
+def locked(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Wait until no other command is changing `path`, and keep them waiting in turn."""
+    from filelock import FileLock
+
+    folder, name = os.path.split(os.path.realpath(path))
+    if not os.path.isdir(folder):
+        raise TallyError(f"cannot write {path}: there is no folder {folder}")
+    lock = FileLock(os.path.join(folder, f".{name}.lock"))
+    try:
+        lock.acquire()
+    except OSError as error:
+        raise TallyError(f"cannot lock {path}: {error.strerror or error}") from error
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,1 @@
+"""Each file format, streamed as batches of rows."""

@@ -1,0 +1,1 @@
+"""What leave-one-out gives: the blend, thresholds, estimates and audits."""
