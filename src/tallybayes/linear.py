@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.arrays import Floats, Ints
+from tallybayes.arrays import Flags, Floats, Ints
 from tallybayes.errors import TallyError
 
+ROUNDING = 2 * np.finfo(np.float64).eps  # How far a score may be off, as a share of the size of its terms.
 
-def best(scores: Floats) -> Ints:
+
+def best(scores: "Floats | Flags") -> Ints:
     """The highest-scoring class of each row. An exact tie goes to the last."""
     last: Ints = scores.shape[-1] - 1 - scores[..., ::-1].argmax(axis=-1)
     return last
@@ -50,8 +52,11 @@ class LinearModel:
         return scores
 
     def predict(self, X: Any) -> Ints:
-        """The index of each row's class."""
-        return best(self.scores(X))
+        """The index of each row's class. A tie goes to the last, also where rounding has split it."""
+        scores = self.scores(X)
+        sizes = LinearModel(abs(self.weights), abs(self.bias), self.squares)
+        rounding = ROUNDING * sizes.scores(abs(X) if hasattr(X, "tocsr") else abs(np.asarray(X, np.float64)))
+        return best(scores + rounding >= (scores - rounding).max(axis=-1, keepdims=True))
 
     def boundary(self) -> tuple[Floats, float]:
         """For two classes, (w, b) such that class 1 wins where b + w·x >= 0."""
