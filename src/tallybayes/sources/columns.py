@@ -1,0 +1,133 @@
+"""Arrow arrays to and from NumPy and Python, by their buffers.
+
+`pyarrow.array`, `pyarrow.scalar` and `to_numpy` would import pandas wherever it is installed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tallybayes import limits
+from tallybayes.arrays import Flags, Ints
+from tallybayes.sources.batch import Batch, Cells
+from tallybayes.sources.stream import too_large
+
+
+def _validity(present: Flags | None) -> Any:
+    return None if present is None else pa.py_buffer(np.packbits(present, bitorder="little"))
+
+
+def from_numpy(values: Any, present: Flags | None = None) -> Cells:
+    """An Arrow array of numbers or booleans, null where `present` is false."""
+    data = np.packbits(values, bitorder="little") if values.dtype == bool else np.ascontiguousarray(values)
+    kind = pa.from_numpy_dtype(values.dtype)
+    return pa.Array.from_buffers(kind, len(values), [_validity(present), pa.py_buffer(data)])
+
+
+def from_spans(data: bytes, offsets: Ints, present: Flags | None = None) -> Cells:
+    """The Arrow strings `data[offsets[i]:offsets[i + 1]]`."""
+    buffers = [_validity(present), pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
+
+
+def from_strings(texts: Sequence[str], present: Flags | None = None) -> Cells:
+    """An Arrow array of these strings. A lone surrogate is spelled as its escape."""
+    joined = "".join(texts)
+    if joined.isascii():
+        return from_spans(joined.encode(), offsets_of(texts), present)
+    try:
+        encoded = list(map(str.encode, texts))
+    except UnicodeEncodeError:
+        encoded = [text.encode(errors="backslashreplace") for text in texts]
+    return from_spans(b"".join(encoded), offsets_of(encoded), present)
+
+
+def from_lists(offsets: Ints, items: Cells, present: Flags | None = None) -> Cells:
+    """The Arrow lists `items[offsets[i]:offsets[i + 1]]`."""
+    buffers = [_validity(present), pa.py_buffer(offsets.astype(np.int32))]
+    return pa.Array.from_buffers(pa.list_(items.type), len(offsets) - 1, buffers, children=[items])
+
+
+def repeated(text: str, rows: int) -> Cells:
+    """One string in every row."""
+    data = text.encode(errors="backslashreplace")
+    return from_spans(data * rows, np.arange(rows + 1) * len(data))
+
+
+def offsets_of(pieces: Sequence[Any]) -> Ints:
+    """Where each piece starts once they are joined, and where the last one ends."""
+    offsets = np.zeros(len(pieces) + 1, np.int64)
+    np.cumsum(np.fromiter(map(len, pieces), np.int64, len(pieces)), out=offsets[1:])
+    return offsets
+
+
+def is_string(kind: Any) -> bool:
+    """Whether an Arrow type is text held as offsets and bytes."""
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def spans(strings: Cells) -> tuple[Any, Ints]:
+    """The bytes and offsets of an Arrow string array, as NumPy arrays that share its memory."""
+    if not len(strings):
+        return np.zeros(0, np.uint8), np.zeros(1, np.int32)
+    _, offsets, data = strings.buffers()
+    width = np.int64 if pa.types.is_large_string(strings.type) else np.int32
+    bounds: Any = np.frombuffer(offsets, width, strings.offset + len(strings) + 1)[strings.offset :]
+    return np.frombuffer(data or b"", np.uint8), bounds
+
+
+def unchunked(table: Any) -> list[Cells]:
+    """The columns of an Arrow table, each in one piece."""
+    return [
+        column.chunk(0) if column.num_chunks else pa.nulls(0, column.type)
+        for column in table.combine_chunks().columns
+    ]
+
+
+def blank_rows(columns: Sequence[Cells]) -> list[int]:
+    """The rows in which all of these string columns hold only white space."""
+    rows = np.arange(len(columns[0]))
+    for column in columns:
+        data, offsets = spans(column)
+        if len(data):
+            starts = offsets[rows]
+            rows = rows[(starts == offsets[rows + 1]) | (data.take(starts, mode="clip") <= ord(" "))]
+    return [row for row in rows.tolist() if not any(column[row].as_py().strip() for column in columns)]
+
+
+def without(columns: list[Cells], rows: list[int]) -> list[Cells]:
+    """The columns with some rows left out."""
+    if not rows:
+        return columns
+    keep = np.ones(len(columns[0]), bool)
+    keep[rows] = False
+    return [column.filter(from_numpy(keep)) for column in columns]
+
+
+def check_sizes(batch: Batch) -> None:
+    """Refuse a batch in which an Arrow string is over the limit."""
+    for name, column in batch.columns.items():
+        if isinstance(column, pa.Array) and is_string(column.type):
+            _, offsets = spans(column)
+            if offsets[-1] - offsets[0] > limits.CELL_BYTES:
+                sizes = np.diff(offsets)
+                if sizes.max() > limits.CELL_BYTES:
+                    raise too_large(batch.where(int(sizes.argmax())), f"the cell in column {name!r}")
+
+
+def rows_equal(columns: Sequence[Cells], cells: Sequence[str]) -> list[int]:
+    """The rows of some string columns that hold just these cells."""
+    rows = np.arange(len(columns[0]))
+    for column, cell in zip(columns, cells, strict=True):
+        data, offsets = spans(column)
+        spelling = cell.encode()
+        rows = rows[offsets[rows + 1] - offsets[rows] == len(spelling)]
+        for place, byte in enumerate(spelling):
+            if not len(rows):
+                return []
+            rows = rows[data[offsets[rows] + place] == byte]
+    return [int(row) for row in rows]

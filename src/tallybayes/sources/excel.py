@@ -1,0 +1,81 @@
+"""Spreadsheets, read as the text that a CSV export would hold."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tallybayes.errors import TallyError, notice, require
+from tallybayes.sources import columns, header
+from tallybayes.sources.batch import Batch, Cells, Original
+from tallybayes.sources.source import Request, Source
+from tallybayes.sources.stream import BLOCK_BYTES, Stream
+
+
+@dataclass(frozen=True, slots=True)
+class _Sheet:
+    name: str
+    cells: list[Cells]
+    top: list[list[str]]
+    """The first rows."""
+    matches: int
+    header: int
+
+
+def read(stream: Stream, source: Source, request: Request) -> Iterator[Batch]:
+    """The first visible sheet that holds the wanted columns. A sheet is read whole."""
+    sheet = _chosen(stream, request)
+    names = sheet.top[sheet.header]
+    positions = header.positions(names, request.wanted, source.name)
+    header.report_skipped(sheet.top, sheet.header, sheet.matches > 0, source.name)
+    cells = [column[sheet.header + 1 :] for column in sheet.cells]
+    cells = columns.without(cells, columns.blank_rows(cells))
+    used = [
+        at for at, name in enumerate(names) if name or len(columns.blank_rows([cells[at]])) < len(cells[at])
+    ]
+    rows = len(cells[0])
+    step = max(BLOCK_BYTES * rows // max(sum(column.nbytes for column in cells), 1), 1)
+    for start in range(0, max(rows, 1), step):
+        piece = [column[start : start + step] for column in cells]
+        found = {name: piece[at] for name, at in positions.items()}
+        original = Original("xlsx", [(names[at], piece[at]) for at in used])
+        batch = Batch(found, len(piece[0]), source.name, start, typed=False, original=original)
+        columns.check_sizes(batch)
+        yield batch
+
+
+def _chosen(stream: Stream, request: Request) -> _Sheet:
+    fastexcel = require("fastexcel", "excel")
+    data = b"".join(iter(stream.read, b""))
+    sheets = []
+    try:
+        book = fastexcel.read_excel(data)
+        for name in book.sheet_names:
+            loaded = book.load_sheet(name, header_row=None, dtypes="string")
+            if loaded.visible == "visible" and loaded.width:
+                sheets.append(_sheet(name, loaded.to_arrow(), request, stream.name))
+    except fastexcel.FastExcelError as error:
+        cause = str(error).splitlines()[0]
+        raise TallyError(
+            f"cannot read {stream.name} as a spreadsheet ({cause}); save it again as .xlsx or CSV, "
+            "or name its format with --format"
+        ) from error
+    sheets = [sheet for sheet in sheets if any(map(header.filled, sheet.top))]
+    if not sheets:
+        raise TallyError(f"{stream.name} is empty: it needs a header row that names the columns")
+    best = max(sheets, key=lambda sheet: sheet.matches)
+    others = [repr(sheet.name) for sheet in sheets if sheet is not best and sheet.matches == best.matches]
+    if others:
+        notice(f"{stream.name}: read only the sheet {best.name!r}, and not {', '.join(others)}")
+    return best
+
+
+def _sheet(name: str, table: Any, request: Request, origin: str) -> _Sheet:
+    header.check_width(table.num_columns, origin)
+    empty = columns.from_strings([""])[0]
+    cells = [pc.coalesce(column.cast(pa.string()), empty) for column in table.columns]
+    top = [list(row) for row in zip(*(c[: header.SEARCHED_ROWS].to_pylist() for c in cells), strict=True)]
+    matches, row = header.holding(top, request.wanted)
+    return _Sheet(name, cells, top, matches, row if matches else header.by_shape(top))

@@ -1,0 +1,77 @@
+"""The names of the formats, and telling which one a source is in."""
+
+import re
+from collections.abc import Sequence
+
+from tallybayes.errors import TallyError
+from tallybayes.sources.compression import extensions
+from tallybayes.sources.stream import Stream
+
+FORMATS = ("csv", "tsv", "jsonl", "parquet", "xlsx", "fasttext", "lines", "mbox", "maildir", "eml", "folder")
+
+_EXTENSIONS = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".tab": "tsv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".xlsx": "xlsx",
+    ".xlsm": "xlsx",
+    ".xls": "xlsx",
+    ".ods": "xlsx",
+    ".mbox": "mbox",
+    ".mbx": "mbox",
+    ".eml": "eml",
+}
+
+ENVELOPE = rb"From (?:[^\r\n]*\d:\d\d[^\r\n]*|\S+[ \t]*)\r?\n(?=>?[!-9;-~]+:|>From )"
+"""The line that starts a message in an mbox: a sender, mostly with a time, and then a header."""
+
+
+def by_extension(path: str) -> str | None:
+    """The format that a file's name promises, if any."""
+    return _EXTENSIONS.get(extensions(path)[0])
+
+
+def by_contents(stream: Stream, wanted: Sequence[str]) -> str:
+    """The format of a source whose name says nothing."""
+    head = stream.peek(lines=1)
+    if head.startswith(b"PAR1\x15"):
+        return "parquet"
+    if head.startswith(b"PK\x03\x04"):
+        if b"xl/" in head or b"[Content_Types].xml" in head:
+            return "xlsx"
+        raise TallyError(f"{stream.name} is a zip archive; unpack it and name the files or the folder")
+    if head.startswith(b"From ") and re.match(ENVELOPE, stream.peek(lines=2)):
+        return "mbox"
+    text = head[: 2**20].decode(stream.encoding, errors="replace").lstrip("\ufeff \t\r\n")
+    line = re.split(r"[\r\n]", text, maxsplit=1)[0].rstrip()
+    if line.startswith("__label__"):
+        return "fasttext"
+    if line.startswith("{") and _is_object(line, cut=len(line) == len(text) and len(head) > 2**20):
+        return "jsonl"
+    if re.match(r'\[\s*\{\s*"', text):
+        return "jsonl"
+    if wanted and re.search(r"[,\t;|]", line):
+        from tallybayes.sources import dialect
+
+        declared = line.lower().startswith("sep=") and len(line) == 5
+        layout = dialect.sniff((text if declared else line + "\n").encode(errors="replace"), wanted)
+        if layout and layout.matches == len(wanted) and len(layout.names) > 1:
+            return "tsv" if layout.separator == "\t" else "csv"
+    return "lines"
+
+
+def _is_object(line: str, cut: bool) -> bool:
+    import json
+
+    try:
+        json.loads(line)
+    except RecursionError:
+        return True
+    except ValueError:
+        return cut and re.match(r'\{\s*"', line) is not None
+    return True

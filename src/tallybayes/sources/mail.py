@@ -1,0 +1,167 @@
+"""Mail: each message as its subject, its sender and its decoded body."""
+
+import binascii
+import email
+import re
+from collections.abc import Iterator
+from email.errors import HeaderParseError
+from email.header import decode_header
+from email.message import Message
+
+from tallybayes import limits
+from tallybayes.errors import TallyError
+from tallybayes.sources.batch import Batch, Original
+from tallybayes.sources.formats import ENVELOPE
+from tallybayes.sources.source import Request, Source
+from tallybayes.sources.stream import ROW_BYTES, Stream, too_large
+
+_BOUNDARY = re.compile(b"\n(?=" + ENVELOPE + b")")
+_ESCAPED = re.compile(rb"\n>(>*From )")
+_ENCODED_WORDS = re.compile(r"(?:=\?[!->@-~]+\?[bBqQ]\?[ ->@-~]*\?=(?:\s+(?==\?))?)+")
+_BOM = b"\xef\xbb\xbf"
+
+# Mail that names one of these is often written in its larger relative.
+_SUPERSETS = {
+    "gb2312": "gb18030",
+    "gbk": "gb18030",
+    "ks_c_5601-1987": "cp949",
+    "euc-kr": "cp949",
+    "shift_jis": "cp932",
+    "big5": "cp950",
+    "windows-874": "cp874",
+}
+_WESTERN = ("us-ascii", "ascii", "iso-8859-1", "latin1", "windows-1252")
+
+
+def read(stream: Stream, source: Source, request: Request) -> Iterator[Batch]:
+    """The messages of an mbox, or the one message of an `.eml` file."""
+    if source.format == "eml":
+        yield batch_of([whole(stream)], "eml", source.name, 0)
+        return
+    done, rest = 0, b""
+    for block in iter(stream.read, b""):
+        data = rest + block
+        if not done:
+            data = data.removeprefix(_BOM).lstrip()
+            if not b"From ".startswith(data[:5]):
+                raise TallyError(
+                    f'{source.name} is not an mbox, which starts with "From "; '
+                    "for one message use --format eml"
+                )
+        ends = [match.end() for match in _BOUNDARY.finditer(data)]
+        if ends:
+            messages = [data[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+            yield batch_of(messages, "mbox", source.name, done)
+            done += len(ends)
+        rest = data[ends[-1] :] if ends else data
+        if len(rest) > ROW_BYTES:
+            raise too_large(f"{source.name}, row {done + 1}", "the message", ROW_BYTES)
+    if rest and not rest.endswith((b"\n\n", b"\n\r\n")):  # So that another mbox can follow it.
+        rest += b"\n" if rest.endswith(b"\n") else b"\n\n"
+    yield batch_of([rest] if rest else [], "mbox", source.name, done)
+
+
+def whole(stream: Stream) -> bytes:
+    """All of a file that holds one message."""
+    data = b""
+    for block in iter(stream.read, b""):
+        data += block
+        if len(data) > ROW_BYTES:
+            raise too_large(stream.name, "the message", ROW_BYTES)
+    return data
+
+
+def batch_of(messages: list[bytes], format: str, origin: str, first_row: int) -> Batch:
+    """A row for each message."""
+    rows = [_fields(_ESCAPED.sub(rb"\n\1", data) if format == "mbox" else data) for data in messages]
+    cells = {name: [row[at] for row in rows] for at, name in enumerate(("subject", "sender", "body"))}
+    original = Original(format, list(cells.items()), messages)
+    batch = Batch(cells, len(rows), origin, first_row, typed=False, original=original)
+    for row, texts in enumerate(rows):
+        if any(
+            len(text) > limits.CELL_BYTES // 4 and len(text.encode()) > limits.CELL_BYTES for text in texts
+        ):
+            raise too_large(batch.where(row), "the message's text")
+    return batch
+
+
+def enveloped(message: bytes) -> bytes:
+    """One message as an mbox holds it."""
+    if not re.match(ENVELOPE, message):
+        message = b"From MAILER-DAEMON Thu Jan  1 00:00:00 1970\n" + message.removeprefix(_BOM)
+    message = re.sub(rb"\n(>*From )", rb"\n>\1", message)
+    return message + (b"\n" if message.endswith(b"\n") else b"\n\n")
+
+
+def _fields(data: bytes) -> tuple[str, str, str]:
+    data = data.removeprefix(_BOM).lstrip(b"\r\n")
+    try:
+        message = email.message_from_bytes(data)
+        body = _body(message)
+    except (RecursionError, ValueError, TypeError, LookupError):  # Its structure is broken, but it has words.
+        from email.parser import BytesHeaderParser
+
+        message = BytesHeaderParser().parsebytes(data)
+        body = _decoded(re.split(rb"\n\r?\n", data, maxsplit=1)[-1], None)
+    return _header(message, "subject"), _header(message, "from"), body.replace("\r\n", "\n").strip()
+
+
+def _decoded(data: bytes, charset: str | None) -> str:
+    """Text in the charset that it declares; failing that, in UTF-8 or Windows-1252. This never fails."""
+    charset = (charset or "ascii").lower()
+    declared = [] if charset in _WESTERN else [_SUPERSETS.get(charset, charset)]
+    attempts = [(name, "strict") for name in (*declared, "utf-8")]
+    attempts += [(name, "replace") for name in declared if name not in ("utf-8", "utf8")]
+    for name, errors in attempts:
+        try:
+            return data.decode(name, errors).encode(errors="replace").decode()  # UTF-7 can spell surrogates.
+        except (LookupError, ValueError):
+            continue
+    if charset in ("utf-8", "utf8") and not (text := data.decode(errors="ignore")).isascii():
+        return text
+    return data.decode("cp1252", "replace")
+
+
+def _charset(message: Message) -> str | None:
+    try:
+        return message.get_content_charset()
+    except (ValueError, TypeError, LookupError):
+        return None
+
+
+def _header(message: Message, name: str) -> str:
+    raw = next((value for key, value in message.raw_items() if key.lower() == name), "")
+    text = _decoded(raw.encode("ascii", "surrogateescape"), _charset(message))
+    return _ENCODED_WORDS.sub(_words, re.sub(r"\r?\n[ \t]*", " ", text)).strip()
+
+
+def _words(match: re.Match[str]) -> str:
+    try:
+        pieces = decode_header(match[0])
+    except (HeaderParseError, binascii.Error):
+        return match[0]
+    return "".join(data if isinstance(data, str) else _decoded(data, charset) for data, charset in pieces)
+
+
+def _body(message: Message) -> str:
+    """The plain parts; if they are blank, the text of the HTML parts."""
+    plain: list[tuple[bool, str]] = []
+    pages: list[tuple[bool, str]] = []
+    for part in message.walk():
+        # A multipart with no parts has a wrong boundary, and its text is all in one piece.
+        if not part.is_multipart() and part.get_content_maintype() in ("text", "multipart"):
+            data = part.get_payload(decode=True)
+            attached = part is not message and part.get_content_disposition() == "attachment"
+            if isinstance(data, bytes):
+                entry = attached, _decoded(data, _charset(part))
+                (pages if part.get_content_subtype() == "html" else plain).append(entry)
+    for attachments in (False, True):
+        body = "\n".join(text for attached, text in plain if attached == attachments)
+        markup = [text for attached, text in pages if attached == attachments]
+        if markup and not body.strip():
+            from tallybayes.sources.markup import text_of
+
+            body = "\n".join(map(text_of, markup))
+        if body.strip():
+            return body
+    return ""
