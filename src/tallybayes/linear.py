@@ -42,7 +42,7 @@ class LinearModel:
     def scores(self, X: Any) -> Floats:
         """Each class's score for each row of X, a dense or sparse matrix, or for one vector."""
         sparse = hasattr(X, "tocsr")
-        x = X.tocsr() if sparse else np.asarray(X, dtype=np.float64)
+        x: Any = X.tocsr() if sparse else np.asarray(X, dtype=np.float64)
         d = self.weights.shape[1] // (2 if self.squares else 1)
         if x.shape[-1:] != (d,):
             raise TallyError(f"the model has {d} features, but X has the shape {x.shape}")

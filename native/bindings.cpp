@@ -1,0 +1,368 @@
+// The only file that knows Python. Long calls release the GIL; Python owns threads and messages.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "contest.hpp"
+#include "counter.hpp"
+#include "evidence.hpp"
+#include "scorer.hpp"
+#include "sums.hpp"
+#include "unicode.hpp"
+
+namespace nb = nanobind;
+using namespace nb::literals;
+using namespace tally;
+
+namespace {
+
+template <class T>
+using In = nb::ndarray<const T, nb::c_contig, nb::device::cpu>;
+template <class T>
+using Out = nb::ndarray<nb::numpy, T>;
+
+template <class T>
+std::span<const T> view(const In<T>& array) { return {array.data(), array.size()}; }
+
+template <class Value>
+nb::capsule owner(Value* value) { return {value, [](void* held) noexcept { delete static_cast<Value*>(held); }}; }
+
+template <class T, class Held>
+Out<T> array(Buffer<Held>&& values, std::initializer_list<size_t> shape) {
+    auto* held = new Buffer<Held>(std::move(values));
+    held->reserve(1);
+    return Out<T>(held->data(), shape, owner(held));
+}
+
+template <class T>
+Out<T> array(Buffer<T>&& values) { return array<T, T>(std::move(values), {values.size()}); }
+
+template <class T>
+Out<T> copied(std::span<const T> values) {
+    Buffer<T> copy;
+    copy.append(values.data(), values.size());
+    return array(std::move(copy));
+}
+
+template <class Work>
+auto released(Work work) {
+    nb::gil_scoped_release release;
+    return work();
+}
+
+void require(bool sound, const char* message) {
+    if (!sound) throw std::invalid_argument(message);
+}
+
+nb::bytes as_bytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
+
+// A column of cells, as UTF-8 that `owner` keeps alive.
+struct Column {
+    std::vector<std::string_view> cells;
+    nb::object owner;
+
+    // Items are of the type `Item` or None.
+    template <class Item>
+    static Column of(nb::handle sequence) {
+        nb::list items = nb::steal<nb::list>(PySequence_List(sequence.ptr()));
+        if (!items.is_valid()) throw nb::python_error();
+        Column column{std::vector<std::string_view>(items.size()), items};
+        for (Py_ssize_t i = 0; i < PyList_GET_SIZE(items.ptr()); ++i) {
+            PyObject* item = PyList_GET_ITEM(items.ptr(), i);
+            if (item == Py_None) continue;
+            if (!nb::isinstance<Item>(item)) throw nb::type_error("a cell is not text");
+            if (PyUnicode_Check(item) && PyUnicode_IS_ASCII(item)) {
+                column.cells[i] = {static_cast<char*>(PyUnicode_DATA(item)), static_cast<size_t>(PyUnicode_GET_LENGTH(item))};
+                continue;
+            }
+            if (PyUnicode_Check(item)) {  // Not PyUnicode_AsUTF8, which would leave a copy inside the caller's string.
+                item = PyUnicode_AsEncodedString(item, "utf-8", "surrogatepass");
+                if (!item) throw nb::python_error();
+                PyList_SetItem(items.ptr(), i, item);
+            }
+            column.cells[i] = {PyBytes_AS_STRING(item), static_cast<size_t>(PyBytes_GET_SIZE(item))};
+        }
+        return column;
+    }
+
+    static Column between(In<i64> starts, In<i64> ends, In<u8> bytes) {
+        require(starts.size() == ends.size(), "each cell needs a start and an end");
+        Column column{{}, nb::cast(bytes)};
+        column.cells.reserve(starts.size());
+        for (size_t i = 0; i < starts.size(); ++i) {
+            auto start = static_cast<size_t>(starts.data()[i]), end = static_cast<size_t>(ends.data()[i]);
+            require(start <= end && end <= bytes.size(), "a cell lies outside its buffer");
+            column.cells.emplace_back(reinterpret_cast<const char*>(bytes.data()) + start, end - start);
+        }
+        return column;
+    }
+
+    Column take(In<i64> rows) const {
+        Column column{{}, owner};
+        column.cells.reserve(rows.size());
+        for (i64 row : view(rows)) column.cells.push_back(cells.at(static_cast<size_t>(row)));
+        return column;
+    }
+
+    template <class T, class Measure>
+    Out<T> measured(Measure measure) const {
+        Buffer<T> values(cells.size());
+        released([&] { return std::ranges::transform(cells, values.data(), measure); });
+        return array(std::move(values));
+    }
+};
+
+// A Scorer whose weights come from a Python function. That function must not refer back to the Scorer.
+struct BoundScorer {
+    BoundScorer(Reading reading, Scoring scoring, nb::object make)
+        : make(std::move(make)), scorer(reading, scoring, [this](Family family, std::span<const u64> keys) {
+              nb::gil_scoped_acquire acquire;
+              auto [known, values] = nb::cast<std::pair<In<bool>, In<double>>>(this->make(int{family}, copied(keys)));
+              Weights made;
+              made.known.append(reinterpret_cast<const u8*>(known.data()), known.size());
+              made.values.append(values.data(), values.size());
+              return made;
+          }) {}
+
+    nb::object make;
+    Scorer scorer;
+};
+
+Family family_of(int family) {
+    require(family >= 0 && family < kFamilies, "there is no such family");
+    return static_cast<Family>(family);
+}
+
+void bind_text(nb::module_& m) {
+    nb::class_<Column>(m, "Texts")
+        .def_static("of", &Column::of<nb::str>)
+        .def_static("of_bytes", &Column::of<nb::bytes>)
+        .def_static("between", &Column::between)
+        .def("__len__", [](const Column& column) { return column.cells.size(); })
+        .def("take", &Column::take)
+        .def("encoded", [](const Column& column) {
+            nb::list cells;
+            for (std::string_view cell : column.cells) cells.append(as_bytes(cell));
+            return cells;
+        })
+        .def("longest", [](const Column& column) {
+            size_t longest = 0;
+            for (std::string_view cell : column.cells) longest = std::max(longest, cell.size());
+            return longest;
+        })
+        .def("sizes", [](const Column& column) { return column.measured<i64>([](std::string_view cell) { return cell.size(); }); })
+        .def("fingerprints", [](const Column& column, const Reading& reading) {
+            Tokens tokens;
+            return column.measured<u64>([&](std::string_view cell) { return reading.read(cell, tokens), fingerprint(tokens); });
+        })
+        .def("keys", [](const Column& column) { return column.measured<u64>(tally::hash); });
+
+    nb::class_<Reading>(m, "Reading")
+        .def(nb::init<bool, bool, bool, u64>(), "whole"_a = false, "pairs"_a = false, "subwords"_a = false, "buckets"_a = 0);
+
+    m.def("tokens", [](nb::bytes text, bool vectors) {
+        Tokens tokens;
+        tokens.split({text.c_str(), text.size()}, vectors);
+        nb::list spellings;
+        for (size_t i = 0; i < tokens.size(); ++i) spellings.append(as_bytes(tokens.spelling(i)));
+        return spellings;
+    }, "text"_a, "vectors"_a = true);
+    m.def("pair_keys", [](In<u64> words, u64 buckets) {
+        Buffer<u64> pairs;
+        make_pairs(view(words), buckets, pairs);
+        return array(std::move(pairs));
+    });
+    m.def("right_of_pairs", [](In<u64> pairs, In<u64> lefts) {
+        require(pairs.size() == lefts.size(), "each pair needs its left key");
+        Buffer<u64> rights(pairs.size());
+        std::ranges::transform(view(pairs), view(lefts), rights.data(), right_of_pair);
+        return array(std::move(rights));
+    });
+    m.attr("EDGE") = kEdge;
+    m.def("bags", [](const Column& texts, const Reading& reading, int family) {
+        Buffer<i64> ends;
+        Buffer<u64> keys;
+        Buffer<double> occurrences, presences;
+        released([&, family = family_of(family)] {
+            Features features;
+            ends.push(0);
+            for (std::string_view text : texts.cells) {
+                features.read(text, reading);
+                const Bag& bag = features.bag(family);
+                keys.append(bag.keys().data(), bag.size());
+                for (size_t i = 0; i < bag.size(); ++i) {
+                    occurrences.push(features.occurrences(family, i));
+                    presences.push(features.presence(family, i));
+                }
+                ends.push(static_cast<i64>(keys.size()));
+            }
+        });
+        return nb::make_tuple(array(std::move(ends)), array(std::move(keys)), array(std::move(occurrences)),
+                              array(std::move(presences)));
+    });
+    m.def("unicode_table", [] {
+        nb::list ranges, spellings;
+        for (auto range : unicode::ranges()) ranges.append(nb::make_tuple(range.first, int{range.kind}, range.order));
+        for (auto [character, folded] : unicode::spellings())
+            spellings.append(nb::make_tuple(character, std::vector<u32>(folded, std::find(folded, folded + 4, 0u))));
+        return nb::make_tuple(ranges, spellings);
+    });
+}
+
+void bind_tables(nb::module_& m) {
+    nb::exception<Damaged>(m, "Damaged", PyExc_ValueError);
+    nb::exception<Overdrawn>(m, "Overdrawn", PyExc_ValueError);
+    auto no_gil = nb::call_guard<nb::gil_scoped_release>();
+    nb::class_<Table>(m, "Table")
+        .def_static("of", [](In<u64> keys, In<u8> records, size_t classes) {
+            require(reinterpret_cast<std::uintptr_t>(keys.data()) % alignof(u64) == 0, "the keys are not aligned");
+            auto held = std::make_shared<std::pair<In<u64>, In<u8>>>(keys, records);
+            return released([&] { return Table(Run(view(keys), view(records), held), classes); });
+        })
+        .def("arrays", [](const Table& table) {
+            auto* run = new std::shared_ptr<const Run>(released([&] { return table.whole(); }));
+            nb::capsule held = owner(run);
+            auto keys = (*run)->keys();
+            auto bytes = (*run)->bytes();
+            return std::pair(Out<const u64>(keys.data(), {keys.size()}, held), Out<const u8>(bytes.data(), {bytes.size()}, held));
+        })
+        .def("__len__", &Table::features)
+        .def_prop_ro("classes", &Table::classes)
+        .def("totals", [](const Table& table, bool rows) { return copied<double>(rows ? table.rows() : table.occurrences()); }, "rows"_a)
+        .def("plus", &Table::plus, no_gil)
+        .def("relabelled", [](const Table& table, In<i64> labels, size_t classes) {
+            return released([&] { return table.relabelled(view(labels), classes); });
+        })
+        .def("counts", [](const Table& table, In<u64> keys, bool rows) {
+            Buffer<u8> known;
+            Buffer<double> counts;
+            const size_t classes = table.classes();
+            released([&] {
+                Buffer<Record> records;
+                table.find(view(keys), records);
+                for (Record record : records) known.push(bool(record));
+                counts.zero(classes * static_cast<size_t>(std::ranges::count(known, 1)));
+                double* out = counts.data();
+                for (Record record : records) {
+                    record.each([&](Cell cell) { out[cell.label] = rows ? cell.rows : cell.occurrences; });
+                    out += record ? classes : 0;
+                }
+            });
+            return std::pair(array<bool>(std::move(known), {keys.size()}),
+                             array<double>(std::move(counts), {counts.size() / std::max<size_t>(classes, 1), classes}));
+        }, "keys"_a, "rows"_a)
+        .def("cells", [](const Table& table) {
+            Buffer<i64> features, labels;
+            Buffer<double> rows;
+            released([&, run = table.whole()] {
+                for (size_t i = 0; i < run->size(); ++i)
+                    run->record(i).each([&](Cell cell) { features.push(static_cast<i64>(i)), labels.push(cell.label), rows.push(cell.rows); });
+            });
+            return nb::make_tuple(array(std::move(features)), array(std::move(labels)), array(std::move(rows)));
+        })
+        .def("spellings", [](const Table& table, In<u64> keys) {
+            Column column{{}, nb::find(table)};
+            for (u64 key : view(keys)) column.cells.push_back(table.find(key).spelling);
+            return column;
+        });
+
+    m.def("count", [](const Column& texts, const Reading& reading, In<i64> rows, In<i64> labels, In<double> weights, size_t classes) {
+        return released([&] { return count(texts.cells, {view(rows), view(labels), view(weights), classes}, reading); });
+    });
+    m.def("count_subwords", &count_subwords, no_gil);
+    m.attr("SUM_POINT") = kSumPoint;
+    m.def("exact_sums", [](In<double> numbers, In<i64> rows, In<i64> labels, In<double> weights, size_t classes) {
+        auto sums = released([&] { return exact_sums(view(numbers), {view(rows), view(labels), view(weights), classes}); });
+        return array<i64>(std::move(sums), {classes, 2, kSumDigits});
+    });
+}
+
+void bind_scoring(nb::module_& m) {
+    nb::class_<BoundScorer>(m, "Scorer")
+        .def("__init__", [](BoundScorer* self, const Reading& reading, nb::object make, size_t classes, bool distinct,
+                            bool normalised, bool centred, size_t cache_bytes) {
+            new (self) BoundScorer(reading, {classes, distinct, normalised, centred, cache_bytes}, std::move(make));
+        }, "reading"_a, "make"_a, "classes"_a, "distinct"_a, "normalised"_a, "centred"_a, "cache_bytes"_a)
+        .def("score", [](BoundScorer& bound, const Column& texts) {
+            Scorer& scorer = bound.scorer;
+            Buffer<double> sums(texts.cells.size() * scorer.stride());
+            released([&] { scorer.score(texts.cells, sums.data()); });
+            return array<double>(std::move(sums), {texts.cells.size(), scorer.stride()});
+        })
+        .def("rows", [](BoundScorer& bound, int family, In<u64> keys, const Column& spellings) {
+            auto rows = released([&] { return bound.scorer.rows(family_of(family), view(keys), spellings.cells); });
+            return array<float>(std::move(rows), {keys.size(), bound.scorer.stride()});
+        });
+
+    m.attr("GATES") = kGates;
+    nb::class_<Blend>(m, "Blend")
+        .def("__init__", [](Blend* self, const Table& table, In<double> cells, In<double> shared) {
+            new (self) Blend(table, cells.size() / kTerms, {view(cells), view(shared)});
+        })
+        .def("__call__", [](const Blend& blend, In<u64> keys) {
+            Weights made = released([&] { return blend.weights(view(keys)); });
+            return std::pair(array<bool>(std::move(made.known), {keys.size()}),
+                             array<double>(std::move(made.values), {made.values.size() / blend.classes(), blend.classes()}));
+        });
+}
+
+void bind_tuning(nb::module_& m) {
+    using Tables = std::array<const Table*, kFamilies>;
+    using Terms = nb::ndarray<float, nb::ndim<3>, nb::c_contig, nb::device::cpu>;
+    m.def("held_out_terms", [](Tables tables, const Reading& reading, const Column& texts, In<double> own, Terms terms, size_t first) {
+        const size_t rows = texts.cells.size(), classes = terms.shape(1), width = terms.shape(2);
+        require(terms.shape(0) == rows && own.size() == rows * classes && first + kFamilies * kTerms <= width, "the shapes do not match");
+        Buffer<float> shared(rows * kFamilies * kTerms);
+        Buffer<double> measures(rows * 2);
+        size_t visited = 0;
+        released([&] {
+            HeldOut held_out(tables, reading, classes);
+            for (size_t row = 0; row < rows; ++row)
+                visited += held_out.terms(texts.cells[row], own.data() + row * classes, terms.data() + row * classes * width + first,
+                                          width, &shared[row * kFamilies * kTerms], &measures[row * 2]);
+        });
+        return nb::make_tuple(array<float>(std::move(shared), {rows, size_t{kFamilies}, kGates, 4}),
+                              array<double>(std::move(measures), {rows, 2}), visited);
+    }, "tables"_a, "reading"_a, "texts"_a, "own"_a, "terms"_a.noconvert(), "first"_a);
+
+    using Blends = std::array<std::pair<In<double>, In<double>>, kFamilies>;
+    m.def("responsible", [](Tables tables, const Reading& reading, const Column& texts, In<double> own, Blends blends,
+                            In<i64> favoured, In<i64> against, size_t most) {
+        const size_t rows = texts.cells.size(), classes = blends[0].first.size() / kTerms;
+        require(own.size() == rows * classes && favoured.size() == rows && against.size() == rows, "the shapes do not match");
+        std::array<Coefficients, kFamilies> coefficients;
+        for (int family = 0; family < kFamilies; ++family) coefficients[family] = {view(blends[family].first), view(blends[family].second)};
+        return released([&] {
+            HeldOut held_out(tables, reading, classes);
+            std::vector<std::vector<std::string>> words;
+            for (size_t row = 0; row < rows; ++row)
+                words.push_back(held_out.responsible(texts.cells[row], own.data() + row * classes, coefficients,
+                                                     static_cast<size_t>(favoured.data()[row]), static_cast<size_t>(against.data()[row]), most));
+            return words;
+        });
+    });
+
+    m.def("moments", [](In<float> terms, In<i64> winners, In<double> masses, In<float> coefficients) {
+        require(terms.ndim() == 3, "the terms need three axes");
+        const size_t rows = terms.shape(0), candidates = terms.shape(1), width = terms.shape(2);
+        require(winners.size() == rows && masses.size() == rows && coefficients.size() == width && width % 8 == 0 &&
+                    std::ranges::all_of(view(winners), [&](u64 winner) { return winner < std::max<size_t>(candidates, 2); }),
+                "the shapes do not match");
+        Moments sums = released([&] { return moments({terms.data(), view(winners), view(masses), candidates, width}, coefficients.data()); });
+        return nb::make_tuple(sums.loss, array(std::move(sums.gradient)), array<double>(std::move(sums.hessian), {width, width}));
+    });
+}
+
+}  // namespace
+
+NB_MODULE(_native, m) {
+    nb::set_leak_warnings(false);
+    bind_text(m);
+    bind_tables(m);
+    bind_scoring(m);
+    bind_tuning(m);
+}

@@ -1,0 +1,94 @@
+// The loss of a softmax regression, with its derivatives. Summed in one fixed order on one thread, which
+// a BLAS does not promise, so that a fitted recipe is the same to the last bit every time.
+#pragma once
+
+#include <cmath>
+#include <vector>
+
+#include "buffer.hpp"
+#include "simd.hpp"
+
+namespace tally {
+
+// Each contest has `candidates` rows of `width` terms, and one of them won. With one candidate it is
+// against a rival whose terms are all zero, and that rival is candidate 1.
+struct Contests {
+    const float* terms;
+    std::span<const i64> winners;
+    std::span<const double> masses;
+    size_t candidates, width;
+};
+
+struct Moments {
+    double loss = 0;
+    Buffer<double> gradient, hessian;
+};
+
+[[gnu::always_inline]] inline float dot(const float* a, const float* b, size_t width) {
+    float lanes[8] = {};
+    for (size_t i = 0; i < width; i += 8)
+        for (size_t lane = 0; lane < 8; ++lane) lanes[lane] += a[i + lane] * b[i + lane];
+    return ((lanes[0] + lanes[4]) + (lanes[1] + lanes[5])) + ((lanes[2] + lanes[6]) + (lanes[3] + lanes[7]));
+}
+
+// `width` is a multiple of 8.
+inline Moments moments(const Contests& contests, const float* coefficients) {
+    constexpr size_t kWaiting = 64;
+    const size_t width = contests.width, entrants = std::max<size_t>(contests.candidates, 2);
+    Moments result;
+    result.gradient.zero(width);
+    result.hessian.zero(width * width);
+    std::vector<float> zeros(width), mean(width), odds(entrants);
+    std::vector<float> waiting(kWaiting * width);  // Vectors whose outer products the Hessian still lacks.
+    size_t waits = 0;
+    vectorised([&] {
+        auto settle = [&] {
+            for (size_t i = 0; i < width; i += 4)
+                for (size_t j = i / 8 * 8; j < width; j += 8) {
+                    float block[4][8] = {};
+                    for (const float* v = waiting.data(); v < &waiting[0] + waits * width; v += width)
+                        for (size_t a = 0; a < 4; ++a)
+                            for (size_t b = 0; b < 8; ++b) block[a][b] += v[i + a] * v[j + b];
+                    for (size_t a = 0; a < 4; ++a)
+                        for (size_t b = 0; b < 8; ++b) result.hessian[(i + a) * width + j + b] += block[a][b];
+                }
+            waits = 0;
+        };
+        for (size_t contest = 0; contest < contests.winners.size(); ++contest) {
+            const double mass = contests.masses[contest];
+            if (mass == 0) continue;
+            auto terms = [&](size_t c) {
+                return c < contests.candidates ? contests.terms + (contest * contests.candidates + c) * width : zeros.data();
+            };
+            const auto winner = static_cast<size_t>(contests.winners[contest]);
+            for (size_t c = 0; c < entrants; ++c) odds[c] = dot(terms(c), coefficients, width);
+            const float top = *std::ranges::max_element(odds), behind = top - odds[winner];
+            double total = 0;
+            for (float& odd : odds) total += odd = odd - top < -14 ? 0 : std::exp(odd - top);
+            result.loss += mass * (behind + std::log(total));
+            // Terms are taken relative to the winner's, which keeps a large common part from costing digits.
+            const float* won = terms(winner);
+            std::ranges::fill(mean, 0.0f);
+            for (size_t c = 0; c < entrants; ++c) {
+                odds[c] /= static_cast<float>(total);
+                if (odds[c] == 0 || c == winner) continue;
+                const float *x = terms(c), p = odds[c];
+                for (size_t i = 0; i < width; ++i) mean[i] += p * (x[i] - won[i]);
+            }
+            for (size_t i = 0; i < width; ++i) result.gradient[i] += mass * mean[i];
+            for (size_t c = 0; c < entrants; ++c) {
+                if (odds[c] < 2e-4f || odds[c] > 1 - 2e-3f) continue;  // Too little curvature to steer a step.
+                const float *x = terms(c), root = std::sqrt(odds[c] * static_cast<float>(mass));
+                float* v = &waiting[waits * width];
+                for (size_t i = 0; i < width; ++i) v[i] = root * (x[i] - won[i] - mean[i]);
+                if (++waits == kWaiting) settle();
+            }
+        }
+        settle();
+    });
+    for (size_t i = 0; i < width; ++i)
+        for (size_t j = 0; j < i; ++j) result.hessian[i * width + j] = result.hessian[j * width + i];
+    return result;
+}
+
+}  // namespace tally

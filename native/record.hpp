@@ -1,0 +1,156 @@
+// One feature's spelling and counts as bytes, in memory and in a model file alike.
+//
+// A record is: the spelling's size, the spelling, the size of the cells, the cells. Sizes are varints.
+// A cell is a varint, 4 × (classes skipped since the last cell) + form, and then what its form says.
+#pragma once
+
+#include <cmath>
+#include <stdexcept>
+#include <string_view>
+
+#include "buffer.hpp"
+#include "simd.hpp"
+
+namespace tally {
+
+// The counts of one feature in one class. Both are sums of row weights.
+struct Cell {
+    u32 label;
+    double rows, occurrences;
+};
+
+struct Damaged : std::invalid_argument {
+    using std::invalid_argument::invalid_argument;
+};
+
+enum Form : u32 {
+    One,       // One row and one occurrence; nothing follows.
+    Equal,     // A varint: as many rows as occurrences.
+    Whole,     // Two varints: rows, and occurrences less rows.
+    Fraction,  // Two float64s: rows and occurrences.
+};
+
+inline u8* put_varint(u64 value, u8* out) {
+    for (; value >= 0x80; value >>= 7) *out++ = static_cast<u8>(value | 0x80);
+    *out++ = static_cast<u8>(value);
+    return out;
+}
+
+// Reads bytes that are known to be sound or, if `Checked`, throws Damaged rather than read past `end`.
+template <bool Checked>
+struct ByteReader {
+    const u8 *at, *end;
+
+    const u8* take(u64 size) {
+        if (Checked && size > static_cast<u64>(end - at)) throw Damaged("a feature's record is cut short");
+        return std::exchange(at, at + size);
+    }
+    u64 varint() {
+        u64 value = *take(1);
+        if (value < 0x80) [[likely]] return value;
+        value &= 0x7f;
+        for (int shift = 7;; shift += 7) {
+            if (Checked && shift > 49) throw Damaged("a count is too large");
+            u64 byte = *take(1);
+            value |= (byte & 0x7f) << shift;
+            if (byte < 0x80) return value;
+        }
+    }
+    std::span<const u8> sized() {
+        u64 size = varint();
+        return {take(size), size};
+    }
+};
+
+struct Record {
+    std::string_view spelling;
+    std::span<const u8> cells;  // Empty if the feature is unknown.
+
+    template <bool Checked>
+    static Record read(ByteReader<Checked>& reader) {
+        auto spelling = reader.sized();
+        return {{reinterpret_cast<const char*>(spelling.data()), spelling.size()}, reader.sized()};
+    }
+
+    explicit operator bool() const { return !cells.empty(); }
+
+    // Calls `visit` with each Cell, in the order of the classes.
+    template <bool Checked = false, class Visit>
+    [[gnu::always_inline]] void each(Visit visit) const {
+        ByteReader<Checked> reader{cells.data(), cells.data() + cells.size()};
+        for (u64 label = 0; reader.at < reader.end; ++label) {
+            u64 head = reader.varint();
+            label += head >> 2;
+            if (Checked && label > UINT32_MAX) throw Damaged("a count belongs to no class");
+            double rows = 1, occurrences = 1;
+            if ((head & 3) == Fraction) [[unlikely]] {
+                rows = load<double>(reader.take(8));
+                occurrences = load<double>(reader.take(8));
+            } else if ((head & 3) != One) {
+                occurrences = rows = static_cast<double>(static_cast<i64>(reader.varint()));
+                if ((head & 3) == Whole) occurrences += static_cast<double>(static_cast<i64>(reader.varint()));
+            }
+            visit(Cell{static_cast<u32>(label), rows, occurrences});
+        }
+    }
+};
+
+// Turns cells, given in the order of their classes, into bytes. Equal counts give equal bytes.
+class CellWriter {
+  public:
+    void clear() {
+        bytes_.clear();
+        next_ = 0;
+    }
+    void add(Cell cell) {
+        u8* out = bytes_.extend(32);
+        u64 head = u64{cell.label - std::exchange(next_, cell.label + 1)} << 2;
+        auto whole = [](double count) { return count <= 0x1p53 && count == static_cast<double>(static_cast<i64>(count)); };
+        if (!whole(cell.rows) || !whole(cell.occurrences)) {
+            double counts[] = {cell.rows, cell.occurrences};
+            out = std::copy_n(reinterpret_cast<u8*>(counts), sizeof counts, put_varint(head | Fraction, out));
+        } else {
+            auto rows = static_cast<i64>(cell.rows), more = static_cast<i64>(cell.occurrences) - rows;
+            Form form = more ? Whole : rows == 1 ? One : Equal;
+            out = put_varint(head | form, out);
+            if (form != One) out = put_varint(static_cast<u64>(rows), out);
+            if (form == Whole) out = put_varint(static_cast<u64>(more), out);
+        }
+        bytes_.resize(static_cast<size_t>(out - bytes_.data()));
+    }
+    std::span<const u8> bytes() const { return bytes_; }
+
+  private:
+    Buffer<u8> bytes_;
+    u32 next_ = 0;
+};
+
+// Adds up the cells of several records, by class.
+class CellSum {
+  public:
+    explicit CellSum(size_t classes) {
+        sums_.zero(classes);
+        touched_.zero((classes + 63) / 64);
+    }
+    void add(Cell cell) {
+        sums_[cell.label].rows += cell.rows;
+        sums_[cell.label].occurrences += cell.occurrences;
+        touched_[cell.label / 64] |= u64{1} << cell.label % 64;
+    }
+    // Calls `visit` with each sum, in the order of the classes, and starts afresh.
+    template <class Visit>
+    void drain(Visit visit) {
+        for (size_t word = 0; word < touched_.size(); ++word)
+            for (u64 bits = std::exchange(touched_[word], 0); bits; bits &= bits - 1) {
+                auto label = static_cast<u32>(64 * word + __builtin_ctzll(bits));
+                Cell sum = std::exchange(sums_[label], Cell{});
+                visit(Cell{label, sum.rows, sum.occurrences});
+            }
+    }
+
+  private:
+    Buffer<Cell> sums_;
+    Buffer<u64> touched_;
+};
+
+}  // namespace tally

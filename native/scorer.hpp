@@ -1,0 +1,68 @@
+// Texts to scores, through a bounded cache of the features' weights.
+#pragma once
+
+#include <functional>
+#include <shared_mutex>
+#include <string>
+#include <vector>
+
+#include "features.hpp"
+
+namespace tally {
+
+// What a model says of some features: whether it knows each, and one weight a class for each that it knows.
+struct Weights {
+    Buffer<u8> known;
+    Buffer<double> values;
+};
+
+using MakeWeights = std::function<Weights(Family, std::span<const u64>)>;
+
+struct Scoring {
+    size_t classes;
+    bool distinct;    // A feature counts once however often it occurs.
+    bool normalised;  // The sum is divided by the square root of the number of distinct words.
+    bool centred;     // Only differences between classes matter, so each row may lose its mean.
+    size_t cache_bytes;
+};
+
+// Scores one column. Threads may share it.
+//
+// A row is a feature's weights, then two measures that are summed along with them: the substance of the
+// known words, and of all words. A word's row includes the weights of its subwords.
+class Scorer {
+  public:
+    Scorer(Reading reading, Scoring scoring, MakeWeights make);
+
+    size_t classes() const { return scoring_.classes; }
+    size_t stride() const { return stride_; }
+    // Sets `out`, of stride() numbers a text, to the sums of the texts' rows.
+    void score(Texts texts, double* out);
+    // The rows that score() adds for these features. Words need their spellings; other families none.
+    Buffer<float> rows(Family family, std::span<const u64> keys, Texts spellings);
+
+  private:
+    struct Slot {
+        u64 key;
+        u32 row;  // 0 in a free slot.
+    };
+    struct Cache {
+        Buffer<Slot> slots;
+        size_t used = 0;
+    };
+    class Adder;
+
+    void clear();
+    void remember(Family family, std::span<const u64> keys, const float* rows);
+    static void place(Cache& cache, Slot slot);
+
+    Reading reading_;
+    Scoring scoring_;
+    MakeWeights make_;
+    size_t stride_;
+    std::shared_mutex mutex_;  // Guards the rest. Never held while `make_` runs.
+    std::array<Cache, kFamilies> caches_;
+    Buffer<float> rows_;
+};
+
+}  // namespace tally
