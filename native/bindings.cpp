@@ -7,6 +7,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "cells.hpp"
 #include "contest.hpp"
 #include "counter.hpp"
 #include "evidence.hpp"
@@ -143,7 +144,13 @@ void bind_text(nb::module_& m) {
         .def_static("of_bytes", &Column::of<nb::bytes>)
         .def_static("between", &Column::between)
         .def("__len__", [](const Column& column) { return column.cells.size(); })
-        .def("take", &Column::take)
+        .def("__getitem__", [](const Column& column, In<i64> rows) { return column.take(rows); })
+        .def("__getitem__", [](const Column& column, nb::slice rows) {
+            auto [start, stop, step, count] = rows.compute(column.cells.size());
+            require(step == 1, "a slice of texts has no step");
+            auto first = column.cells.begin() + start;
+            return Column{{first, first + static_cast<Py_ssize_t>(count)}, column.owner};
+        })
         .def("encoded", [](const Column& column) {
             nb::list cells;
             for (std::string_view cell : column.cells) cells.append(as_bytes(cell));
@@ -157,7 +164,26 @@ void bind_text(nb::module_& m) {
         .def("sizes", [](const Column& column) { return column.measured<i64>([](std::string_view cell) { return cell.size(); }); })
         .def("fingerprints", [](const Column& column, const Reading& reading) {
             Tokens tokens;
-            return column.measured<u64>([&](std::string_view cell) { return reading.read(cell, tokens), fingerprint(tokens); });
+            Buffer<i64> sizes;
+            auto hashes = column.measured<u64>([&](std::string_view cell) {
+                reading.read(cell, tokens);
+                sizes.push(static_cast<i64>(tokens.bytes()));
+                return fingerprint(tokens);
+            });
+            return std::pair(hashes, array(std::move(sizes)));
+        })
+        .def("categories", [](Column column) {
+            std::ranges::transform(column.cells, column.cells.begin(), category);
+            return column;
+        })
+        .def("numbers", [](const Column& column) {
+            Buffer<u8> forms;
+            auto values = column.measured<double>([&](std::string_view cell) {
+                auto [value, written] = number(cell);
+                forms.push(static_cast<u8>(written));
+                return value;
+            });
+            return std::pair(values, array(std::move(forms)));
         })
         .def("keys", [](const Column& column) { return column.measured<u64>(tally::hash); });
 

@@ -20,6 +20,11 @@ class Tokens {
     size_t size() const { return keys_.size(); }
     std::span<const u64> keys() const { return keys_; }
     std::string_view spelling(size_t i) const { return {folded_.data() + starts_[i], ends_[i] - starts_[i]}; }
+    size_t bytes() const {
+        size_t total = 0;
+        for (size_t i = 0; i < size(); ++i) total += ends_[i] - starts_[i];
+        return total;
+    }
 
   private:
     void hash_all(size_t count, char* end);

@@ -1,6 +1,7 @@
 """How tallybayes tells a user that something is wrong, or worth knowing."""
 
 import importlib
+from collections.abc import Sequence
 from types import ModuleType
 
 
@@ -24,3 +25,13 @@ def require(module: str, extra: str) -> ModuleType:
             f"this needs the '{extra}' extra ({error}): in the tallybayes checkout, "
             f'run pip install ".[{extra}]"'
         ) from error
+
+
+def quoted(text: object) -> str:
+    """A user's value for a message: in quotes, with controls escaped, and cut short if it is long."""
+    return repr(text[:60] + "…" if isinstance(text, str) and len(text) > 61 else text)
+
+
+def listed(values: Sequence[object], most: int = 12) -> str:
+    more = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(map(quoted, values[:most])) + more

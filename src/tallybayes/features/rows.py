@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from tallybayes.arrays import Floats, Ints
 from tallybayes.features.schema import Label
 
@@ -21,6 +23,16 @@ class Labels:
     """Sorted, distinct, and all of one type."""
     rows: Ints
     codes: Ints
+    from_file: bool = False
+
+    def part(self, start: int, stop: int) -> "Labels":
+        low, high = np.searchsorted(self.rows, [start, stop])
+        return Labels(self.classes, self.rows[low:high] - start, self.codes[low:high], self.from_file)
+
+    def indices(self, classes: tuple[Label, ...]) -> Ints:
+        """Each label's index in `classes`, or −1 if it is not there."""
+        index = {label: code for code, label in enumerate(classes)}
+        return np.array([index.get(label, -1) for label in self.classes], np.int64)[self.codes]
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,3 +44,22 @@ class Examples:
     labels: Labels
     weights: Floats
     """One for each row, a multiple of `limits.WEIGHT_STEP`; 0 for a row that is skipped."""
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def part(self, start: int, stop: int) -> "Examples":
+        values = [column[start:stop] for column in self.values]
+        return Examples(values, self.labels.part(start, stop), self.weights[start:stop])
+
+
+def even_parts(values: list[Values], most_bytes: int, least_parts: int = 1) -> list[tuple[int, int]]:
+    """Ranges of rows of about equal size, so that threads can share them and none takes long."""
+    sizes = sum((8 if isinstance(column, np.ndarray) else column.sizes() + 8 for column in values), 0)
+    ends = np.cumsum(np.broadcast_to(sizes, len(values[0])))
+    total = int(ends[-1]) if len(ends) else 0
+    parts = max(-(-total // most_bytes), 1)
+    if parts > 1 or total > most_bytes // 8:
+        parts = -(-parts // least_parts) * least_parts
+    cuts = sorted({0, len(ends), *np.searchsorted(ends, np.arange(1, parts) * total // parts).tolist()})
+    return list(zip(cuts, cuts[1:], strict=False))

@@ -1,0 +1,146 @@
+"""One column's counts, by class. They never change: arithmetic makes new ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from tallybayes import _native
+from tallybayes._native import Overdrawn, Reading, Table, Texts
+from tallybayes.arrays import Floats, Ints
+from tallybayes.features.schema import SUBWORDS
+
+HISTOGRAM_VALUES = 4096
+
+Members: TypeAlias = tuple[Ints, Ints, Floats, int]
+"""(rows, slots, weights, how many slots): row `rows[i]` counts in `slots[i]`, with `weights[rows[i]]`."""
+
+
+@dataclass(eq=False, slots=True)
+class TokenCounts:
+    """A text column's words and perhaps pairs, or a category column's values."""
+
+    counted: tuple[Table, ...]
+    subwords: Table | None = None
+    """Derived from the words when first needed, and from then on kept in step with them."""
+
+    def table(self, family: int) -> Table:
+        if family != SUBWORDS:
+            return self.counted[family]
+        if self.subwords is None:
+            self.subwords = _native.count_subwords(self.counted[0])
+        return self.subwords
+
+    def plus(self, other: "TokenCounts", sign: int) -> "TokenCounts":
+        counted = tuple(ours.plus(theirs, sign) for ours, theirs in zip(self.counted, other.counted, strict=True))
+        subwords = None if self.subwords is None else self.subwords.plus(other.table(SUBWORDS), sign)
+        return TokenCounts(counted, subwords)
+
+    def relabelled(self, slots: Ints, count: int) -> "TokenCounts":
+        counted = tuple(table.relabelled(slots, count) for table in self.counted)
+        return TokenCounts(counted, None if self.subwords is None else self.subwords.relabelled(slots, count))
+
+
+@dataclass(frozen=True, eq=False)
+class NumberCounts:
+    """A number column's histogram, and its exact sums."""
+
+    histogram: Table
+    """Each value, with its low `dropped` bits cleared, counted as a category."""
+    dropped: int
+    sums: tuple[int, ...]
+    """Σ x for each slot, times 2^SUM_POINT."""
+    squares: tuple[int, ...]
+
+    @staticmethod
+    def of(values: Floats, members: Members) -> "NumberCounts":
+        rows, _, weights, _ = members
+        dropped = _bits_to_drop(values[rows[weights[rows] > 0]], 0)
+        [histogram] = _native.count(as_tokens(values, dropped), Reading(whole=True), *members)
+        digits = _native.exact_sums(values, *members)
+        return NumberCounts(histogram, dropped, _integers(digits[:, 0]), _integers(digits[:, 1]))
+
+    @cached_property
+    def values(self) -> Floats:
+        """The histogram's values, in the order of its keys."""
+        return from_tokens(self.histogram.spellings(self.histogram.arrays()[0]))
+
+    def plus(self, other: "NumberCounts", sign: int) -> "NumberCounts":
+        if sign < 0 and other.dropped > self.dropped:
+            raise Overdrawn("there are more values than were counted")
+        dropped = max(self.dropped, other.dropped)
+        if sign > 0:
+            dropped = _bits_to_drop(np.concatenate([self.values, other.values]), dropped)
+        return NumberCounts(
+            self._coarsened(dropped).plus(other._coarsened(dropped), sign),
+            dropped,
+            tuple(ours + sign * theirs for ours, theirs in zip(self.sums, other.sums, strict=True)),
+            tuple(ours + sign * theirs for ours, theirs in zip(self.squares, other.squares, strict=True)),
+        )
+
+    def relabelled(self, slots: Ints, count: int) -> "NumberCounts":
+        def moved(old: Sequence[int]) -> tuple[int, ...]:
+            new = [0] * (count + 1)  # Slot −1 is dropped.
+            for slot, total in zip(slots.tolist(), old, strict=True):
+                new[slot] += total
+            return tuple(new[:count])
+
+        histogram = self.histogram.relabelled(slots, count)
+        return NumberCounts(histogram, self.dropped, moved(self.sums), moved(self.squares))
+
+    def exact(self) -> list[tuple[Fraction, Fraction, Fraction]]:
+        """(rows present, Σ x, Σ x²) for each slot."""
+        one = 1 << _native.SUM_POINT
+        totals = zip(self.histogram.totals(rows=True).tolist(), self.sums, self.squares, strict=True)
+        return [(Fraction(rows), Fraction(x, one), Fraction(square, one)) for rows, x, square in totals]
+
+    def _coarsened(self, dropped: int) -> Table:
+        if dropped == self.dropped:
+            return self.histogram
+        features, slots, rows = self.histogram.cells()
+        tokens = as_tokens(self.values[features], dropped)
+        members = np.arange(len(rows)), slots, rows, self.histogram.classes
+        return _native.count(tokens, Reading(whole=True), *members)[0]
+
+
+Counts: TypeAlias = TokenCounts | NumberCounts
+
+
+def coarsened(values: Floats, dropped: int) -> Floats:
+    """The values with the low bits of their mantissas cleared, which rounds them toward zero."""
+    cleared: Floats = (values.view(np.uint64) >> np.uint64(dropped) << np.uint64(dropped)).view(np.float64)
+    return np.where(np.isnan(values), np.nan, cleared + 0.0)  # Adding zero makes −0 into 0.
+
+
+def as_tokens(values: Floats, dropped: int) -> Texts:
+    """Each coarsened value's eight bytes, as a category. NaN is an empty cell."""
+    starts = np.arange(len(values)) * 8
+    return Texts.between(starts, starts + 8 * ~np.isnan(values), coarsened(values, dropped).view(np.uint8))
+
+
+def from_tokens(tokens: Texts) -> Floats:
+    return np.frombuffer(b"".join(tokens.encoded()), np.float64)
+
+
+def _bits_to_drop(values: Floats, least: int) -> int:
+    """The fewest bits, from `least`, whose loss leaves no more distinct values than a histogram holds."""
+    if len(values) <= HISTOGRAM_VALUES:
+        return least
+    bits = np.unique((values[~np.isnan(values)] + 0.0).view(np.uint64))
+    if len(bits) <= HISTOGRAM_VALUES:
+        return least
+    # Neighbours stay apart until the highest bit in which they differ is dropped.
+    differences = np.partition(bits[1:] ^ bits[:-1], -HISTOGRAM_VALUES)
+    return max(least, int(differences[-HISTOGRAM_VALUES]).bit_length())
+
+
+def _integers(digits: Ints) -> tuple[int, ...]:
+    """Σ digits[i] · 2^(32 i) for each row of signed 64-bit digits."""
+
+    def unsigned(row: Ints) -> int:
+        return int.from_bytes(row[::2].tobytes(), "little") + (int.from_bytes(row[1::2].tobytes(), "little") << 32)
+
+    return tuple(unsigned(up) - unsigned(down) for up, down in zip(digits.clip(0), (-digits).clip(0), strict=True))

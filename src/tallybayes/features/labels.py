@@ -1,0 +1,157 @@
+"""A column of labels, or of lists of them."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from tallybayes import limits
+from tallybayes.arrays import Flags, Ints
+from tallybayes.errors import TallyError, quoted
+from tallybayes.features import cells
+from tallybayes.features.rows import Labels
+from tallybayes.features.schema import Label, Schema
+from tallybayes.sources.batch import Batch, Cells
+
+_LISTS = (list, tuple, set, frozenset, np.ndarray)
+
+
+def read(batch: Batch, schema: Schema) -> tuple[Labels, Flags]:
+    """The batch's labels, and which rows are labelled. With several labels a row, an empty list counts."""
+    items, lengths = flattened(batch.columns.get(schema.label, [None] * batch.rows))
+    rows = np.arange(batch.rows) if lengths is None else np.repeat(np.arange(batch.rows), lengths.clip(0))
+    values, codes = _coded(items, batch, rows)
+    if batch.origin is not None:
+        values = [_as_in_a_file(value) for value in values]
+    if schema.label_separator and lengths is None:
+        values, rows, codes = _split(values, codes, schema.label_separator)
+    _check(values, batch, rows, codes)
+    classes = sorted({value for value in values if value is not None})
+    index = {label: code for code, label in enumerate(classes)}
+    codes = np.array([index.get(value, -1) for value in values], np.int64)[codes]
+    if None in values:
+        rows, codes = rows[codes >= 0], codes[codes >= 0]
+    if lengths is not None or schema.label_separator:
+        rows, codes = np.divmod(np.unique(rows * len(classes) + codes), max(len(classes), 1))
+        if not schema.multilabel and (repeats := rows[1:] == rows[:-1]).any():
+            raise TallyError(
+                f"{batch.where(int(rows[repeats.argmax()]))} has several labels, but the model takes one "
+                "a row; train with --multilabel"
+            )
+    labelled = lengths >= 0 if lengths is not None and schema.multilabel else np.zeros(batch.rows, bool)
+    labelled[rows] = True
+    if batch.origin is None and not labelled.all():
+        raise TallyError(f"{batch.where(int(labelled.argmin()))} has no label; label it or leave it out")
+    return Labels(tuple(classes), rows, codes, batch.origin is not None), labelled
+
+
+def flattened(column: Cells) -> tuple[Cells, Ints | None]:
+    """The labels end to end and, if the cells are lists, the length of each: −1 where there is none."""
+    if isinstance(column, np.ndarray):
+        if column.dtype.kind in "biuf":
+            return column, None
+        column = column.tolist()
+    if isinstance(column, list):
+        if not any(issubclass(kind, _LISTS) for kind in set(map(type, column))):
+            return column, None
+        lists = [c if isinstance(c, _LISTS) else None if cells.plain(c) is None else [c] for c in column]
+        lengths = np.array([-1 if cell is None else len(cell) for cell in lists], np.int64)
+        return list(chain.from_iterable(cell for cell in lists if cell is not None)), lengths
+    if not hasattr(column, "value_lengths"):
+        return column, None
+    found = cells.floats(column.value_lengths())
+    assert found is not None
+    return column.flatten(), np.nan_to_num(found, nan=-1).astype(np.int64)
+
+
+def matched(labels: Labels, classes: Sequence[Label]) -> Labels:
+    """The labels in the type of `classes`. Those of a file match by spelling, since files lose types."""
+    if not classes or not labels.classes or type(classes[0]) is type(labels.classes[0]):
+        return labels
+    if not labels.from_file:
+        raise TallyError(
+            f"the label {labels.classes[0]!r} is not of the same type as the model's {classes[0]!r}"
+        )
+    renamed = [like(label, classes[0]) for label in labels.classes]
+    ordered = sorted(set(renamed))
+    codes = np.array([ordered.index(label) for label in renamed], np.int64)[labels.codes]
+    return Labels(tuple(ordered), labels.rows, codes, True)
+
+
+def like(label: Any, example: Label) -> Label:
+    """The label with this spelling that has the type of `example`."""
+    spelling = cells.spelled(label)
+    if isinstance(example, str):
+        return spelling
+    if isinstance(example, bool):
+        if spelling.lower() in ("true", "false"):
+            return spelling.lower() == "true"
+    elif spelling.isascii() and spelling.removeprefix("-").isdigit() and len(spelling) < 21:
+        if str(int(spelling)) == spelling:
+            return int(spelling)
+    kind = "true and false" if isinstance(example, bool) else "whole numbers"
+    raise TallyError(f"the label {quoted(spelling)} cannot stand beside labels that are {kind}")
+
+
+def _coded(items: Cells, batch: Batch, rows: Ints) -> tuple[list[Any], Ints]:
+    """The distinct values, as built-in ones, and each item's index among them."""
+    if not isinstance(items, list | np.ndarray):
+        if hasattr(items, "dictionary_decode"):
+            items = items.dictionary_decode()
+        found = cells.numeric(items)
+        if found is None and "string" in str(items.type) and not items.type.num_fields:
+            spellings, codes = cells.distinct(cells.texts(items))
+            return [*spellings, *[None][: items.null_count]], np.where(cells.present(items), codes, len(spellings))
+        items = found[0] if found is not None and found[1] is None else items.to_pylist()
+    if isinstance(items, np.ndarray):
+        values, codes = np.unique(items, return_inverse=True)
+        return [cells.plain(value) for value in values], codes
+    if set(map(type, items)) not in ({str}, {int}):
+        items = [cells.plain(item) for item in items]
+        for row, item in zip(rows.tolist(), items, strict=True):
+            if not isinstance(item, str | int | float | None):
+                raise _not_a_label(item, batch.where(row))
+        if len({type(item) for item in items} & {bool, int}) == 2:  # True and 1 would share a key.
+            return items, np.arange(len(items))
+    index = {value: code for code, value in enumerate(dict.fromkeys(items))}
+    return list(index), np.fromiter(map(index.__getitem__, items), np.int64, len(items))
+
+
+def _as_in_a_file(value: Any) -> Any:
+    return cells.spelled(value).strip() or None if isinstance(value, str | bool) else value
+
+
+def _split(values: list[Any], codes: Ints, separator: str) -> tuple[list[Any], Ints, Ints]:
+    """The parts of the distinct cells, and the row and index of each part of each cell."""
+    parts = [[part.strip() or None for part in cells.spelled(value).split(separator)] for value in values]
+    sizes = np.array([len(cell) for cell in parts], np.int64)
+    lengths = sizes[codes]
+    shifts = np.cumsum(sizes)[codes] - np.cumsum(lengths)
+    rows = np.repeat(np.arange(len(codes)), lengths)
+    return list(chain.from_iterable(parts)), rows, np.arange(len(rows)) + shifts[rows]
+
+
+def _check(values: list[Any], batch: Batch, rows: Ints, codes: Ints) -> None:
+    def where(code: int) -> str:
+        return batch.where(int(rows[(codes == code).argmax()]))
+
+    first = next((code for code, value in enumerate(values) if value is not None), 0)
+    for code, value in enumerate(values):
+        if isinstance(value, float) or (isinstance(value, int) and not -(2**63) <= value < 2**63):
+            raise _not_a_label(value, where(code))
+        if value is not None and type(value) is not type(values[first]):
+            raise TallyError(
+                f"{where(code)} has the label {value!r}, but {where(first)} has {values[first]!r}; "
+                "labels must be all text or all whole numbers"
+            )
+    if len(values) > limits.CLASSES and len(set(values)) > limits.CLASSES:
+        raise too_many_classes()
+
+
+def too_many_classes() -> TallyError:
+    return TallyError(f"there are more than the limit of {limits.CLASSES:,} classes; is --label right?")
+
+
+def _not_a_label(value: Any, where: str) -> TallyError:
+    return TallyError(f"{where}: {value!r:.60} cannot be a label, which is text or a whole number")
