@@ -91,12 +91,17 @@ def unchunked(table: Any) -> list[Cells]:
 def blank_rows(columns: Sequence[Cells]) -> list[int]:
     """The rows in which all of these string columns hold only white space."""
     rows = np.arange(len(columns[0]))
+    spaced = np.zeros(len(rows), bool)
     for column in columns:
         data, offsets = spans(column)
         if len(data):
-            starts = offsets[rows]
-            rows = rows[(starts == offsets[rows + 1]) | (data.take(starts, mode="clip") <= ord(" "))]
-    return [row for row in rows.tolist() if not any(column[row].as_py().strip() for column in columns)]
+            starts, ends = offsets[rows], offsets[rows + 1]
+            edges = np.maximum(data.take(starts, mode="clip"), data.take(ends - 1, mode="clip"))
+            spaced[rows[starts < ends]] = True
+            rows = rows[(starts == ends) | (edges <= ord(" "))]
+    doubtful = rows[spaced[rows]].tolist()  # Each cell that is not empty starts and ends with a space.
+    blank = [row for row in doubtful if not any(column[row].as_py().strip() for column in columns)]
+    return sorted(rows[~spaced[rows]].tolist() + blank)
 
 
 def without(columns: list[Cells], rows: list[int]) -> list[Cells]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from tallybayes.errors import TallyError
+from tallybayes.errors import TallyError, notice
 from tallybayes.sources import formats, header
 from tallybayes.sources.batch import Batch, Cells
 from tallybayes.sources.formats import FORMATS
@@ -60,7 +60,7 @@ class Data:
         self.encoding = encoding
         self.label = label
         self.progress = progress
-        self._part: Source | None = None
+        self._listed: list[Source] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "progress": None}
@@ -103,13 +103,13 @@ class Data:
                 pieces = parquet.row_groups(pieces[0])
             for piece in pieces:
                 part = copy.copy(self)
-                part.specs, part._part = (piece.path or "-",), piece
+                part.specs, part._listed = (piece.path or "-",), [piece]
                 parts.append(part)
         return parts
 
     def _sources(self) -> list[Source]:
-        if self._part is not None:
-            return [self._part]
+        if self._listed is not None:
+            return self._listed
         sources = []
         for spec in self.specs:
             source = _named(spec)
@@ -123,6 +123,7 @@ class Data:
                 sources.append(replace(source, format=self.format or formats.by_extension(source.path or "")))
         if sum(source.path is None for source in sources) > 1:
             raise TallyError("standard input can be read only once; give - once")
+        self._listed = sources
         return sources
 
     def _read(self, source: Source, wanted: tuple[str, ...], only: bool) -> Iterator[tuple[Batch, int]]:
@@ -154,12 +155,14 @@ class Data:
             # A label column of the file's own would be taken for evidence.
             own = [
                 name
-                for name in columns
+                for name in batch.names
                 if name not in wanted and header.folded(name) == header.folded(self.label)
             ]
+            if own and batch.rows and not batch.first_row:
+                notice(f"{source.name}: every row is labelled {source.label!r}, whatever {own[0]!r} holds")
             columns = {name: cells for name, cells in columns.items() if name not in own}
             columns[self.label] = _repeated(source.label, batch.rows)
-            batch.unread = tuple(name for name in batch.unread if name != self.label)
+            batch.unread = tuple(name for name in batch.unread if name not in own)
             if batch.original.fields is not None and not own:
                 batch.original.fields.append((self.label, columns[self.label]))
         batch.columns = columns

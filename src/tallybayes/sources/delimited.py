@@ -19,12 +19,13 @@ from tallybayes.sources.stream import BLOCK_BYTES, ROW_BYTES, Stream, too_large
 def read(stream: Stream, source: Source, request: Request) -> Iterator[Batch]:
     """Every cell as the string that was written."""
     blocks = stream.blocks()
-    head = b""
+    head, layout = b"", None
     for block in blocks:  # A pipe may bring the title before the header.
         head += block
-        if len(head) >= BLOCK_BYTES // 2 or head.count(b"\n") >= header.SEARCHED_ROWS:
+        layout = dialect.sniff(head, request.wanted, tabs=source.format == "tsv")
+        found = layout and layout.below and layout.matches == len(request.wanted) > 0
+        if found or len(head) >= BLOCK_BYTES // 2 or head.count(b"\n") >= header.SEARCHED_ROWS:
             break
-    layout = dialect.sniff(head, request.wanted, tabs=source.format == "tsv")
     if layout is None:
         raise TallyError(f"{source.name} is empty: it needs a header row that names the columns")
     table = _Table(layout, source, request)

@@ -34,20 +34,30 @@ class Dialect:
         return self.rows[self.header]
 
     @property
+    def below(self) -> list[list[str]]:
+        """The first rows of data."""
+        return [row for row in self.rows[self.header + 1 :] if header.filled(row)]
+
+    @property
+    def is_table(self) -> bool:
+        """Whether there are several names, and at least half of the first rows have a cell for each."""
+        below, width = self.below, self.width
+        return len(self.names) > 1 and 2 * sum(len(row) == width for row in below) >= len(below)
+
+    @property
     def width(self) -> int:
         """Cells in a row: more than the names if every row, but not the header, ends with a separator."""
-        count = len(self.names)
-        below = [row for row in self.rows[self.header + 1 :] if header.filled(row)]
+        count, below = len(self.names), self.below
         widths = {len(row) for row in below}
         if len(widths) == 1 and not any(header.filled(row[count:]) for row in below):
             return max(count, *widths)
         return count
 
 
-def reader(lines: Iterator[str], separator: str, skip_spaces: bool = False) -> Iterator[list[str]]:
+def reader(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
     """The standard library's parser, allowed cells as large as ours."""
     csv.field_size_limit(max(csv.field_size_limit(), 2 * ROW_BYTES))
-    return csv.reader(lines, delimiter=separator, skipinitialspace=skip_spaces)
+    return csv.reader(lines, delimiter=separator)
 
 
 def _first_rows(lines: list[bytes], separator: str) -> tuple[list[list[str]], list[int]]:
@@ -99,7 +109,7 @@ def sniff(head: bytes, wanted: Sequence[str], tabs: bool = False) -> Dialect | N
 
 def _merit(dialect: Dialect) -> tuple[int, int, bool, bool, int]:
     width = len(dialect.names)
-    below = [row for row in dialect.rows[dialect.header + 1 :] if header.filled(row)]
+    below = dialect.below
     regular = sum(len(row) == width for row in below) >= 0.9 * len(below)
     earliest = -dialect.header if dialect.matches else 0
     return dialect.matches, earliest, width > 1, regular, width

@@ -10,6 +10,7 @@ from tallybayes import limits
 from tallybayes.errors import TallyError, notice
 from tallybayes.sources import formats
 from tallybayes.sources.batch import Batch, Original
+from tallybayes.sources.compression import extensions
 from tallybayes.sources.source import Source
 from tallybayes.sources.stream import BLOCK_BYTES, Stream, opened, too_large
 
@@ -33,7 +34,7 @@ def sources(folder: Source) -> list[Source]:
     if not labelled:
         return [replace(folder, format="eml", files=())]
     one_each = folder.format in (None, "folder", "maildir", "eml")
-    own = {file: _own_format(file) if one_each else folder.format for _, file in labelled}
+    own = {file: _own_format(file, folder.format) if one_each else folder.format for _, file in labelled}
     singles = [file for file, format in own.items() if format is None]
     is_mail = folder.format in ("maildir", "eml") or "mbox" in own.values() or _are_mail(root, singles)
     result, done = [], 0
@@ -52,10 +53,12 @@ def sources(folder: Source) -> list[Source]:
     return result
 
 
-def _own_format(file: str) -> str | None:
-    """The format of a file that holds many rows, and so cannot be one."""
+def _own_format(file: str, given: str | None) -> str | None:
+    """The format of a file that holds many rows. A `.json` file is more often one document."""
     format = formats.by_extension(file)
-    return format if format in ("parquet", "xlsx", "mbox") else None
+    if format in ("csv", "tsv", "jsonl"):
+        return None if given or extensions(file)[0] == ".json" else format
+    return None if format == "eml" else format
 
 
 def _entries(path: str) -> tuple[list[str], list[str]]:

@@ -58,9 +58,9 @@ def by_contents(stream: Stream, wanted: Sequence[str]) -> str:
     if wanted and re.search(r"[,\t;|]", line):
         from tallybayes.sources import dialect
 
-        declared = line.lower().startswith("sep=") and len(line) == 5
-        layout = dialect.sniff((text if declared else line + "\n").encode(errors="replace"), wanted)
-        if layout and layout.matches == len(wanted) and len(layout.names) > 1:
+        layout = dialect.sniff(text.encode(errors="replace"), wanted)
+        # A sentence may hold a column's name between commas, but the lines below will not follow suit.
+        if layout and not layout.header and layout.matches == len(wanted) and layout.is_table:
             return "tsv" if layout.separator == "\t" else "csv"
     return "lines"
 

@@ -78,7 +78,10 @@ def holding(rows: Sequence[Row], wanted: Sequence[str]) -> tuple[int, int]:
     names = set(map(folded, wanted))
     counts = [len(names.intersection(map(folded, row))) for row in rows]
     most = max(counts, default=0)
-    return most, counts.index(most) if counts else 0
+    at = counts.index(most) if counts else 0
+    if most == 1 < len(names) and any(filled(row) >= filled(rows[at]) for row in rows[:at]):
+        return 0, 0  # One name of several, under a row as wide, is a cell that happens to spell it.
+    return most, at
 
 
 def by_shape(rows: Sequence[Row]) -> int:

@@ -20,18 +20,6 @@ _ESCAPED = re.compile(rb"\n>(>*From )")
 _ENCODED_WORDS = re.compile(r"(?:=\?[!->@-~]+\?[bBqQ]\?[ ->@-~]*\?=(?:\s+(?==\?))?)+")
 _BOM = b"\xef\xbb\xbf"
 
-# Mail that names one of these is often written in its larger relative.
-_SUPERSETS = {
-    "gb2312": "gb18030",
-    "gbk": "gb18030",
-    "ks_c_5601-1987": "cp949",
-    "euc-kr": "cp949",
-    "shift_jis": "cp932",
-    "big5": "cp950",
-    "windows-874": "cp874",
-}
-_WESTERN = ("us-ascii", "ascii", "iso-8859-1", "latin1", "windows-1252")
-
 
 def read(stream: Stream, source: Source, request: Request) -> Iterator[Batch]:
     """The messages of an mbox, or the one message of an `.eml` file."""
@@ -102,36 +90,22 @@ def _fields(data: bytes) -> tuple[str, str, str]:
         from email.parser import BytesHeaderParser
 
         message = BytesHeaderParser().parsebytes(data)
-        body = _decoded(re.split(rb"\n\r?\n", data, maxsplit=1)[-1], None)
+        body = _decoded(re.split(rb"\n\r?\n", data, maxsplit=1)[-1])
     return _header(message, "subject"), _header(message, "from"), body.replace("\r\n", "\n").strip()
 
 
-def _decoded(data: bytes, charset: str | None) -> str:
-    """Text in the charset that it declares; failing that, in UTF-8 or Windows-1252. This never fails."""
-    charset = (charset or "ascii").lower()
-    declared = [] if charset in _WESTERN else [_SUPERSETS.get(charset, charset)]
-    attempts = [(name, "strict") for name in (*declared, "utf-8")]
-    attempts += [(name, "replace") for name in declared if name not in ("utf-8", "utf8")]
-    for name, errors in attempts:
-        try:
-            return data.decode(name, errors).encode(errors="replace").decode()  # UTF-7 can spell surrogates.
-        except (LookupError, ValueError):
-            continue
-    if charset in ("utf-8", "utf8") and not (text := data.decode(errors="ignore")).isascii():
-        return text
-    return data.decode("cp1252", "replace")
-
-
-def _charset(message: Message) -> str | None:
+def _decoded(data: bytes, charset: str | None = None) -> str:
+    """Text in the charset that it declares, UTF-8 for ASCII or none. Bytes that do not fit become U+FFFD."""
     try:
-        return message.get_content_charset()
-    except (ValueError, TypeError, LookupError):
-        return None
+        text = data.decode(charset if charset and charset != "us-ascii" else "utf-8", "replace")
+    except (LookupError, ValueError):  # No charset has that name.
+        return _decoded(data)
+    return text.encode(errors="replace").decode()  # UTF-7 can spell a lone surrogate.
 
 
 def _header(message: Message, name: str) -> str:
     raw = next((value for key, value in message.raw_items() if key.lower() == name), "")
-    text = _decoded(raw.encode("ascii", "surrogateescape"), _charset(message))
+    text = _decoded(raw.encode("ascii", "surrogateescape"))
     return _ENCODED_WORDS.sub(_words, re.sub(r"\r?\n[ \t]*", " ", text)).strip()
 
 
@@ -153,7 +127,7 @@ def _body(message: Message) -> str:
             data = part.get_payload(decode=True)
             attached = part is not message and part.get_content_disposition() == "attachment"
             if isinstance(data, bytes):
-                entry = attached, _decoded(data, _charset(part))
+                entry = attached, _decoded(data, part.get_content_charset())
                 (pages if part.get_content_subtype() == "html" else plain).append(entry)
     for attachments in (False, True):
         body = "\n".join(text for attached, text in plain if attached == attachments)

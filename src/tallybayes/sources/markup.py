@@ -30,10 +30,11 @@ class _Text(HTMLParser):
 def text_of(page: str) -> str:
     """What a reader sees. Comments and inline tags do not split a word: `V<!-- -->i<b>p</b>` is `Vip`."""
     parser = _Text()
+    # The parser raises on most `<![` sections. It is not closed, since that takes quadratic time on tags
+    # that never end; a browser drops those too. The last tag makes it hand over the text before.
     try:
-        parser.feed(page.replace("<![", "<! ["))  # The parser raises on most such sections.
-        parser.close()
-    except (AssertionError, ValueError):
+        parser.feed(page.replace("<![", "<! [") + "<br>")
+    except ValueError:  # A character reference of thousands of digits.
         return page
     lines = (" ".join(line.split()) for line in re.split(r"[\r\n]+", "".join(parser.pieces)))
     return "\n".join(filter(None, lines))

@@ -26,7 +26,7 @@ class Records(NamedTuple):
 class Quoting:
     """The quoting rules for one separator."""
 
-    def __init__(self, separator: str, width: int = 0) -> None:
+    def __init__(self, separator: str, width: int) -> None:
         self._separator = separator.encode()
         self._width = width
         self._tabs = separator == "\t"
@@ -50,6 +50,8 @@ class Quoting:
         while start < len(data):
             regular = self._regular.match(data, start)
             assert regular
+            if not start and regular.end() == len(data):
+                return Records(data, b"", False)
             pieces.append(memoryview(data)[start : regular.end()])
             start = regular.end()
             if start < len(data):

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import numpy as np
+
 from tallybayes import limits
 from tallybayes.errors import TallyError
 from tallybayes.sources.compression import codec_of, decompressing
@@ -20,13 +22,14 @@ _PIPE_BYTES = 2**16
 _PATIENCE = 0.05  # Seconds of silence after which a pipe's rows so far are handed on.
 
 
-def too_large(where: str, what: str = "a cell", limit: int | None = None) -> TallyError:
+def too_large(where: str, what: str, limit: int = limits.CELL_BYTES) -> TallyError:
     """The refusal of a cell, or of something else, that is over its limit."""
-    megabytes = (limit or limits.CELL_BYTES) // 2**20
-    return TallyError(f"{where}: {what} is larger than the limit of {megabytes} MB; shorten or remove it")
+    return TallyError(
+        f"{where}: {what} is larger than the limit of {limit // 2**20} MB; shorten or remove it"
+    )
 
 
-def undecodable(where: str, encoding: str) -> TallyError:
+def _undecodable(where: str, encoding: str) -> TallyError:
     """The refusal of bytes that are not text in the encoding that was given."""
     return TallyError(
         f"{where}: this is not {encoding.upper()} text; name the file's encoding with --encoding, "
@@ -122,28 +125,16 @@ class Stream:
 
     def blocks(self) -> Iterator[bytes]:
         """The text as valid UTF-8 with no byte-order mark, in blocks that end with a line break."""
-        lines = 0  # Counted only on a pipe; a file is counted again if there is something to report.
-        offset = 0
-        for block in self._whole_lines():
+        lines = 0
+        for index, block in enumerate(self._whole_lines()):
             try:
                 if not block.isascii():
                     block.decode()
             except UnicodeDecodeError as error:
-                line = lines + self._lines_before(offset) + block.count(b"\n", 0, error.start) + 1
-                raise undecodable(f"{self.name}, line {line}", self.encoding) from error
-            if not offset and block.count(b"\0", 0, 400) > max(min(len(block), 400) // 4, 1):
-                raise undecodable(self.name, self.encoding)  # UTF-16 can pass for UTF-8 full of NULs.
-            yield block if offset else block.removeprefix(codecs.BOM_UTF8)
-            offset += len(block)
-            if self._path is None:
-                lines += block.count(b"\n")
-
-    def _lines_before(self, offset: int) -> int:
-        if self._path is None:
-            return 0
-        with open(self._path, "rb") as file:
-            sizes = (min(BLOCK_BYTES, offset - start) for start in range(0, offset, BLOCK_BYTES))
-            return sum(file.read(size).count(b"\n") for size in sizes)
+                line = lines + block.count(b"\n", 0, error.start) + 1
+                raise _undecodable(f"{self.name}, line {line}", self.encoding) from error
+            yield block if index else block.removeprefix(codecs.BOM_UTF8)
+            lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))  # Beats `count`.
 
     def _whole_lines(self) -> Iterator[bytes]:
         rest = b""
@@ -168,7 +159,7 @@ class Stream:
             for text in codecs.iterdecode(chunks, self.encoding):
                 yield text.encode()
         except UnicodeError as error:
-            raise undecodable(self.name, self.encoding) from error
+            raise _undecodable(self.name, self.encoding) from error
 
     @contextmanager
     def on_disk(self) -> Iterator[str]:
