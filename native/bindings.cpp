@@ -188,7 +188,11 @@ void bind_text(nb::module_& m) {
         .def("keys", [](const Column& column) { return column.measured<u64>(tally::hash); });
 
     nb::class_<Reading>(m, "Reading")
-        .def(nb::init<bool, bool, bool, u64>(), "whole"_a = false, "pairs"_a = false, "subwords"_a = false, "buckets"_a = 0);
+        .def(nb::init<bool, bool, bool, u64>(), "whole"_a = false, "pairs"_a = false, "subwords"_a = false, "buckets"_a = 0)
+        .def_ro("whole", &Reading::whole)
+        .def_ro("pairs", &Reading::pairs)
+        .def_ro("subwords", &Reading::subwords)
+        .def_ro("buckets", &Reading::buckets);
 
     m.def("tokens", [](nb::bytes text, bool vectors) {
         Tokens tokens;
@@ -324,10 +328,11 @@ void bind_scoring(nb::module_& m) {
             return array<float>(std::move(rows), {keys.size(), bound.scorer.stride()});
         });
 
-    m.attr("GATES") = kGates;
+    m.attr("TERMS") = kTerms;
+    m.attr("CELL_TERMS") = kCellTerms;
     nb::class_<Blend>(m, "Blend")
-        .def("__init__", [](Blend* self, const Table& table, In<double> cells, In<double> shared) {
-            new (self) Blend(table, cells.size() / kTerms, {view(cells), view(shared)});
+        .def("__init__", [](Blend* self, const Table& table, bool multilabel, In<double> coefficients) {
+            new (self) Blend(table, multilabel, view(coefficients));
         })
         .def("__call__", [](const Blend& blend, In<u64> keys) {
             Weights made = released([&] { return blend.weights(view(keys)); });
@@ -339,34 +344,34 @@ void bind_scoring(nb::module_& m) {
 void bind_tuning(nb::module_& m) {
     using Tables = std::array<const Table*, kFamilies>;
     using Terms = nb::ndarray<float, nb::ndim<3>, nb::c_contig, nb::device::cpu>;
-    m.def("held_out_terms", [](Tables tables, const Reading& reading, const Column& texts, In<double> own, Terms terms, size_t first) {
-        const size_t rows = texts.cells.size(), classes = terms.shape(1), width = terms.shape(2);
-        require(terms.shape(0) == rows && own.size() == rows * classes && first + kFamilies * kTerms <= width, "the shapes do not match");
-        Buffer<float> shared(rows * kFamilies * kTerms);
+    m.def("held_out_terms", [](Tables tables, const Reading& reading, bool multilabel, const Column& texts, In<double> own,
+                               Terms terms, size_t first) {
+        require(!std::ranges::count(tables, nullptr), "each family needs a table");
+        HeldOut held_out(tables, reading, multilabel);
+        const size_t rows = texts.cells.size(), classes = held_out.classes(), slots = classes + multilabel, width = terms.shape(2);
+        require(terms.shape(0) == rows && terms.shape(1) == classes && own.size() == rows * slots &&
+                    first + kFamilies * kTerms <= width, "the shapes do not match");
         Buffer<double> measures(rows * 2);
         size_t visited = 0;
         released([&] {
-            HeldOut held_out(tables, reading, classes);
             for (size_t row = 0; row < rows; ++row)
-                visited += held_out.terms(texts.cells[row], own.data() + row * classes, terms.data() + row * classes * width + first,
-                                          width, &shared[row * kFamilies * kTerms], &measures[row * 2]);
+                visited += held_out.terms(texts.cells[row], own.data() + row * slots, terms.data() + row * classes * width + first,
+                                          width, &measures[row * 2]);
         });
-        return nb::make_tuple(array<float>(std::move(shared), {rows, size_t{kFamilies}, kGates, 4}),
-                              array<double>(std::move(measures), {rows, 2}), visited);
-    }, "tables"_a, "reading"_a, "texts"_a, "own"_a, "terms"_a.noconvert(), "first"_a);
+        return std::pair(array<double>(std::move(measures), {rows, 2}), visited);
+    }, "tables"_a, "reading"_a, "multilabel"_a, "texts"_a, "own"_a, "terms"_a.noconvert(), "first"_a);
 
-    using Blends = std::array<std::pair<In<double>, In<double>>, kFamilies>;
-    m.def("responsible", [](Tables tables, const Reading& reading, const Column& texts, In<double> own, Blends blends,
-                            In<i64> favoured, In<i64> against, size_t most) {
-        const size_t rows = texts.cells.size(), classes = blends[0].first.size() / kTerms;
-        require(own.size() == rows * classes && favoured.size() == rows && against.size() == rows, "the shapes do not match");
-        std::array<Coefficients, kFamilies> coefficients;
-        for (int family = 0; family < kFamilies; ++family) coefficients[family] = {view(blends[family].first), view(blends[family].second)};
+    m.def("responsible", [](Tables tables, const Reading& reading, bool multilabel, const Column& texts, In<double> own,
+                            In<double> coefficients, In<i64> favoured, In<i64> against, size_t most) {
+        require(!std::ranges::count(tables, nullptr), "each family needs a table");
+        HeldOut held_out(tables, reading, multilabel);
+        const size_t rows = texts.cells.size(), slots = held_out.classes() + multilabel;
+        require(own.size() == rows * slots && favoured.size() == rows && against.size() == rows &&
+                    coefficients.size() == kFamilies * kTerms, "the shapes do not match");
         return released([&] {
-            HeldOut held_out(tables, reading, classes);
-            std::vector<std::vector<std::string>> words;
+            std::vector<std::vector<std::pair<std::string, double>>> words;
             for (size_t row = 0; row < rows; ++row)
-                words.push_back(held_out.responsible(texts.cells[row], own.data() + row * classes, coefficients,
+                words.push_back(held_out.responsible(texts.cells[row], own.data() + row * slots, coefficients.data(),
                                                      static_cast<size_t>(favoured.data()[row]), static_cast<size_t>(against.data()[row]), most));
             return words;
         });

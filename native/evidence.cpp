@@ -9,10 +9,6 @@ namespace {
 // The scale that makes a class's counts those of a class of the mean size.
 double scale(double total, double mean) { return mean > 0 ? mean / (std::max(total, 0.0) + 0.1 * mean) : 0; }
 
-double mean_total(const Table& table, size_t classes) {
-    return std::accumulate(table.rows().begin(), table.rows().begin() + classes, 0.0) / static_cast<double>(classes);
-}
-
 // The terms of one feature at a time.
 struct Evidence {
     explicit Evidence(size_t classes) : labels(classes + 1), scaled(classes + 1), terms(classes), classes(classes) {}
@@ -41,8 +37,6 @@ struct Evidence {
         }
         auto purity = static_cast<float>(std::sqrt(squares) * share);
         gates = {1, purity, static_cast<float>(share)};
-        shared = log4(1.0f + static_cast<float>(total) * Float4{0, 1 / 3.0f, 1 / 30.0f, 1 / 0.3f});
-        shared[0] = 1;
         return true;
     }
 
@@ -54,37 +48,34 @@ struct Evidence {
         return (sums[0] * four[0] + sums[1] * four[1]) + (sums[2] * four[2] + sums[3] * four[3]);
     }
 
+    // What multiplies the log of a class's size.
+    double by_size(const double* coefficients) const {
+        double sum = 0;
+        for (size_t gate = 0; gate < kGates; ++gate) sum += coefficients[kCellTerms + gate] * gates[gate];
+        return sum;
+    }
+
     size_t size = 0;
     Buffer<u32> labels;
     Buffer<double> scaled;
     Buffer<Float4> terms;
-    Float4 shared{};
     std::array<float, kGates> gates{};
     size_t classes;
 };
 
-void check(const Table& table, size_t classes) {
-    if (!classes || classes > table.classes()) throw std::invalid_argument("the classes do not match the table");
-}
-
-void check(Coefficients coefficients, size_t classes) {
-    if (coefficients.cells.size() != classes * kTerms || coefficients.shared.size() != classes * kTerms)
-        throw std::invalid_argument("the coefficients do not match the classes");
-}
-
 }  // namespace
 
-Blend::Blend(Table table, size_t classes, Coefficients coefficients)
-    : table_(std::move(table)), cells_(coefficients.cells.begin(), coefficients.cells.end()) {
-    check(table_, classes);
-    check(coefficients, classes);
-    double mean = mean_total(table_, classes);
-    for (size_t label = 0; label < classes; ++label) scales_.push_back(scale(table_.rows()[label], mean));
-    for (size_t term = 0; term < kTerms; ++term) {
-        std::vector<double> column(classes);
-        for (size_t label = 0; label < classes; ++label) column[label] = coefficients.shared[label * kTerms + term];
-        if (std::ranges::any_of(column, std::identity())) shared_.emplace_back(term, std::move(column));
-    }
+Sizes::Sizes(const Table& table, bool multilabel) : classes(table.classes() - multilabel) {
+    if (table.classes() <= multilabel) throw std::invalid_argument("the table has no classes");
+    const auto& totals = table.rows();
+    mean = std::accumulate(totals.begin(), totals.end() - multilabel, 0.0) / static_cast<double>(classes);
+    for (size_t label = 0; label < classes; ++label) logs.push_back(std::log((totals[label] + 1) / (mean + 1)));
+}
+
+Blend::Blend(Table table, bool multilabel, std::span<const double> coefficients)
+    : table_(std::move(table)), sizes_(table_, multilabel), coefficients_(coefficients.begin(), coefficients.end()) {
+    if (coefficients.size() != kTerms) throw std::invalid_argument("each term needs a coefficient");
+    for (size_t label = 0; label < classes(); ++label) scales_.push_back(scale(table_.rows()[label], sizes_.mean));
 }
 
 Weights Blend::weights(std::span<const u64> keys) const {
@@ -100,21 +91,20 @@ Weights Blend::weights(std::span<const u64> keys) const {
             if (!evidence.weigh(records[i], scales_.data(), [](Cell cell) { return cell.rows; })) continue;
             made.known[i] = true;
             double* row = made.values.extend(m);
-            std::fill_n(row, m, 0.0);
-            for (const auto& [term, column] : shared_) {
-                double value = evidence.shared[term % 4] * evidence.gates[term / 4];
-                for (size_t label = 0; label < m; ++label) row[label] += value * column[label];
-            }
+            const double by_size = evidence.by_size(coefficients_.data());
+            for (size_t label = 0; label < m; ++label) row[label] = by_size * sizes_.logs[label];
             for (size_t cell = 0; cell < evidence.size; ++cell)
-                row[evidence.labels[cell]] += evidence.blend(evidence.terms[cell], &cells_[evidence.labels[cell] * kTerms]);
+                row[evidence.labels[cell]] += evidence.blend(evidence.terms[cell], coefficients_.data());
         }
     });
     return made;
 }
 
-HeldOut::HeldOut(std::array<const Table*, kFamilies> tables, Reading reading, size_t classes)
-    : tables_(tables), reading_(reading), classes_(classes), scales_(classes) {
-    for (const Table* table : tables) check(*table, classes);
+HeldOut::HeldOut(std::array<const Table*, kFamilies> tables, Reading reading, bool multilabel)
+    : tables_(tables), sizes_{{{*tables[0], multilabel}, {*tables[1], multilabel}, {*tables[2], multilabel}}},
+      reading_(reading), scales_(classes()) {
+    for (const Sizes& sizes : sizes_)
+        if (sizes.classes != classes()) throw std::invalid_argument("the tables have different classes");
 }
 
 // Calls `visit(index in the bag, evidence)` for each feature that other rows hold.
@@ -122,11 +112,11 @@ template <class Visit>
 void HeldOut::each_known(int family, const double* own, Visit visit) {
     const Table& table = *tables_[family];
     auto keys = features_.bag(family).keys();
-    double added = 0, mean = mean_total(table, classes_);
+    double added = 0, mean = sizes_[family].mean;
     for (size_t i = 0; i < keys.size(); ++i) added += features_.presence(family, i);
-    for (size_t label = 0; label < classes_; ++label) scales_[label] = scale(table.rows()[label] - own[label] * added, mean);
+    for (size_t label = 0; label < classes(); ++label) scales_[label] = scale(table.rows()[label] - own[label] * added, mean);
     table.find(keys, records_);
-    Evidence evidence(classes_);
+    Evidence evidence(classes());
     vectorised([&] {
         for (size_t i = 0; i < keys.size(); ++i) {
             double times = features_.presence(family, i);
@@ -136,7 +126,7 @@ void HeldOut::each_known(int family, const double* own, Visit visit) {
     });
 }
 
-size_t HeldOut::terms(std::string_view text, const double* own, float* cells, size_t stride, float* shared, double* measures) {
+size_t HeldOut::terms(std::string_view text, const double* own, float* out, size_t stride, double* measures) {
     features_.read(text, reading_);
     const size_t words = features_.bag(Words).size();
     const float norm = 1 / std::sqrt(static_cast<float>(std::max<size_t>(words, 1)));
@@ -144,13 +134,14 @@ size_t HeldOut::terms(std::string_view text, const double* own, float* cells, si
     for (size_t i = 0; i < words; ++i) measures[1] += substance(features_.word(i));
     size_t visited = 0;
     for (int family = 0; family < kFamilies; ++family) {
-        sums_.zero((classes_ + 1) * kGates);  // The last are the shared terms.
+        sums_.zero(classes() * kGates);
+        Float4 gated{};
         each_known(family, own, [&, sums = sums_.data()](size_t i, const Evidence& evidence) {
             if (family == Words) measures[0] += substance(features_.word(i));
             float gates[kGates];
             for (size_t gate = 0; gate < kGates; ++gate) {
                 gates[gate] = evidence.gates[gate] * norm * static_cast<float>(features_.presence(family, i));
-                sums[classes_ * kGates + gate] += evidence.shared * gates[gate];
+                gated[gate] += gates[gate];
             }
             for (size_t cell = 0; cell < evidence.size; ++cell) {
                 Float4 four = evidence.terms[cell], *to = sums + evidence.labels[cell] * kGates;
@@ -158,29 +149,29 @@ size_t HeldOut::terms(std::string_view text, const double* own, float* cells, si
             }
             visited += evidence.size + 4;  // Finding a feature costs about as much as four cells.
         });
-        for (size_t label = 0; label <= classes_; ++label) {
-            float* to = (label < classes_ ? cells + label * stride : shared) + family * kTerms;
-            std::memcpy(to, &sums_[label * kGates], kTerms * sizeof(float));
+        for (size_t label = 0; label < classes(); ++label) {
+            float* to = out + label * stride + family * kTerms;
+            for (size_t i = 0; i < kCellTerms; ++i) to[i] += sums_[label * kGates + i / 4][i % 4];
+            for (size_t i = 0; i < 4; ++i) to[kCellTerms + i] += gated[i] * static_cast<float>(sizes_[family].logs[label]);
         }
     }
     return visited;
 }
 
-std::vector<std::string> HeldOut::responsible(std::string_view text, const double* own,
-                                              std::array<Coefficients, kFamilies> coefficients, size_t favoured,
-                                              size_t against, size_t most) {
+std::vector<std::pair<std::string, double>> HeldOut::responsible(std::string_view text, const double* own,
+                                                                 const double* coefficients, size_t favoured,
+                                                                 size_t against, size_t most) {
     features_.read(text, reading_);
     std::array<std::vector<double>, kFamilies> margins;
     for (int family = 0; family < kFamilies; ++family) {
-        check(coefficients[family], classes_);
         margins[family].resize(features_.bag(family).size());
         each_known(family, own, [&](size_t i, const Evidence& evidence) {
             auto weight = [&](size_t label) {
-                if (label >= classes_) return 0.0;  // No class: the rest, for a label that stands alone.
-                double sum = evidence.blend(evidence.shared, &coefficients[family].shared[label * kTerms]);
+                if (label >= classes()) return 0.0;  // No class: the rest, for a label that stands alone.
+                double sum = evidence.by_size(coefficients + family * kTerms) * sizes_[family].logs[label];
                 for (size_t cell = 0; cell < evidence.size; ++cell)
                     if (evidence.labels[cell] == label)
-                        sum += evidence.blend(evidence.terms[cell], &coefficients[family].cells[label * kTerms]);
+                        sum += evidence.blend(evidence.terms[cell], coefficients + family * kTerms);
                 return sum;
             };
             margins[family][i] = weight(favoured) - weight(against);
@@ -198,9 +189,10 @@ std::vector<std::string> HeldOut::responsible(std::string_view text, const doubl
     std::vector<size_t> order(total.size());
     std::iota(order.begin(), order.end(), 0);
     std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return total[i]; });
-    std::vector<std::string> words;
+    std::vector<std::pair<std::string, double>> words;
+    const double norm = 1 / std::sqrt(std::max<double>(total.size(), 1));
     for (size_t i : order)
-        if (words.size() < most && total[i] > 0) words.emplace_back(features_.word(i));
+        if (words.size() < most && total[i] > 0) words.emplace_back(features_.word(i), total[i] * norm);
     return words;
 }
 

@@ -1,7 +1,6 @@
 // The terms that `auto` blends, from one family's counts. docs/auto.md gives the formulas.
 //
-// A feature has four terms for each class that holds it, and four that are the same for all classes.
-// Each term enters once for each gate. A saved recipe weighs exactly these, so they never change.
+// A saved recipe weighs exactly these terms, so they never change.
 #pragma once
 
 #include "features.hpp"
@@ -10,48 +9,57 @@
 
 namespace tally {
 
-constexpr size_t kGates = 3, kTerms = 4 * kGates;
+// A feature has four terms for each class that holds it, and each enters once for each gate.
+// The last terms are the gates themselves, times the size of the class.
+constexpr size_t kGates = 3, kCellTerms = 4 * kGates, kTerms = kCellTerms + 4;
 
-// A family's coefficients: kTerms for each class, of the terms of its own cells and of the shared terms.
-struct Coefficients {
-    std::span<const double> cells, shared;
+// What the terms need to know of the classes. With `multilabel`, the table's last class is all rows.
+struct Sizes {
+    Sizes(const Table& table, bool multilabel);
+
+    size_t classes;
+    double mean;
+    std::vector<double> logs;  // Of each class's size over the mean.
 };
 
-// Makes the weights of features from their counts. `classes` may leave out the table's last.
+// Makes the weights of features from their counts and kTerms coefficients.
 class Blend {
   public:
-    Blend(Table table, size_t classes, Coefficients coefficients);
+    Blend(Table table, bool multilabel, std::span<const double> coefficients);
 
-    size_t classes() const { return scales_.size(); }
+    size_t classes() const { return sizes_.classes; }
     Weights weights(std::span<const u64> keys) const;
 
   private:
     Table table_;
-    std::vector<double> scales_, cells_;
-    std::vector<std::pair<size_t, std::vector<double>>> shared_;  // The shared terms that count, by class.
+    Sizes sizes_;
+    std::vector<double> scales_, coefficients_;
 };
 
 // Reads texts as if their counts were not in the tables. A text's `own` is its weight in each class.
 class HeldOut {
   public:
     // One table for each family; those that the reading lacks are never looked at.
-    HeldOut(std::array<const Table*, kFamilies> tables, Reading reading, size_t classes);
+    HeldOut(std::array<const Table*, kFamilies> tables, Reading reading, bool multilabel);
 
-    // Writes each family's summed terms: kTerms at `cells + family * kTerms + class * stride`, and kTerms
-    // at `shared + family * kTerms`. `measures` is as for Scorer. Returns how many cells it visited.
-    size_t terms(std::string_view text, const double* own, float* cells, size_t stride, float* shared, double* measures);
+    size_t classes() const { return sizes_[0].classes; }
+    // Adds each family's summed terms to the kTerms at `out + class * stride + family * kTerms`, and sets
+    // `measures` as Scorer does. Returns how many cells it visited.
+    size_t terms(std::string_view text, const double* own, float* out, size_t stride, double* measures);
 
     // The words that most favour one class over another, best first, each with its share of its pairs.
-    std::vector<std::string> responsible(std::string_view text, const double* own, std::array<Coefficients, kFamilies>,
-                                         size_t favoured, size_t against, size_t most);
+    // An index past the classes stands for none. There are kTerms coefficients for each family.
+    std::vector<std::pair<std::string, double>> responsible(std::string_view text, const double* own,
+                                                            const double* coefficients, size_t favoured,
+                                                            size_t against, size_t most);
 
   private:
     template <class Visit>
     void each_known(int family, const double* own, Visit visit);
 
     std::array<const Table*, kFamilies> tables_;
+    std::array<Sizes, kFamilies> sizes_;
     Reading reading_;
-    size_t classes_;
     Features features_;
     Buffer<Record> records_;
     Buffer<double> scales_;

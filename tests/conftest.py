@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tallybayes import cli
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
@@ -14,3 +16,24 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the real data sets are not beside the checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def examples():
+    """The folder of sample tickets."""
+    return Path(__file__).resolve().parents[1] / "examples"
+
+
+@pytest.fixture
+def command(capfd, tmp_path, monkeypatch):
+    """Runs the command in this process, in an empty folder. It must exit with `status`."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        capfd.readouterr()
+        found = cli.run([str(argument) for argument in arguments])
+        printed = capfd.readouterr()
+        assert found == status, printed.err
+        return printed
+
+    return run

@@ -1,1 +1,34 @@
-"""Naive Bayes for text and tables, held as one linear model."""
+"""Naive Bayes for text and tables, held as one linear model that tunes itself."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tallybayes.errors import TallyError
+
+if TYPE_CHECKING:
+    from tallybayes import rules
+    from tallybayes.classifier import Classifier, load
+    from tallybayes.explaining import Explanation
+    from tallybayes.linear import LinearModel
+
+__all__ = ["Classifier", "Explanation", "LinearModel", "TallyError", "load", "rules"]
+
+_HOMES = {
+    "Classifier": "classifier",
+    "load": "classifier",
+    "Explanation": "explaining",
+    "LinearModel": "linear",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that each command loads only what it needs."""
+    if name not in __all__:
+        raise AttributeError(f"module 'tallybayes' has no attribute {name!r}")
+    module = importlib.import_module(f"tallybayes.{_HOMES.get(name, name)}")
+    globals()[name] = getattr(module, name) if name in _HOMES else module
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

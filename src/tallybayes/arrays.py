@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-Floats: TypeAlias = "np.ndarray[Any, np.dtype[np.floating[Any]]]"
-Ints: TypeAlias = "np.ndarray[Any, np.dtype[np.signedinteger[Any]]]"
-Keys: TypeAlias = "np.ndarray[Any, np.dtype[np.uint64]]"
-Flags: TypeAlias = "np.ndarray[Any, np.dtype[np.bool_]]"
+Floats: TypeAlias = np.ndarray[Any, np.dtype[np.floating[Any]]]
+Ints: TypeAlias = np.ndarray[Any, np.dtype[np.signedinteger[Any]]]
+Keys: TypeAlias = np.ndarray[Any, np.dtype[np.uint64]]
+Flags: TypeAlias = np.ndarray[Any, np.dtype[np.bool_]]

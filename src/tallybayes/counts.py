@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from tallybayes import _native
+from tallybayes import _native, limits
 from tallybayes._native import Overdrawn, Reading, Table, Texts
-from tallybayes.arrays import Floats, Ints
+from tallybayes.arrays import Floats, Ints, Keys
 from tallybayes.features.schema import SUBWORDS
 
 HISTOGRAM_VALUES = 4096
@@ -34,8 +33,16 @@ class TokenCounts:
             self.subwords = _native.count_subwords(self.counted[0])
         return self.subwords
 
+    def keys(self, family: int) -> Keys:
+        return self.table(family).arrays()[0]
+
+    def spellings(self, family: int, keys: Keys) -> Texts:
+        return self.table(family).spellings(keys)
+
     def plus(self, other: "TokenCounts", sign: int) -> "TokenCounts":
-        counted = tuple(ours.plus(theirs, sign) for ours, theirs in zip(self.counted, other.counted, strict=True))
+        counted = tuple(
+            ours.plus(theirs, sign) for ours, theirs in zip(self.counted, other.counted, strict=True)
+        )
         subwords = None if self.subwords is None else self.subwords.plus(other.table(SUBWORDS), sign)
         return TokenCounts(counted, subwords)
 
@@ -91,11 +98,16 @@ class NumberCounts:
         histogram = self.histogram.relabelled(slots, count)
         return NumberCounts(histogram, self.dropped, moved(self.sums), moved(self.squares))
 
-    def exact(self) -> list[tuple[Fraction, Fraction, Fraction]]:
-        """(rows present, Σ x, Σ x²) for each slot."""
-        one = 1 << _native.SUM_POINT
-        totals = zip(self.histogram.totals(rows=True).tolist(), self.sums, self.squares, strict=True)
-        return [(Fraction(rows), Fraction(x, one), Fraction(square, one)) for rows, x, square in totals]
+    def exact(self) -> Any:
+        """For each slot the rows present, Σ x and Σ x², as Python integers that are 2^SUM_POINT times those."""
+        ratios = map(float.as_integer_ratio, self.histogram.totals(rows=True).tolist())
+        rows = [(top << _native.SUM_POINT) // bottom for top, bottom in ratios]
+        return np.array([rows, self.sums, self.squares], object).T
+
+    def is_sound(self) -> bool:
+        """Whether some numbers could have these sums."""
+        most = int(2 * limits.NUMBER**2)
+        return all(n * xx >= x * x and 0 <= xx <= n * most for n, x, xx in self.exact())
 
     def _coarsened(self, dropped: int) -> Table:
         if dropped == self.dropped:
@@ -113,6 +125,12 @@ def coarsened(values: Floats, dropped: int) -> Floats:
     """The values with the low bits of their mantissas cleared, which rounds them toward zero."""
     cleared: Floats = (values.view(np.uint64) >> np.uint64(dropped) << np.uint64(dropped)).view(np.float64)
     return np.where(np.isnan(values), np.nan, cleared + 0.0)  # Adding zero makes −0 into 0.
+
+
+def bounds(values: Floats, dropped: int) -> tuple[Floats, Floats]:
+    """The lowest and the highest number that coarsen to each of these coarsened values."""
+    far = (abs(values).view(np.uint64) | np.uint64((1 << dropped) - 1)).view(np.float64)
+    return np.where(values > 0, values, -far) + 0.0, np.where(values < 0, values, far)
 
 
 def as_tokens(values: Floats, dropped: int) -> Texts:
@@ -141,6 +159,10 @@ def _integers(digits: Ints) -> tuple[int, ...]:
     """Σ digits[i] · 2^(32 i) for each row of signed 64-bit digits."""
 
     def unsigned(row: Ints) -> int:
-        return int.from_bytes(row[::2].tobytes(), "little") + (int.from_bytes(row[1::2].tobytes(), "little") << 32)
+        return int.from_bytes(row[::2].tobytes(), "little") + (
+            int.from_bytes(row[1::2].tobytes(), "little") << 32
+        )
 
-    return tuple(unsigned(up) - unsigned(down) for up, down in zip(digits.clip(0), (-digits).clip(0), strict=True))
+    return tuple(
+        unsigned(up) - unsigned(down) for up, down in zip(digits.clip(0), (-digits).clip(0), strict=True)
+    )

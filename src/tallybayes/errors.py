@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Sequence
 from types import ModuleType
+from typing import Any
 
 
 class TallyError(ValueError):
@@ -35,3 +36,9 @@ def quoted(text: object) -> str:
 def listed(values: Sequence[object], most: int = 12) -> str:
     more = f" and {len(values) - most:,} more" if len(values) > most else ""
     return ", ".join(map(quoted, values[:most])) + more
+
+
+def checked_count(value: Any, name: str, most: int) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__") or not 1 <= value <= most:
+        raise TallyError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}")
+    return int(value)

@@ -11,7 +11,7 @@ from tallybayes.errors import TallyError
 ROUNDING = 2 * np.finfo(np.float64).eps  # How far a score may be off, as a share of the size of its terms.
 
 
-def best(scores: "Floats | Flags") -> Ints:
+def best(scores: Floats | Flags) -> Ints:
     """The highest-scoring class of each row. An exact tie goes to the last."""
     last: Ints = scores.shape[-1] - 1 - scores[..., ::-1].argmax(axis=-1)
     return last

@@ -8,6 +8,8 @@ from typing import BinaryIO
 
 from tallybayes.errors import TallyError
 
+_drafts: set[str] = set()
+
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
@@ -15,6 +17,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     target = os.path.realpath(path)
     folder, name = os.path.split(target)
     draft = os.path.join(folder, f".{name[:100]}.{os.urandom(6).hex()}.tmp")
+    _drafts.add(draft)
     try:
         if os.path.exists(path) and not os.path.isfile(path):  # A device or a pipe cannot be replaced.
             with open(path, "wb") as file:
@@ -32,6 +35,14 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     except OSError as error:
         raise TallyError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
+        with suppress(OSError):
+            os.unlink(draft)
+        _drafts.discard(draft)
+
+
+def discard_drafts() -> None:
+    """Remove the files that are being written, before the process ends abruptly."""
+    for draft in list(_drafts):
         with suppress(OSError):
             os.unlink(draft)
 

@@ -72,7 +72,7 @@ class Tally:
         if strangers := sorted(set(other.classes) - set(self.classes)):
             raise Overdrawn(f"the model has no class {listed(strangers)}")
         result = self._combined(other._over(self.classes), -1)
-        result._check_consistent()
+        result.check_consistent()
         return result._without_empty_classes()
 
     def relabelled(self, names: Mapping[Label, Label]) -> "Tally":
@@ -87,7 +87,9 @@ class Tally:
 
         schema = self.schema
         columns = [(column.name, column.kind) for column in schema.columns]
-        summary = hashlib.sha256(json.dumps([columns, schema.multilabel, self.classes, self.rows.tolist()]).encode())
+        summary = hashlib.sha256(
+            json.dumps([columns, schema.multilabel, self.classes, self.rows.tolist()]).encode()
+        )
         for counts in self.columns:
             if isinstance(counts, NumberCounts):
                 summary.update(counts.histogram.totals(rows=True).data)
@@ -111,21 +113,21 @@ class Tally:
         """With each class's counts under its entry in `renamed`, or dropped if `classes` lacks that."""
         index = {label: slot for slot, label in enumerate(classes)}
         count = len(classes) + self.schema.multilabel
-        slots = np.array([index.get(label, -1) for label in renamed] + [count - 1] * self.schema.multilabel, np.int64)
+        slots = np.array(
+            [index.get(label, -1) for label in renamed] + [count - 1] * self.schema.multilabel, np.int64
+        )
         rows = np.bincount(slots[slots >= 0], self.rows[slots >= 0], count).astype(np.float64)
         return Tally(self.schema, classes, rows, tuple(c.relabelled(slots, count) for c in self.columns))
 
     def _without_empty_classes(self) -> "Tally":
         return self._over(tuple(label for label, rows in zip(self.classes, self.rows, strict=False) if rows))
 
-    def _check_consistent(self) -> None:
+    def check_consistent(self) -> None:
         if (self.rows < 0).any() or (self.schema.multilabel and self.rows[-1] < self.rows.max()):
             raise Overdrawn("a class would have fewer than no rows")
         for column, counts in zip(self.schema.columns, self.columns, strict=True):
             tables = counts.counted if isinstance(counts, TokenCounts) else (counts.histogram,)
             most = np.where(self.rows > 0, np.inf, 0) if column.kind == "text" else self.rows
             sound = all((table.totals(rows=True) <= most).all() for table in tables)
-            if sound and isinstance(counts, NumberCounts):
-                sound = all(n * xx >= x * x and (n or not xx) for n, x, xx in counts.exact())
-            if not sound:
+            if not sound or (isinstance(counts, NumberCounts) and not counts.is_sound()):
                 raise Overdrawn(f"column {column.name!r} would keep counts that belong to no row")

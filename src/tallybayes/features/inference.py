@@ -124,7 +124,9 @@ def _kind(name: str, parts: list[tuple[Batch, Cells]]) -> tuple[Kind, bool]:
     typed = [values for _, column in parts if (values := cells.floats(column)) is not None]
     if len(typed) == len(parts) and not np.isnan(np.concatenate(typed)).all():
         return "number", _counts_rows(name, np.concatenate(typed))
-    texts = Texts.of_bytes([c[:200] for _, column in parts for c in cells.texts(column).categories().encoded()])
+    texts = Texts.of_bytes(
+        [c[:200] for _, column in parts for c in cells.texts(column).categories().encoded()]
+    )
     spellings, codes = cells.distinct(texts)
     found = numbers.parse(spellings, batch.decimal_comma)
     readable, unreadable = ~np.isnan(found.values), found.unreadable
@@ -153,4 +155,6 @@ def _counts_rows(name: str, values: Floats) -> bool:
     whole = bool((values == np.round(values)).all()) and len(np.unique(values)) == len(values)
     if _ID_NAME.search(name):
         return whole and len(values) > 1
-    return whole and len(values) >= _ENOUGH_ROWS and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+    return (
+        whole and len(values) >= _ENOUGH_ROWS and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+    )

@@ -102,7 +102,9 @@ def _coded(items: Cells, batch: Batch, rows: Ints) -> tuple[list[Any], Ints]:
         found = cells.numeric(items)
         if found is None and "string" in str(items.type) and not items.type.num_fields:
             spellings, codes = cells.distinct(cells.texts(items))
-            return [*spellings, *[None][: items.null_count]], np.where(cells.present(items), codes, len(spellings))
+            return [*spellings, *[None][: items.null_count]], np.where(
+                cells.present(items), codes, len(spellings)
+            )
         items = found[0] if found is not None and found[1] is None else items.to_pylist()
     if isinstance(items, np.ndarray):
         values, codes = np.unique(items, return_inverse=True)

@@ -55,7 +55,10 @@ def read(batch: Batch, name: str, advice: str = "") -> Floats:
     parsed = parse(column, batch.decimal_comma)
     for faulty, fault in (
         (parsed.unreadable, f"is not a number; correct or empty the cell{advice}"),
-        (parsed.ambiguous, "could hold a decimal mark or a thousands mark; save the numbers without grouping"),
+        (
+            parsed.ambiguous,
+            "could hold a decimal mark or a thousands mark; save the numbers without grouping",
+        ),
         (abs(parsed.values) > limits.NUMBER, f"is beyond the limit of ±{limits.NUMBER:g}; empty the cell"),
     ):
         if faulty.any():

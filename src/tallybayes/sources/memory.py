@@ -9,6 +9,8 @@ from tallybayes.errors import TallyError
 from tallybayes.sources import header
 from tallybayes.sources.batch import Batch, Cells
 
+WEIGHTS = "sample_weight"  # The name for weights that come apart from X.
+
 
 class Memory:
     """The rows of X, with any columns that come apart from it, such as labels, under the names given."""

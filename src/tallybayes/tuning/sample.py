@@ -11,7 +11,7 @@ import numpy as np
 
 from tallybayes import limits
 from tallybayes._native import Texts
-from tallybayes.arrays import Floats, Ints, Keys
+from tallybayes.arrays import Flags, Floats, Ints, Keys
 from tallybayes.features.rows import Examples, Values
 from tallybayes.features.schema import Label, Schema
 from tallybayes.tuning.trial import FOLDS, Trial
@@ -45,16 +45,21 @@ class Sample:
         label_hashes = np.zeros(len(examples), np.uint64)
         keys = Texts.of([str(label) for label in labels.classes]).keys()
         np.add.at(label_hashes, labels.rows, keys[labels.codes])
-        rows, *totals = _entries(hashes, label_hashes, sizes, examples.weights, np.ones(len(sizes), int), schema)
+        rows, *totals = _entries(
+            hashes, label_hashes, sizes, examples.weights, np.ones(len(sizes), int), schema
+        )
         names = [labels.classes[code] for code in labels.codes.tolist()]
         starts, stops = (np.searchsorted(labels.rows, rows, side).tolist() for side in ("left", "right"))
         sets = _objects([tuple(names[start:stop]) for start, stop in zip(starts, stops, strict=True)])
-        values = [c[rows] if isinstance(c, np.ndarray) else _objects(c[rows].encoded()) for c in examples.values]
+        values = [
+            c[rows] if isinstance(c, np.ndarray) else _objects(c[rows].encoded()) for c in examples.values
+        ]
         return Sample(hashes[rows], label_hashes[rows], sizes[rows], totals[0], totals[1], sets, values)
 
     def plus(self, other: "Sample", schema: Schema) -> "Sample":
         hashes, label_hashes, sizes, weights, copies, labels = (
-            np.concatenate([getattr(self, field.name), getattr(other, field.name)]) for field in fields(self)[:-1]
+            np.concatenate([getattr(self, field.name), getattr(other, field.name)])
+            for field in fields(self)[:-1]
         )
         rows, weights, copies = _entries(hashes, label_hashes, sizes, weights, copies, schema)
         values = [np.concatenate(pair)[rows] for pair in zip(self.values, other.values, strict=True)]
@@ -75,22 +80,30 @@ class Sample:
         """The sample as rows to hold out. Without `counted`, they are not in the tally to begin with."""
         groups, each = self.groups, self.weights / self.copies
         if schema.has_text:  # A text's copies leave with it, and are one observation between them.
-            entries, taken, folds = np.arange(len(groups)), self.weights, groups % FOLDS
+            entries, taken = np.arange(len(groups)), self.weights
             copies = self.copies / np.bincount(groups, self.copies)[groups]
         else:  # In a table they are the evidence: one leaves at a time, and they spread over the folds.
             pieces = np.minimum(self.copies, FOLDS)
             entries = np.repeat(np.arange(len(groups)), pieces)
             groups = np.arange(len(entries))
             taken = np.round(each / limits.WEIGHT_STEP)[entries] * limits.WEIGHT_STEP
-            copies, folds = (self.copies / pieces)[entries], groups % FOLDS
+            copies = (self.copies / pieces)[entries]
         masses = copies * each[entries]
+        masses *= copies.sum() / masses.sum()
+        # Each fold gets an even share of each class. Otherwise a class that is rare in four folds is common
+        # in the fifth, and the estimate falls below chance.
+        kinds = self.label_hashes[entries][_starts(groups)]
+        folds = (np.argsort(np.argsort(kinds, kind="stable")) % FOLDS)[groups]
         index = {label: code for code, label in enumerate(classes)}
         sets = self.labels[entries]
         rows = np.repeat(np.arange(len(sets)), np.fromiter(map(len, sets), int, len(sets)))
         codes = np.array([index.get(label, -1) for label in chain.from_iterable(sets)], np.int64)
-        values = [Texts.of_bytes(c[entries].tolist()) if c.dtype == object else c[entries] for c in self.values]
-        masses *= copies.sum() / masses.sum()
-        return Trial(values, rows[codes >= 0], codes[codes >= 0], groups, taken * counted, masses, copies, folds)
+        values = [
+            Texts.of_bytes(c[entries].tolist()) if c.dtype == object else c[entries] for c in self.values
+        ]
+        return Trial(
+            values, rows[codes >= 0], codes[codes >= 0], groups, taken * counted, masses, copies, folds
+        )
 
 
 def _contents(values: list[Values], schema: Schema) -> tuple[Keys, Ints]:
@@ -121,10 +134,14 @@ def _entries(
     order = order[np.lexsort((label_hashes[order], hashes[order]))]
     starts = _starts(hashes[order]) | _starts(label_hashes[order])
     entry = np.cumsum(starts) - 1
-    return order[starts], np.bincount(entry, weights[order]), np.bincount(entry, copies[order]).astype(np.int64)
+    return (
+        order[starts],
+        np.bincount(entry, weights[order]),
+        np.bincount(entry, copies[order]).astype(np.int64),
+    )
 
 
-def _starts(keys: Keys) -> Any:
+def _starts(keys: Keys | Ints) -> Flags:
     starts = np.ones(len(keys), bool)
     starts[1:] = keys[1:] != keys[:-1]
     return starts

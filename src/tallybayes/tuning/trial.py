@@ -34,7 +34,9 @@ class Trial:
         count, classes = len(examples), examples.labels.indices(tally.classes)
         rows, each = examples.labels.rows[classes >= 0], np.arange(count)
         weights = examples.weights
-        return Trial(examples.values, rows, classes[classes >= 0], each, weights, weights, np.ones(count), each % FOLDS)
+        return Trial(
+            examples.values, rows, classes[classes >= 0], each, weights, weights, np.ones(count), each % FOLDS
+        )
 
     def __len__(self) -> int:
         return len(self.groups)
@@ -70,4 +72,6 @@ class Trial:
         stop = int(np.searchsorted(self.groups, self.groups[count - 1], "right"))
         labelled = self.rows < stop
         arrays = (array[:stop] for array in (self.groups, self.taken, self.masses, self.copies, self.folds))
-        return Trial([column[:stop] for column in self.values], self.rows[labelled], self.classes[labelled], *arrays)
+        return Trial(
+            [column[:stop] for column in self.values], self.rows[labelled], self.classes[labelled], *arrays
+        )

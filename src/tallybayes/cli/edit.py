@@ -1,0 +1,111 @@
+"""The commands that change a model: `learn`, `forget`, `merge`, `relabel` and `tune`."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import click
+
+from tallybayes import editing, modelfile, saving
+from tallybayes.cli import account, console, options
+from tallybayes.counting import Rows
+from tallybayes.errors import TallyError
+from tallybayes.model import Model
+from tallybayes.parallel import thread_count
+
+_output = click.option("-o", "--output", metavar="OUT", help="Write here, and leave MODEL as it is.")
+_with_rows = options.together(
+    options.model,
+    options.data,
+    _output,
+    options.label,
+    click.option("--weight", metavar="COL", help="The column of weights, if not the one used in training."),
+    options.reading,
+)
+
+
+@click.command()
+@_with_rows
+def learn(**given: Any) -> None:
+    """Add labelled DATA to MODEL, new classes and words too."""
+    _change_by_rows(editing.learn, **given)
+
+
+@click.command()
+@_with_rows
+def forget(**given: Any) -> None:
+    """Take rows that MODEL has learned out of it."""
+    _change_by_rows(editing.forget, **given)
+
+
+@click.command()
+@_with_rows
+@options.precision
+@click.option("--holdout", is_flag=True, help="DATA is rows that MODEL has not learned, such as later ones.")
+def tune(precision: float | None, holdout: bool, **given: Any) -> None:
+    """Refit the blend, the threshold and the estimate of MODEL on rows that it has learned."""
+    model = _change_by_rows(partial(editing.tune, precision=precision, holdout=holdout), **given)
+    for line in account.estimate(model):
+        console.say(line)
+
+
+@click.command()
+@click.argument("paths", metavar="MODEL...", nargs=-1, required=True)
+@click.option("-o", "--output", metavar="OUT", required=True, help="The model file to write.")
+def merge(paths: tuple[str, ...], output: str) -> None:
+    """Add up the counts of several models."""
+    _change(paths, output, lambda *models: editing.merge(models))
+
+
+@click.command()
+@options.model
+@click.argument("pairs", metavar="OLD=NEW...", nargs=-1, required=True)
+@_output
+def relabel(path: str, pairs: tuple[str, ...], output: str | None) -> None:
+    """Rename classes. Those that come to share a name are joined."""
+    _change(
+        [path], output or path, lambda model: editing.relabel(model, _renames(pairs, model), spelled=True)
+    )
+
+
+def _change(paths: Sequence[str], output: str, change: Callable[..., Model]) -> Model:
+    """The lock is held from reading to writing, so that no other command's change is lost."""
+    options.check_output(output, [])
+    with saving.locked(output):
+        model = change(*map(modelfile.load, paths))
+        modelfile.save(model, output)
+    editing.report_if_tuning_is_due(model)
+    console.say(f"Saved {output}: {account.size(model)}")
+    return model
+
+
+def _change_by_rows(
+    edit: Callable[[Model, Rows], Model],
+    path: str,
+    specs: tuple[str, ...],
+    output: str | None,
+    label: str | None,
+    weight: str | None,
+    format: str | None,
+    encoding: str,
+    threads: int | None,
+) -> Model:
+    def change(model: Model) -> Model:
+        with options.opened(specs, format, encoding, label or model.schema.label) as data:
+            return edit(model, Rows(data, thread_count(threads), label, weight))
+
+    options.check_output(output, specs)
+    return _change([path], output or path, change)
+
+
+def _renames(pairs: Sequence[str], model: Model) -> dict[str, str]:
+    spellings, renames = set(map(str, model.classes)), {}
+    for pair in pairs:
+        cuts = [at for at, character in enumerate(pair) if character == "="]
+        if not cuts:
+            raise TallyError(f"write each change as OLD=NEW, not {pair!r}")
+        cut = next((at for at in reversed(cuts) if pair[:at] in spellings), cuts[0])  # A label may hold `=`.
+        if pair[:cut] in renames:
+            raise TallyError(f"{pair[:cut]!r} is renamed twice")
+        renames[pair[:cut]] = pair[cut + 1 :]
+    return renames

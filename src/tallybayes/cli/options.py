@@ -1,0 +1,108 @@
+"""The flags that several commands share, and what is made of them."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from tallybayes.cli import console
+from tallybayes.errors import TallyError
+from tallybayes.settings import RULES, VARIANCES
+from tallybayes.sources.data import FORMATS, Data
+
+Decorator = Callable[[Any], Any]
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _columns(flag: str, meaning: str) -> Decorator:
+    return click.option(
+        flag, metavar="COL,…", multiple=True, callback=lambda *given: ",".join(given[2]), help=meaning
+    )
+
+
+model = click.argument("path", metavar="MODEL")
+data = click.argument("specs", metavar="DATA...", nargs=-1, required=True)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+precision = click.option(
+    "--precision", type=float, metavar="P", help="Be sure only where a share P of answers are right."
+)
+label = click.option("--label", metavar="COL", help="The column of labels, if not the one used in training.")
+
+reading = together(
+    click.option(
+        "--format", type=click.Choice(FORMATS), help="The format of DATA, if its name does not say."
+    ),
+    click.option(
+        "--encoding", metavar="NAME", default="utf-8", show_default=True, help="The text encoding of DATA."
+    ),
+    click.option("--threads", type=int, metavar="N", help="How many threads to use.  [default: all cores]"),
+)
+"""Gives `format`, `encoding` and `threads`."""
+
+columns = together(
+    click.option("--label", metavar="COL", default="label", show_default=True, help="The column of labels."),
+    _columns("--text", "Columns of text. Once any kind is named, only named columns are used."),
+    _columns("--category", "Columns of categories."),
+    _columns("--number", "Columns of numbers."),
+    _columns("--ignore", "Columns to leave out."),
+    click.option("--weight", metavar="COL", help="A column that says how much each row counts."),
+    click.option(
+        "--multilabel", is_flag=True, help="A row may have several labels. Lists of labels imply it."
+    ),
+    click.option("--label-separator", metavar="TEXT", help="What stands between several labels in one cell."),
+    click.option("--features", metavar="words,pairs,subwords", help="[default: all for auto, else words]"),
+    click.option("--buckets", type=int, metavar="N", help="Hash pairs into N buckets, to bound memory."),
+)
+"""With `rule`, gives arguments of `Plan.of`."""
+
+rule = together(
+    click.option("--rule", type=click.Choice(RULES), default="auto", show_default=True),
+    click.option("--alpha", type=float, default=1.0, show_default=True, help="A named rule's smoothing."),
+    click.option(
+        "--prior", metavar="counted|uniform|a=0.1,b=0.9", help="[default: counted; for complement, uniform]"
+    ),
+    click.option(
+        "--variance",
+        type=click.Choice(VARIANCES),
+        default="class",
+        show_default=True,
+        help="Of numbers, under a named rule.",
+    ),
+)
+
+
+@contextmanager
+def opened(
+    specs: Sequence[str], format: str | None, encoding: str, label: str, bar: bool = True
+) -> Iterator[Data]:
+    """The data, with a progress bar while it is read. No specs mean standard input."""
+    if not specs and sys.stdin.isatty():
+        console.tell("reading from the terminal: one text a line, and Ctrl-D to end")
+    if not bar or ((not specs or "-" in specs) and sys.stdin.isatty()):
+        yield Data(specs or ["-"], format=format, encoding=encoding, label=label)
+        return
+    with console.progress("reading") as progress:
+        yield Data(specs or ["-"], format=format, encoding=encoding, label=label, progress=progress)
+
+
+def check_output(output: str | None, inputs: Sequence[str]) -> None:
+    """Refuse, before any work, an output that cannot be written or that would replace an input."""
+    if output is None or output == "-":
+        return
+    if os.path.isdir(output) or not os.path.isdir(os.path.dirname(output) or "."):
+        cause = "it is a folder" if os.path.isdir(output) else f"there is no folder {os.path.dirname(output)}"
+        raise TallyError(f"cannot write {output}: {cause}")
+    for path in (path for spec in inputs for path in (spec, spec.partition("=")[2])):
+        if os.path.isfile(output) and os.path.isfile(path) and os.path.samefile(path, output):
+            raise TallyError(f"{output} is also an input, and would be lost; write to another name")

@@ -1,0 +1,54 @@
+"""`train`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from tallybayes import modelfile, saving, training
+from tallybayes.cli import account, console, options
+from tallybayes.errors import listed
+from tallybayes.plan import Plan
+
+_TINY = 5
+
+
+@click.command()
+@options.data
+@click.option("-o", "--output", metavar="MODEL", required=True, help="The model file to write.")
+@options.columns
+@options.rule
+@options.precision
+@click.option(
+    "--refine", is_flag=True, help="Add discriminative training. The model can then no longer learn."
+)
+@click.option("--cluster", metavar="ADDRESS", help="Count on a Dask cluster; 'local' starts one.")
+@options.reading
+def train(specs: tuple[str, ...], output: str, format: str | None, encoding: str, **given: Any) -> None:
+    """Count labelled DATA into a new model.
+
+    DATA is files, folders, LABEL=PATH, or - for standard input.
+    """
+    plan = Plan.of(**given)
+    options.check_output(output, specs)
+    with options.opened(specs, format, encoding, given["label"]) as data:
+        trained = training.train(data, plan)
+    with saving.locked(output):
+        modelfile.save(trained.model, output)
+    model = trained.model
+    for line in (account.size(model), *account.columns(model), *_oddities(trained), *account.estimate(model)):
+        console.say(line)
+    console.say(f"Saved {output}")
+
+
+def _oddities(trained: training.Trained) -> Iterator[str]:
+    body = trained.model.body
+    if tiny := [label for label, rows in zip(body.classes, body.rows, strict=False) if rows < _TINY]:
+        yield f"Tiny classes, with under {_TINY} rows each: {listed(tiny, 8)}"
+    if trained.sample is not None:
+        rows, repeats, clashing = trained.sample.repeats()
+        if repeats:
+            yield (
+                f"In a sample of {console.counted(rows, 'row')}: {console.counted(repeats, 'duplicate')}, and "
+                f"{console.counted(clashing, 'identical row')} with different labels"
+            )

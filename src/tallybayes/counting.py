@@ -1,0 +1,119 @@
+"""Batches to a tally and a tuning sample, on threads."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import TypeAlias
+
+from tallybayes import parallel
+from tallybayes.errors import TallyError
+from tallybayes.features import labels, reading
+from tallybayes.features.rows import Examples, even_parts
+from tallybayes.features.schema import Label, Schema
+from tallybayes.model import Model
+from tallybayes.sources.batch import Batch
+from tallybayes.sources.data import Data
+from tallybayes.sources.memory import Memory
+from tallybayes.tally import Tally
+from tallybayes.tuning.sample import Sample
+
+_PART_BYTES = 48 * 2**20
+
+Source: TypeAlias = Data | Memory
+
+
+@dataclass(frozen=True, eq=False)
+class Count:
+    """All that one pass over some rows keeps. Counts add in any order to the same result."""
+
+    tally: Tally
+    sample: Sample | None
+    skipped: int
+    """How many rows had no label."""
+
+    def plus(self, other: "Count") -> "Count":
+        big, small = (self, other) if self.tally.total >= other.tally.total else (other, self)
+        sample = self.sample and other.sample and self.sample.plus(other.sample, self.tally.schema)
+        return Count(big.tally.plus(small.tally), sample, self.skipped + other.skipped)
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to count rows by."""
+
+    schema: Schema
+    sampled: bool = False
+    classes: tuple[Label, ...] = ()
+    """Classes that are known already. Labels take their type, and the tally may have them all, even empty."""
+    main: str | None = None
+    """The column for bare texts."""
+
+    @property
+    def wanted(self) -> list[str]:
+        schema = self.schema
+        return [*schema.names, schema.label, *([schema.weight] if schema.weight else [])]
+
+    def examples(self, batches: Iterable[Batch]) -> Iterator[tuple[Batch, Examples, int]]:
+        """Each batch with its labelled rows, and how many it skips. All labels are of one type."""
+        classes = self.classes
+        for batch in batches:
+            found, skipped = reading.examples(batch, self.schema, self.main)
+            named = labels.matched(found.labels, classes)
+            classes = classes or named.classes
+            yield batch, Examples(found.values, named, found.weights), skipped
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Labelled rows for a model that exists."""
+
+    source: Source
+    threads: int = 1
+    label: str | None = None
+    """With `weight`, a column's name where it is not the one used in training."""
+    weight: str | None = None
+
+    def read(self, model: Model, sampled: bool = False, only: bool = True) -> tuple[Job, Iterator[Batch]]:
+        schema = model.schema
+        label, weight = self.label or schema.label, self.weight or schema.weight
+        if label in schema.names:
+            raise TallyError(f"the model reads column {label!r} as evidence, so it cannot hold the labels")
+        if (label, weight) != (schema.label, schema.weight):
+            schema = replace(schema, label=label, weight=weight)
+        bare = len(schema.columns) > 1 and not (isinstance(self.source, Memory) and self.source.batch.named)
+        job = Job(schema, sampled, model.classes, model.main_column if bare else None)
+        return job, map(self._checked, self.source.batches(job.wanted, only=only))
+
+    def _checked(self, batch: Batch) -> Batch:
+        if self.weight is not None and self.weight not in batch.columns and batch.rows:
+            raise reading.no_column(batch, [self.weight], "should hold the weights")
+        return batch
+
+
+def count(batches: Iterable[Batch], job: Job, threads: int) -> Count:
+    """Count at least one batch."""
+    idle: list[Count] = []  # Partial sums that no thread is adding to.
+
+    def parts() -> Iterator[tuple[Examples, int]]:
+        for batch, examples, skipped in job.examples(batches):
+            if len(examples) <= 8:
+                yield examples, skipped
+                continue
+            # The batches of a file keep threads busy as they are.
+            for start, stop in even_parts(examples.values, _PART_BYTES, 1 if batch.origin else threads):
+                yield examples.part(start, stop), skipped if start == 0 else 0
+
+    def work(part: tuple[Examples, int]) -> None:
+        examples, skipped = part
+        sample = Sample.of(examples, job.schema) if job.sampled else None
+        counted = Count(Tally.of(examples, job.schema, job.classes), sample, skipped)
+        other = None
+        with suppress(IndexError):
+            other = idle.pop()
+        counted = counted if other is None else other.plus(counted)
+        idle.append(counted)
+
+    for _ in parallel.mapped(work, parts(), threads):
+        pass
+    return reduce(Count.plus, idle)

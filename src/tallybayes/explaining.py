@@ -1,0 +1,140 @@
+"""Why a model answers as it does: the margin between two classes, feature by feature."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from tallybayes import _native
+from tallybayes._native import Texts
+from tallybayes.arrays import Floats
+from tallybayes.features import display
+from tallybayes.features.rows import Values
+from tallybayes.features.schema import PAIRS, WORDS, Column, Label, Schema
+from tallybayes.linear import best
+from tallybayes.model import Model
+from tallybayes.weights.scoring import NumberWeights, TokenWeights
+
+
+@dataclass(frozen=True)
+class Contribution:
+    feature: str
+    contribution: float
+
+
+@dataclass(frozen=True)
+class Passage:
+    """One text cell, and what each of its tokens adds, with half of each pair that it is in."""
+
+    column: str
+    text: str
+    tokens: list[str]
+    shares: list[float]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """`bias` plus the `features`' contributions is `margin`: the score of `label` less that of `against`."""
+
+    predicted: Label | list[Label]
+    label: Label
+    """The class that is explained: the likeliest, unless another was asked for."""
+    against: Label | None
+    """None for the rest of the rows, where a row may have several labels, or if there is no other class."""
+    probability: float
+    bias: float
+    margin: float
+    features: list[Contribution]
+    """The largest first, whether for or against."""
+    _passages: list[Passage] = field(default_factory=list, repr=False, compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields of `explain --json`."""
+        return {name: value for name, value in asdict(self).items() if not name.startswith("_")}
+
+
+def explain(model: Model, values: list[Values], against: Any = None, label: Any = None) -> Explanation:
+    """Explain the one row of `values`."""
+    decisions, classes = model.decide(values), model.classes
+    scores = decisions.scores[0]
+    ours = int(decisions.best()[0]) if label is None else model.index_of(label)
+    theirs = None if against is None else model.index_of(against)
+    if theirs is None and not model.schema.multilabel and len(classes) > 1:
+        theirs = int(best(np.where(np.arange(len(classes)) == ours, -np.inf, scores)))
+    contrast = np.zeros(len(classes))
+    contrast[ours] = 1
+    if theirs is not None or not model.schema.multilabel:
+        contrast[ours if theirs is None else theirs] -= 1
+    features: list[tuple[str, float]] = []
+    passages = []
+    for column, weights, cells in zip(model.schema.columns, model.scoring.columns, values, strict=True):
+        if isinstance(weights, NumberWeights):
+            features += [(name, _margin(row, contrast)) for name, row in _number(column, weights, cells)]
+        elif column.kind == "category":
+            name = display.value(column, cells.encoded()[0].decode(errors="replace"))
+            features.append((name, _margin(weights.score(cells)[0, :-2], contrast)))
+        else:
+            found, passage = _text(model.schema, column, weights, cells.encoded()[0], contrast)
+            features += found
+            passages.append(passage)
+    given = sorted(np.flatnonzero(decisions.chosen()[0]).tolist(), key=lambda at: (-scores[at], -at))
+    return Explanation(
+        [classes[at] for at in given] if model.schema.multilabel else classes[given[0]],
+        classes[ours],
+        None if theirs is None else classes[theirs],
+        float(decisions.probabilities()[0, ours]),
+        _margin(model.scoring.bias, contrast),
+        _margin(scores, contrast),
+        [Contribution(*pair) for pair in sorted(features, key=lambda pair: -abs(pair[1])) if pair[1]],
+        passages,
+    )
+
+
+def _margin(weights: Floats, contrast: Floats) -> float:
+    return float((weights * contrast).sum())
+
+
+def _number(column: Column, weights: NumberWeights, cells: Floats) -> Iterator[tuple[str, Floats]]:
+    if np.isnan(cells[0]):
+        yield display.value(column, ""), weights.missing
+        return
+    yield display.value(column, display.number(cells[0])), weights.own(cells)[0]
+    at = int(weights.bins(cells)[0])
+    yield display.interval(column, *np.r_[-np.inf, weights.edges, np.inf][at : at + 2]), weights.steps[at]
+
+
+def _text(
+    schema: Schema, column: Column, weights: TokenWeights, text: bytes, contrast: Floats
+) -> tuple[list[tuple[str, float]], Passage]:
+    spellings = _native.tokens(text)
+    tokens, words = [display.readable(token) for token in spellings], Texts.of_bytes(spellings)
+    keys = words.keys()
+    scale = 1 / np.sqrt(max(len(set(spellings)), 1)) if weights.normalised else 1.0
+    families = [(WORDS, keys, tokens)]
+    if weights.reading.pairs and tokens:
+        names = [" ".join(pair) for pair in pairwise([display.START, *tokens, display.END])]
+        families.append((PAIRS, _native.pair_keys(keys, weights.reading.buckets), names))
+    features: Counter[str] = Counter()
+    shares = np.zeros(len(tokens))
+    for family, keys, names in families:
+        found, firsts, places, times = np.unique(
+            keys, return_index=True, return_inverse=True, return_counts=True
+        )
+        margins = np.zeros(len(found))
+        for start in range(0, len(found), step := max(2**20 // len(contrast), 1)):
+            some = slice(start, start + step)
+            rows = weights.rows(family, found[some], words[firsts[some]] if family == WORDS else None)
+            margins[some] = (rows * contrast).sum(axis=1) * scale
+        each = (margins / times if weights.distinct else margins)[places]
+        for name, share in zip(names, each.tolist(), strict=True):
+            features[display.in_text(schema, column, name)] += share
+        if family == PAIRS:  # A pair with an edge has only one word to share it.
+            each[[0, -1]] *= 2
+            each = (each[:-1] + each[1:]) / 2
+        shares += each
+    return list(features.items()), Passage(
+        column.name, text.decode(errors="replace"), tokens, shares.tolist()
+    )

@@ -1,0 +1,50 @@
+"""Weights that are held as numbers, and not made from counts."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tallybayes.arrays import Flags, Floats, Keys
+from tallybayes.weights.scoring import ColumnWeights, NumberWeights, Scoring, TokenWeights
+
+
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """One family's features, in ascending order of their keys, with a weight for each class."""
+
+    keys: Keys
+    weights: Floats
+
+    def __call__(self, keys: Keys) -> tuple[Flags, Floats]:
+        """Which of the features are here, and the weights of those."""
+        at = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+        known = self.keys[at] == keys if len(self.keys) else np.zeros(len(keys), bool)
+        return known, self.weights[at[known]].astype(np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Refinement:
+    """Discriminative weights, to be added to those of the blend."""
+
+    columns: tuple[tuple[Stored, ...] | Floats, ...]
+    """For text, the three families; for a category, its values; for a number, a row for each bin."""
+    bias: Floats
+
+    def added_to(self, scoring: Scoring) -> Scoring:
+        columns = tuple(_added(*pair) for pair in zip(scoring.columns, self.columns, strict=True))
+        return replace(scoring, columns=columns, bias=scoring.bias + self.bias)
+
+
+def _added(column: ColumnWeights, extra: tuple[Stored, ...] | Floats) -> ColumnWeights:
+    if isinstance(column, NumberWeights):
+        return replace(column, steps=column.steps + extra)
+    assert isinstance(column, TokenWeights) and isinstance(extra, tuple)
+    counted = column.make
+
+    def make(family: int, keys: Keys) -> tuple[Flags, Floats]:
+        known, weights = counted(family, keys)
+        refined, more = extra[family](keys[known])
+        weights[refined] += more
+        return known, weights
+
+    return replace(column, make=make)
