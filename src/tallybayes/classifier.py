@@ -141,7 +141,7 @@ class Classifier:
         """Add the counts of other models."""
         if not all(isinstance(other, Classifier) for other in others):
             raise TallyError("merge takes other Classifiers; open a file with load")
-        return self._edited(editing.merge([classifier._fitted() for classifier in (self, *others)]))
+        return self._edited(editing.merge([self._fitted(), *(other._fitted() for other in others)]))
 
     def relabel(self, names: Mapping[Any, Any]) -> Self:
         """Rename classes, from old to new. Those that come to share a name are joined."""
@@ -157,7 +157,7 @@ class Classifier:
         precision: float | None = None,
         holdout: bool = False,
     ) -> Self:
-        """Refit the blend, threshold and estimate on learned rows or, with `holdout`, on rows never learned."""
+        """Refit the blend, threshold and estimate on learned rows or, with `holdout`, on others."""
         self._due = False
         return self._hold(
             editing.tune(self._fitted(), self._rows(X, y, sample_weight, label), precision, holdout)
@@ -166,7 +166,7 @@ class Classifier:
     def audit(
         self, X: Any, y: Any = None, sample_weight: Any = None, *, label: str | None = None
     ) -> "pa.Table":
-        """An Arrow table of the rows, most doubtful label first. Each is judged as if it had not been learned."""
+        """An Arrow table of the rows, most doubtful label first. Each is judged as if never learned."""
         from tallybayes import auditing
 
         if not self.__sklearn_is_fitted__():

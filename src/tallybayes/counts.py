@@ -99,7 +99,7 @@ class NumberCounts:
         return NumberCounts(histogram, self.dropped, moved(self.sums), moved(self.squares))
 
     def exact(self) -> Any:
-        """For each slot the rows present, Σ x and Σ x², as Python integers that are 2^SUM_POINT times those."""
+        """For each slot the rows present, Σ x and Σ x², each times 2^SUM_POINT, as Python integers."""
         ratios = map(float.as_integer_ratio, self.histogram.totals(rows=True).tolist())
         rows = [(top << _native.SUM_POINT) // bottom for top, bottom in ratios]
         return np.array([rows, self.sums, self.squares], object).T

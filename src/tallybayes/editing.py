@@ -100,8 +100,8 @@ def report_if_tuning_is_due(model: Model) -> bool:
     if (made := model.estimate) is None or not model.tuning_is_due:
         return False
     notice(
-        f"tuning is due: the model was tuned at {made.rows:,.0f} rows and {made.classes} classes, and now has "
-        f"{model.body.total:,.0f} and {len(model.classes)}. Run `tune` on rows that it has learned"
+        f"tuning is due: the model was tuned at {made.rows:,.0f} rows and {made.classes} classes, and now "
+        f"has {model.body.total:,.0f} and {len(model.classes)}. Run `tune` on rows that it has learned"
     )
     return True
 

@@ -1,4 +1,4 @@
-"""What commands print. Results go to standard output, the rest to standard error, and all of it stays text."""
+"""What commands print: results to standard output, the rest to standard error, and all of it as text."""
 
 import json
 import logging

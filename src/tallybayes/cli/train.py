@@ -49,6 +49,6 @@ def _oddities(trained: training.Trained) -> Iterator[str]:
         rows, repeats, clashing = trained.sample.repeats()
         if repeats:
             yield (
-                f"In a sample of {console.counted(rows, 'row')}: {console.counted(repeats, 'duplicate')}, and "
-                f"{console.counted(clashing, 'identical row')} with different labels"
+                f"In a sample of {console.counted(rows, 'row')}: {console.counted(repeats, 'duplicate')}, "
+                f"and {console.counted(clashing, 'identical row')} with different labels"
             )

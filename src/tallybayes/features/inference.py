@@ -121,7 +121,7 @@ def _kind(name: str, parts: list[tuple[Batch, Cells]]) -> tuple[Kind, bool]:
     if declared == "bool" or (isinstance(sample, list) and any(isinstance(cell, bool) for cell in sample)):
         return "category", False
     coded = declared.startswith("dictionary")
-    typed = [values for _, column in parts if (values := cells.floats(column)) is not None]
+    typed = [floats for _, column in parts if (floats := cells.floats(column)) is not None]
     if len(typed) == len(parts) and not np.isnan(np.concatenate(typed)).all():
         return "number", _counts_rows(name, np.concatenate(typed))
     texts = Texts.of_bytes(

@@ -1,5 +1,6 @@
 """A column of labels, or of lists of them."""
 
+import re
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any
@@ -15,6 +16,7 @@ from tallybayes.features.schema import Label, Schema
 from tallybayes.sources.batch import Batch, Cells
 
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
+_WHOLE = re.compile("0|-?[1-9][0-9]{0,18}")
 
 
 def read(batch: Batch, schema: Schema) -> tuple[Labels, Flags]:
@@ -87,9 +89,8 @@ def like(label: Any, example: Label) -> Label:
     if isinstance(example, bool):
         if spelling.lower() in ("true", "false"):
             return spelling.lower() == "true"
-    elif spelling.isascii() and spelling.removeprefix("-").isdigit() and len(spelling) < 21:
-        if str(int(spelling)) == spelling:
-            return int(spelling)
+    elif _WHOLE.fullmatch(spelling) and -(2**63) <= int(spelling) < 2**63:
+        return int(spelling)
     kind = "true and false" if isinstance(example, bool) else "whole numbers"
     raise TallyError(f"the label {quoted(spelling)} cannot stand beside labels that are {kind}")
 

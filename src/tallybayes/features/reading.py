@@ -32,10 +32,11 @@ def examples(batch: Batch, schema: Schema, main: str | None = None) -> tuple[Exa
     """The batch's labelled rows, and how many rows are skipped for having no label."""
     require_labels(batch, schema.label)
     found, labelled = labels.read(batch, schema)
-    weights = labelled.astype(np.float64)
-    if schema.weight in batch.columns:
+    weights: Floats = labelled.astype(np.float64)
+    if schema.weight is not None and schema.weight in batch.columns:
         weights = _weights(batch, schema.weight, weights)
-    return Examples(values(batch, schema, main), found, weights), batch.rows - np.count_nonzero(labelled)
+    skipped = batch.rows - int(np.count_nonzero(labelled))
+    return Examples(values(batch, schema, main), found, weights), skipped
 
 
 def require_labels(batch: Batch, name: str) -> None:

@@ -1,6 +1,7 @@
 """Rows in the form in which they are counted and scored."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -62,4 +63,4 @@ def even_parts(values: list[Values], most_bytes: int, least_parts: int = 1) -> l
     if parts > 1 or total > most_bytes // 8:
         parts = -(-parts // least_parts) * least_parts
     cuts = sorted({0, len(ends), *np.searchsorted(ends, np.arange(1, parts) * total // parts).tolist()})
-    return list(zip(cuts, cuts[1:], strict=False))
+    return list(pairwise(cuts))

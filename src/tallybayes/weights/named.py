@@ -1,4 +1,4 @@
-"""A tally's weights under a named rule: that rule for text, categorical for categories, Gaussian for numbers."""
+"""A tally's weights under a named rule, which covers text. Categories are categorical, numbers Gaussian."""
 
 import numpy as np
 
@@ -46,9 +46,9 @@ def absences(table: Table, rows: Floats, multilabel: bool, alpha: float) -> Floa
         return rules.absence(held.clip(0, rest), rest, alpha)
 
     rest, last = rows[-1] - rows, slots == len(rows) - 1
-    overall = np.bincount(features[last], counts[last], len(table))
-    gains = of_rest(overall[features] - counts, rest[slots]) - of_rest(overall[features], rest[slots])
-    sums -= np.bincount(slots, gains, len(rows))
+    overall = np.bincount(features[last], counts[last], len(table)).astype(np.float64)
+    losses = of_rest(overall[features] - counts, rest[slots]) - of_rest(overall[features], rest[slots])
+    sums -= np.bincount(slots, losses, len(rows))
     for held, times in zip(*np.unique(overall, return_counts=True), strict=True):
         sums -= times * of_rest(np.full(len(rows), held), rest)
     return sums[:-1]
