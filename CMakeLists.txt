@@ -10,5 +10,5 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(_native NOMINSIZE ${sources})
 # Fused multiply-adds would make the vector and the portable code round differently.
-target_compile_options(_native PRIVATE -Wall -Wextra -ffp-contract=off -fno-math-errno)
+target_compile_options(_native PRIVATE -Wall -Wextra -Wno-psabi -ffp-contract=off -fno-math-errno)
 install(TARGETS _native LIBRARY DESTINATION tallybayes)

@@ -7,10 +7,10 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "blend.hpp"
 #include "cells.hpp"
 #include "contest.hpp"
 #include "counter.hpp"
-#include "evidence.hpp"
 #include "scorer.hpp"
 #include "sums.hpp"
 #include "unicode.hpp"

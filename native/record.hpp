@@ -79,6 +79,16 @@ struct Record {
     [[gnu::always_inline]] void each(Visit visit) const {
         ByteReader<Checked> reader{cells.data(), cells.data() + cells.size()};
         for (u64 label = 0; reader.at < reader.end; ++label) {
+            if constexpr (!Checked) {  // Most cells are a byte for each number. Their forms are too mixed to branch on.
+                const u32 head = reader.at[0], form = head & 3, second = reader.at[form != One], third = reader.at[form & Whole];
+                if (((head | second | third) < 0x80) & (form != Fraction)) [[likely]] {
+                    const u32 counted = -u32{form != One}, rows = (second & counted) | (1 & ~counted);
+                    label += head >> 2;
+                    reader.at += form + 1;
+                    visit(Cell{static_cast<u32>(label), double(rows), double(rows + (third & -(form >> 1)))});
+                    continue;
+                }
+            }
             u64 head = reader.varint();
             label += head >> 2;
             if (Checked && label > UINT32_MAX) throw Damaged("a count belongs to no class");

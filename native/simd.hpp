@@ -1,12 +1,13 @@
 // Vector code, chosen at run time so that one binary runs on any machine.
 #pragma once
 
+#include <bit>
 #include <cstring>
 
 namespace tally {
 
 using Float4 = float __attribute__((vector_size(16)));
-using Int4 = int __attribute__((vector_size(16)));
+using Float8 = float __attribute__((vector_size(32)));
 
 template <class T>
 [[gnu::always_inline]] inline T load(const void* from) {
@@ -14,6 +15,9 @@ template <class T>
     std::memcpy(&value, from, sizeof value);
     return value;
 }
+
+template <class T>
+[[gnu::always_inline]] inline void store(void* to, const T& value) { std::memcpy(to, &value, sizeof value); }
 
 #ifdef __x86_64__
 #define TALLY_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
@@ -36,13 +40,11 @@ void vectorised(Loop loop) {
     loop();
 }
 
-// The natural logarithm of four positive, normal floats, to about one part in 10^7.
-[[gnu::always_inline]] inline Float4 log4(Float4 x) {
-    Int4 bits = load<Int4>(&x), exponent = (bits - 0x3f3504f3) >> 23;  // x = 2^exponent m, m in [0.71, 1.41)
-    bits -= exponent * (1 << 23);
-    Float4 m = load<Float4>(&bits), s = (m - 1.0f) / (m + 1.0f), z = s * s;
-    Float4 series = 2.0f + z * (0.6666667f + z * (0.39997f + z * 0.2925f));  // log m = 2 atanh s
-    return __builtin_convertvector(exponent, Float4) * 0.69314718f + s * series;
+// The natural logarithm of a positive, normal float, to about one part in 10^7. Loops over it vectorise.
+[[gnu::always_inline]] inline float logarithm(float x) {
+    int bits = std::bit_cast<int>(x), exponent = (bits - 0x3f3504f3) >> 23;  // x = 2^exponent m, m in [0.71, 1.41)
+    float m = std::bit_cast<float>(bits - exponent * (1 << 23)), s = (m - 1) / (m + 1), z = s * s;
+    return static_cast<float>(exponent) * 0.69314718f + s * (2 + z * (0.6666667f + z * (0.39997f + z * 0.2925f)));  // 2 atanh s
 }
 
 }  // namespace tally
