@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
@@ -16,23 +16,17 @@ from tallybayes.features.rows import Values
 from tallybayes.features.schema import PAIRS, WORDS, Column, Label, Schema
 from tallybayes.linear import best
 from tallybayes.model import Model
+from tallybayes.passages import Passage, Piece, as_html, as_page_text, shade, shaded
 from tallybayes.weights.scoring import NumberWeights, TokenWeights
+
+_NOTEBOOK_CHARACTERS = 10_000
+_NOTEBOOK_FEATURES = 12
 
 
 @dataclass(frozen=True)
 class Contribution:
     feature: str
     contribution: float
-
-
-@dataclass(frozen=True)
-class Passage:
-    """One text cell, and what each of its tokens adds, with half of each pair that it is in."""
-
-    column: str
-    text: str
-    tokens: list[str]
-    shares: list[float]
 
 
 @dataclass(frozen=True)
@@ -53,7 +47,62 @@ class Explanation:
 
     def to_dict(self) -> dict[str, Any]:
         """The fields of `explain --json`."""
-        return {name: value for name, value in asdict(self).items() if not name.startswith("_")}
+        fields = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return {**fields, "features": [dict(vars(feature)) for feature in self.features]}
+
+    def _repr_html_(self) -> str:
+        """For a notebook. The colours are translucent, to suit a light theme and a dark one."""
+        for_, against = sides(self)
+        rows = terms(self, _NOTEBOOK_FEATURES)
+        largest = max(abs(value) for _, value in rows)
+        return "".join(
+            [
+                f'<div style="max-width:48em"><p><b>{as_page_text(verdict(self))}</b><br>',
+                as_html([Piece(f"for {for_}", 1), Piece(" "), Piece(f"for {against}", -1)]),
+                "</p>",
+                *(
+                    f'<p style="white-space:pre-wrap;line-height:1.7"><small>{as_page_text(column)}</small><br>'
+                    f"{as_html(pieces)}</p>"
+                    for column, pieces in coloured(self, _NOTEBOOK_CHARACTERS)
+                ),
+                "<table>",
+                *(
+                    f'<tr><td style="text-align:left">{as_page_text(name)}</td>'
+                    f"<td>{as_html([Piece(f'{value:+.3f}', shade(value, largest))])}</td></tr>"
+                    for name, value in rows
+                ),
+                f'<tr><th style="text-align:left">margin</th><th>{self.margin:+.3f}</th></tr></table></div>',
+            ]
+        )
+
+
+def verdict(explanation: Explanation) -> str:
+    """The answer in a line."""
+    predicted = explanation.predicted
+    given = (", ".join(map(str, predicted)) or "no label") if isinstance(predicted, list) else predicted
+    whose = "" if explanation.label == predicted else f" of {explanation.label}"
+    return f"Predicted: {given} (probability{whose} {explanation.probability:.3f})"
+
+
+def sides(explanation: Explanation) -> tuple[str, str]:
+    """What a positive contribution speaks for, and what a negative one does."""
+    label, against = explanation.label, explanation.against
+    return str(label), f"not {label}" if against is None else str(against)
+
+
+def terms(explanation: Explanation, most: int) -> list[tuple[str, float]]:
+    """The largest contributions, the others as one, and the bias. They add up to the margin."""
+    features = explanation.features
+    shown = features if len(features) <= most + 1 else features[:most]
+    rows = [(feature.feature, feature.contribution) for feature in shown]
+    if others := features[len(shown) :]:
+        rows.append((f"({len(others):,} more)", sum(feature.contribution for feature in others)))
+    return [*rows, ("(bias)", explanation.bias)]
+
+
+def coloured(explanation: Explanation, most: int) -> list[tuple[str, list[Piece]]]:
+    """Each text column's name and up to `most` characters of its text, shaded on one scale."""
+    return shaded(explanation._passages, most)
 
 
 def explain(model: Model, values: list[Values], against: Any = None, label: Any = None) -> Explanation:
@@ -135,6 +184,4 @@ def _text(
             each[[0, -1]] *= 2
             each = (each[:-1] + each[1:]) / 2
         shares += each
-    return list(features.items()), Passage(
-        column.name, text.decode(errors="replace"), tokens, shares.tolist()
-    )
+    return list(features.items()), Passage(column.name, text, shares)
