@@ -25,9 +25,8 @@ struct Moments {
 };
 
 [[gnu::always_inline]] inline float dot(const float* a, const float* b, size_t width) {
-    float lanes[8] = {};
-    for (size_t i = 0; i < width; i += 8)
-        for (size_t lane = 0; lane < 8; ++lane) lanes[lane] += a[i + lane] * b[i + lane];
+    Float8 lanes{};
+    for (size_t i = 0; i < width; i += 8) lanes += load<Float8>(a + i) * load<Float8>(b + i);
     return ((lanes[0] + lanes[4]) + (lanes[1] + lanes[5])) + ((lanes[2] + lanes[6]) + (lanes[3] + lanes[7]));
 }
 
@@ -43,13 +42,14 @@ inline Moments moments(const Contests& contests, const float* coefficients) {
     size_t waits = 0;
     vectorised([&] {
         auto settle = [&] {
-            for (size_t i = 0; i < width; i += 4)
-                for (size_t j = i / 8 * 8; j < width; j += 8) {
-                    float block[4][8] = {};
-                    for (const float* v = waiting.data(); v < &waiting[0] + waits * width; v += width)
-                        for (size_t a = 0; a < 4; ++a)
-                            for (size_t b = 0; b < 8; ++b) block[a][b] += v[i + a] * v[j + b];
-                    for (size_t a = 0; a < 4; ++a)
+            for (size_t i = 0; i < width; i += 8)
+                for (size_t j = i; j < width; j += 8) {
+                    Float8 block[8] = {};
+                    for (const float *v = waiting.data(), *end = v + waits * width; v < end; v += width) {
+                        const Float8 across = load<Float8>(v + j);
+                        for (size_t a = 0; a < 8; ++a) block[a] += v[i + a] * across;
+                    }
+                    for (size_t a = 0; a < 8; ++a)
                         for (size_t b = 0; b < 8; ++b) result.hessian[(i + a) * width + j + b] += block[a][b];
                 }
             waits = 0;
@@ -73,14 +73,26 @@ inline Moments moments(const Contests& contests, const float* coefficients) {
                 odds[c] /= static_cast<float>(total);
                 if (odds[c] == 0 || c == winner) continue;
                 const float *x = terms(c), p = odds[c];
-                for (size_t i = 0; i < width; ++i) mean[i] += p * (x[i] - won[i]);
+                for (size_t i = 0; i < width; i += 8)
+                    store(&mean[i], load<Float8>(&mean[i]) + p * (load<Float8>(x + i) - load<Float8>(won + i)));
             }
             for (size_t i = 0; i < width; ++i) result.gradient[i] += mass * mean[i];
+            // The covariance of the terms, built up one candidate at a time, needs a vector for all but the first.
+            float seen = 0;
             for (size_t c = 0; c < entrants; ++c) {
-                if (odds[c] < 2e-4f || odds[c] > 1 - 2e-3f) continue;  // Too little curvature to steer a step.
-                const float *x = terms(c), root = std::sqrt(odds[c] * static_cast<float>(mass));
+                if (odds[c] < 5e-4f) continue;  // Too little curvature to steer a step.
+                const float *x = terms(c), before = std::exchange(seen, seen + odds[c]), share = odds[c] / seen;
+                if (before == 0) {
+                    std::copy_n(x, width, mean.data());
+                    continue;
+                }
+                const float root = std::sqrt(before * share * static_cast<float>(mass));
                 float* v = &waiting[waits * width];
-                for (size_t i = 0; i < width; ++i) v[i] = root * (x[i] - won[i] - mean[i]);
+                for (size_t i = 0; i < width; i += 8) {
+                    const Float8 away = load<Float8>(x + i) - load<Float8>(&mean[i]);
+                    store(v + i, root * away);
+                    store(&mean[i], load<Float8>(&mean[i]) + share * away);
+                }
                 if (++waits == kWaiting) settle();
             }
         }

@@ -8,49 +8,72 @@ from tallybayes.features.schema import FAMILIES, Schema
 from tallybayes.tuning import defaults
 from tallybayes.tuning.regression import Contests, Prior
 from tallybayes.tuning.terms import Terms
-from tallybayes.tuning.trial import Trial
 from tallybayes.weights.blend import Recipe
 
 TEXT_RIDGE = 1.0  # On terms of unit spread.
+FEW_ROWS = 2000  # At this many rows the ridge of text is doubled, and with fewer it grows further.
+DISTORTION_RIDGE = 10.0
 TABLE_RIDGE = 4.0
 BIAS_RIDGE = 4.0
-SCALE_RIDGE = 1.0  # On a factor common to all the coefficients of text.
-FREE_ROWS = 1000  # With fewer texts, a negative coefficient more likely finds the held-out row's trace.
+SCALE_RIDGE = 1.0  # On a factor common to all of a text column's coefficients.
+_RIGID = 1e4
+_LEAST_SCALE = 0.02
+_EVIDENT = 3.0  # Standard errors.
 _TABLE = {"category": (0.6,), "number": (0.3, 0.1, 0.5, 0.2, 0.15)}
 
 
 def default_recipe(schema: Schema) -> Recipe:
-    text, bias = defaults.SEVERAL if schema.multilabel else defaults.ONE
-    text = tuple(value * (family in schema.families) for family in FAMILIES for value in text[family])
+    every, bias = (
+        (defaults.SEVERAL_LABELS, defaults.SEVERAL_LABELS_BIAS)
+        if schema.multilabel
+        else (defaults.ONE_LABEL, defaults.ONE_LABEL_BIAS)
+    )
+    text = tuple(value * (FAMILIES[at // _native.TERMS] in schema.families) for at, value in enumerate(every))
     columns = tuple(text if column.kind == "text" else _TABLE[column.kind] for column in schema.columns)
     return Recipe(columns, bias if schema.has_text else (1.0, 0.0))
 
 
-def prior_for(terms: Terms, contests: Contests, trial: Trial) -> Prior:
+def prior_for(terms: Terms, contests: Contests) -> Prior:
+    """A held-out row's own class is always one count short, and a negative coefficient could read that.
+
+    So a table's coefficients stay at or above zero. Those of text may take any sign, but only once the
+    default recipe has shown that the text says something; until then they can only shrink together.
+    """
     schema = terms.tally.schema
     mean = terms.vector(default_recipe(schema))
-    ridge, lowest = np.full(terms.width, TABLE_RIDGE), np.zeros(terms.width)
-    ridge[terms.bias], lowest[terms.bias] = BIAS_RIDGE, -np.inf
-    spreads = _spreads(contests) if schema.has_text else ridge
-    texts = {(p.start, p.stop) for c, p in zip(schema.columns, terms.places, strict=True) if c.kind == "text"}
-    for start, stop in texts:
-        families = spreads[start:stop].reshape(len(FAMILIES), -1).clip(0.1)
-        # The spread of a term of size says only how balanced the classes are today.
-        families[:, _native.CELL_TERMS :] = families[:, : _native.CELL_TERMS].mean(axis=1, keepdims=True)
-        ridge[start:stop] = TEXT_RIDGE * families.ravel() ** 2
-        lowest[start:stop] = -np.inf
-    precision = np.diag(ridge)
-    for start, stop in texts:  # Let a column's coefficients grow or shrink together, nearly freely.
-        pull = (ridge * mean)[start:stop]
-        precision[start:stop, start:stop] -= np.outer(pull, pull) / (
-            (pull * mean[start:stop]).sum() + SCALE_RIDGE
-        )
+    precision, lowest = np.diag(np.full(terms.width, TABLE_RIDGE)), np.zeros(terms.width)
+    # A row that leaves a class of a few rows distorts it, and more such rows only repeat the distortion.
+    rows = max(len(contests.winners) if not schema.multilabel else terms.tally.total, 1)
+    distortion = DISTORTION_RIDGE * rows * min(len(terms.tally.classes) / max(terms.tally.total, rows), 1) ** 2
+    precision[terms.bias, terms.bias] *= (BIAS_RIDGE + distortion) / TABLE_RIDGE
+    lowest[terms.bias] = -np.inf
+    texts = {at.start: at for column, at in zip(schema.columns, terms.places, strict=True) if column.kind == "text"}
+    spreads = contests.spreads() if texts else None
+    for place in texts.values():
+        assert spreads is not None
+        families = spreads[place].reshape(len(FAMILIES), -1).clip(0.1)
+        if not schema.multilabel:  # The spread of a term of size says only how even the classes are today.
+            families[:, _native.CELL_TERMS :] = families[:, : _native.CELL_TERMS].mean(axis=1, keepdims=True)
+        ridge, expected = (TEXT_RIDGE + FEW_ROWS / rows + distortion) * families.ravel() ** 2, mean[place]
+        lowest[place] = -np.inf
+        if not _is_evident(contests, place, expected):
+            ridge *= _RIGID
+            largest = int((ridge * expected * abs(expected)).argmax())
+            lowest[place.start + largest] = _LEAST_SCALE * expected[largest]
+        pull = ridge * expected
+        precision[place, place] = np.diag(ridge) - np.outer(pull, pull) / ((pull * expected).sum() + SCALE_RIDGE)
     return Prior(mean, precision, lowest)
 
 
-def _spreads(contests: Contests) -> Floats:
-    """How far each term differs between the candidates of a contest, as a root mean square."""
-    some = contests.terms[:: max(len(contests.terms) // 500, 1)].astype(np.float64)
-    some = some - some.mean(axis=1 if some.shape[1] > 1 else 0, keepdims=True)
-    spreads: Floats = np.sqrt((some**2).mean(axis=(0, 1)))
-    return spreads
+def _is_evident(contests: Contests, place: slice, coefficients: Floats) -> bool:
+    """Whether these terms favour the winners by more than chance would."""
+    scores = np.einsum("nmt,t->nm", contests.terms[:, :, place], coefficients.astype(np.float32))
+    masses = contests.masses
+    if not masses.sum():
+        return False
+    if scores.shape[1] == 1:
+        centred = scores[:, 0] - np.average(scores[:, 0], weights=masses)
+        leads = centred * (np.average(contests.winners, weights=masses) - contests.winners)
+    else:
+        leads = scores[np.arange(len(scores)), contests.winners] - scores.mean(axis=1)
+    return bool((masses * leads).sum() > _EVIDENT * np.sqrt(((masses * leads) ** 2).sum()))

@@ -25,6 +25,13 @@ class Contests:
     masses: Floats
     folds: Ints
 
+    def spreads(self) -> Floats:
+        """How far each term differs between the candidates of a contest, as a root mean square."""
+        some = self.terms[:: max(self.terms.size >> 17, 1)].astype(np.float64)
+        some -= some.mean(axis=1 if some.shape[1] > 1 else 0, keepdims=True)
+        spreads: Floats = np.sqrt((some**2).mean(axis=(0, 1)))
+        return spreads
+
 
 @dataclass(frozen=True, eq=False)
 class Prior:

@@ -110,8 +110,8 @@ def tables(tally: Tally, column: Column, counts: TokenCounts) -> list[Table]:
 
 
 def weighed(terms: Floats, coefficients: Floats) -> Floats:
-    """Scores from terms, with one vector of coefficients for each row. Not `@`: see `regression._times`."""
-    scores: Floats = np.einsum("nmt,nt->nm", terms, coefficients.astype(np.float32))
+    """Scores from terms, with one vector of coefficients, or one for each row."""
+    scores: Floats = np.einsum("...mt,...t->...m", terms, coefficients.astype(np.float32))
     return scores.astype(np.float64)
 
 

@@ -1,6 +1,6 @@
 """A tally's weights under `auto`: terms of evidence, each times a coefficient of the recipe.
 
-The terms of text are in `native/evidence.cpp`. Those of a table are here, for scoring and for leave-one-out
+The terms of text are in `native/evidence.hpp`. Those of a table are here, for scoring and for leave-one-out
 alike: given counts without a row, they give that row's held-out terms.
 """
 
