@@ -11,15 +11,15 @@ from tallybayes import limits, saving
 from tallybayes.errors import TallyError
 from tallybayes.features.schema import TOKENISER
 from tallybayes.model import Model, Shrunk
-from tallybayes.modelfile import checks, container, counts, header, refinement
+from tallybayes.modelfile import checks, container, counts, header, refinement, shrunk
 from tallybayes.modelfile.container import Packer, Unpacker
 from tallybayes.tally import Tally
 
 
-def save(model: Model, path: str | os.PathLike[str]) -> None:
-    """Write the model. Whatever happens, `path` holds either its old contents or the whole model."""
+def save(model: Model, path: str | os.PathLike[str]) -> int:
+    """Write the model, and return its size. `path` always holds its old contents or all the new."""
     with saving.replacing(path) as file:
-        file.writelines(pieces(model))
+        return sum(map(file.write, pieces(model)))
 
 
 def load(path: str | os.PathLike[str]) -> Model:
@@ -45,7 +45,7 @@ def pieces(model: Model) -> Iterator[Any]:
     packer, body, schema = Packer(), model.body, model.schema
     entries = {"tokeniser": TOKENISER, **header.described(model)}
     if isinstance(body, Shrunk):
-        raise NotImplementedError
+        entries["shrunk"] = shrunk.pack(body.scoring, packer)
     else:
         columns = zip(body.columns, schema.columns, strict=True)
         entries["counts"] = [counts.pack(*pair, schema, packer) for pair in columns]
@@ -80,6 +80,9 @@ def _model(file: Unpacker) -> Model:
     settings = header.settings(entries["settings"], classes, schema.multilabel)
     policy = header.policy(entries["policy"], classes)
     estimate = None if entries["estimate"] is None else header.estimate(entries["estimate"])
+    if "shrunk" in entries:
+        scoring = shrunk.unpack(entries["shrunk"], schema, len(classes), file)
+        return Model(Shrunk(schema, classes, rows, scoring), settings, None, policy, estimate)
     columns = zip(entries["counts"], schema.columns, strict=True)
     tally = Tally(
         schema, classes, rows, tuple(counts.unpack(*pair, schema, len(rows), file) for pair in columns)

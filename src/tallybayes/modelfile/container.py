@@ -1,4 +1,4 @@
-"""The bytes of a model file: a JSON header and some arrays, under a checksum. docs/format.md describes them."""
+"""The bytes of a model file: a JSON header and some arrays, under a checksum. See docs/format.md."""
 
 import json
 import struct
@@ -13,9 +13,8 @@ from tallybayes.errors import TallyError
 MAGIC = b"\x89TALLY\r\n"
 VERSION = 1
 ALIGNMENT = 8
-PREAMBLE = struct.Struct(
-    "<8sIIQQ"
-)  # Magic, version, checksum of all that follows it, file size, header size.
+PREAMBLE = struct.Struct("<8sIIQQ")
+"""Magic, version, checksum of all that follows it, file size, header size."""
 _CHECKED_FROM = 16
 
 

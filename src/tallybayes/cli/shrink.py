@@ -1,0 +1,88 @@
+"""`shrink`."""
+
+import re
+from collections.abc import Iterator
+from fractions import Fraction
+
+import click
+
+from tallybayes import modelfile, saving, shrinking, summary
+from tallybayes.cli import console, options
+from tallybayes.counting import Rows
+from tallybayes.errors import TallyError, notice, quoted
+from tallybayes.evaluation import Evaluation, evaluate
+from tallybayes.model import Model
+from tallybayes.parallel import thread_count
+
+_SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) *([kmg]?)b?")
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
+_FIGURES = {
+    "accuracy": ("Accuracy", True),
+    "micro_f1": ("Micro-F1", False),
+    "log_loss": ("Log loss", False),
+    "ece": ("Calibration error", False),
+    "coverage": ("Sure rows", True),
+    "precision": ("Accuracy of those", True),
+}
+
+
+@click.command()
+@options.model
+@click.option("-o", "--output", metavar="OUT", required=True, help="The model file to write.")
+@click.option(
+    "--size", metavar="SIZE", required=True, help="The most that OUT may take, such as 500kB or 2MB."
+)
+@click.option(
+    "--data", "specs", metavar="DATA", multiple=True, help="Labelled rows on which to measure the loss."
+)
+@options.label
+@options.reading
+def shrink(
+    path: str,
+    output: str,
+    size: str,
+    specs: tuple[str, ...],
+    label: str | None,
+    format: str | None,
+    encoding: str,
+    threads: int | None,
+) -> None:
+    """Make a small copy of MODEL that predicts, explains and exports, but can no longer learn."""
+    most, workers = _bytes(size), thread_count(threads)
+    options.check_output(output, [path, *specs])
+    model = modelfile.load(path)
+
+    def measured(candidate: Model) -> Evaluation:
+        with options.opened(specs, format, encoding, label or model.schema.label) as data:
+            if not data.rereadable:
+                raise TallyError("--data is read twice, so it cannot be a pipe; save it to a file first")
+            return evaluate(candidate, Rows(data, workers, label))
+
+    before = measured(model) if specs else None  # First, so that a mistake in the data costs no wait.
+    shrunk = shrinking.shrink(model, most)
+    after = measured(shrunk) if specs else None
+    with saving.locked(output):
+        taken = modelfile.save(shrunk, output)
+    console.say(f"Kept {summary.features(shrunk):,} of {console.counted(summary.features(model), 'feature')}")
+    if before is not None and after is not None:
+        console.say_table(["", "before", "after", "change"], _changes(before, after), numeric=(1, 2, 3))
+    elif model.settings.precision is not None:
+        notice("the threshold for `sure` was set before shrinking; check its precision with --data")
+    console.say(f"Saved {output}: {taken:,} bytes")
+
+
+def _bytes(size: str) -> int:
+    if (found := _SIZE.fullmatch(size.strip().lower())) is None:
+        raise TallyError(f"--size takes bytes, kB, MB or GB, such as 500kB or 1.5MB, not {quoted(size)}")
+    return int(Fraction(found[1]) * _UNITS[found[2]])
+
+
+def _changes(before: Evaluation, after: Evaluation) -> Iterator[tuple[str, str, str, str]]:
+    for field, (name, is_share) in _FIGURES.items():
+        old, new = getattr(before, field), getattr(after, field)
+        if old is None or new is None:
+            continue
+        if is_share:
+            yield name, f"{old:.2%}", f"{new:.2%}", f"{100 * (new - old):+z.2f} points"
+        else:
+            yield name, f"{old:.3f}", f"{new:.3f}", f"{new - old:+z.3f}"
