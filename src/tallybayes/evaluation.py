@@ -152,8 +152,8 @@ class _Totals:
 
         top = np.arange(len(weights)), part.decisions.best()
         bins = (np.ceil(probabilities[top] * BINS).astype(np.int64) - 1).clip(0, BINS - 1)
-        for sums, each in zip(self.reliability, (1, probabilities[top], part.truth[top]), strict=True):
-            sums += np.bincount(bins, weights * each, BINS)
+        summed = weights, weights * probabilities[top], weights * part.truth[top]
+        self.reliability += [np.bincount(bins, each, BINS) for each in summed]
 
     def evaluation(self) -> Evaluation:
         counts = dict(

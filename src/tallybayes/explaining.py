@@ -53,27 +53,19 @@ class Explanation:
     def _repr_html_(self) -> str:
         """For a notebook. The colours are translucent, to suit a light theme and a dark one."""
         for_, against = sides(self)
+        legend = as_html([Piece(f"for {for_}", 1), Piece(" "), Piece(f"for {against}", -1)])
+        parts = [f"<p><b>{as_page_text(verdict(self))}</b><br>{legend}</p>"]
+        for column, pieces in coloured(self, _NOTEBOOK_CHARACTERS):
+            text = f"<small>{as_page_text(column)}</small><br>{as_html(pieces)}"
+            parts.append(f'<p style="white-space:pre-wrap;line-height:1.7">{text}</p>')
         rows = terms(self, _NOTEBOOK_FEATURES)
         largest = max(abs(value) for _, value in rows)
-        return "".join(
-            [
-                f'<div style="max-width:48em"><p><b>{as_page_text(verdict(self))}</b><br>',
-                as_html([Piece(f"for {for_}", 1), Piece(" "), Piece(f"for {against}", -1)]),
-                "</p>",
-                *(
-                    f'<p style="white-space:pre-wrap;line-height:1.7"><small>{as_page_text(column)}</small><br>'
-                    f"{as_html(pieces)}</p>"
-                    for column, pieces in coloured(self, _NOTEBOOK_CHARACTERS)
-                ),
-                "<table>",
-                *(
-                    f'<tr><td style="text-align:left">{as_page_text(name)}</td>'
-                    f"<td>{as_html([Piece(f'{value:+.3f}', shade(value, largest))])}</td></tr>"
-                    for name, value in rows
-                ),
-                f'<tr><th style="text-align:left">margin</th><th>{self.margin:+.3f}</th></tr></table></div>',
-            ]
-        )
+        parts.append("<table>")
+        for name, value in rows:
+            figure = as_html([Piece(f"{value:+.3f}", shade(value, largest))])
+            parts.append(f'<tr><td>{figure}</td><td style="text-align:left">{as_page_text(name)}</td></tr>')
+        parts.append(f'<tr><th>{self.margin:+.3f}</th><th style="text-align:left">(margin)</th></tr></table>')
+        return f'<div style="max-width:48em">{"".join(parts)}</div>'
 
 
 def verdict(explanation: Explanation) -> str:

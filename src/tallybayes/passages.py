@@ -67,14 +67,12 @@ def as_page_text(text: str) -> str:
 
 
 def as_html(pieces: Iterable[Piece]) -> str:
-    """HTML that needs no style sheet. What speaks against is also underlined, so colour is not the only cue."""
+    """HTML that needs no style sheet. What speaks against is underlined too, for those who see no colour."""
 
     def marked(piece: Piece) -> str:
-        colour = ",".join(map(str, FOR if piece.shade > 0 else AGAINST))
-        style = (
-            f"background:rgba({colour},{0.06 + 0.5 * abs(piece.shade):.2f});color:inherit;border-radius:3px"
-        )
-        line = ";text-decoration:underline dotted" * (piece.shade < 0)
+        colour, depth = ",".join(map(str, FOR if piece.shade > 0 else AGAINST)), 0.06 + 0.5 * abs(piece.shade)
+        style = f"background:rgba({colour},{depth:.2f});color:inherit;border-radius:3px"
+        line = f";text-decoration:underline rgb({colour})" * (piece.shade < 0)
         return f'<mark style="{style}{line}">{as_page_text(piece.text)}</mark>'
 
     return "".join(marked(piece) if piece.shade else as_page_text(piece.text) for piece in pieces)

@@ -19,6 +19,8 @@ from tallybayes.weights.distribution import quantile_bins
 from tallybayes.weights.scoring import NumberWeights, TokenWeights, Vocabulary
 
 _BINS = 5
+_LEAST_RATIO = 1.1
+_PAIR_DISCOUNT = 0.75  # A pair is harder to read than a word, so it must tell clearly more.
 _PART_WEIGHTS = 2**20
 _PAIRS_TRIED = 4  # For each one wanted, since most only repeat a word.
 
@@ -74,7 +76,7 @@ def _tokens(model: Model, at: int, vocabulary: Vocabulary, most: int) -> Iterato
         names = _names(schema, column, vocabulary, family, keys[features])
         for label, value, name in zip(labels.tolist(), strength.tolist(), names, strict=True):
             if name:
-                yield label, _Candidate(value, name[0], name[1:])
+                yield label, _Candidate(value * (_PAIR_DISCOUNT if family == PAIRS else 1), name[0], name[1:])
 
 
 def _ranges(model: Model, at: int, most: int) -> Iterator[tuple[int, _Candidate]]:
@@ -99,10 +101,10 @@ def _ranges(model: Model, at: int, most: int) -> Iterator[tuple[int, _Candidate]
 
 
 def _of_counts(features: Ints, slots: Ints, rows: Floats, tally: Tally) -> Strengths:
-    """√p · log (p / q), where p is the share of a class's rows that have a feature and q that of the others'.
+    """√p · log (p / q), where p is the share of a class's rows that have a feature, and q that of the rest.
 
-    The ratio alone would favour rarities, and p alone the commonest words. One more row is added to the others,
-    and a feature of a single row is left out unless its class is tiny.
+    The ratio alone would favour rarities, and p alone the commonest words. In the ratio, each side starts
+    with a little doubt. A feature of a single row is left out unless its class is tiny.
     """
     own = slots < len(tally.classes)
     everywhere = ~own if tally.schema.multilabel else own
@@ -110,9 +112,11 @@ def _of_counts(features: Ints, slots: Ints, rows: Floats, tally: Tally) -> Stren
     one = rows.min(initial=1.0)  # Rows may have small weights.
     kept = own & ((rows > one) | (3 * rows >= tally.rows[slots]))
     features, slots, rows = features[kept], slots[kept], rows[kept]
-    p = rows / tally.rows[slots]
-    q = ((overall[features] - rows).clip(0) + one) / (tally.total - tally.rows[slots] + 2 * one)
-    return features, slots, np.sqrt(p) * np.log(rows / (tally.rows[slots] + one / 2) / q)
+    size, elsewhere = tally.rows[slots], (overall[features] - rows).clip(0)
+    rest = tally.total - size
+    ratio = rows / (size + one / 2) / ((elsewhere + one) / (rest + 2 * one))
+    favours = rows * rest > _LEAST_RATIO * elsewhere * size
+    return features, slots, np.sqrt(rows / size) * np.log(ratio) * favours
 
 
 def _of_tokens(weights: TokenWeights, family: int, keys: Keys, multilabel: bool) -> Strengths:

@@ -1,0 +1,78 @@
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tallybayes import Classifier
+from tallybayes.model import Shrunk
+from tallybayes.telling import telling
+
+
+def told(model, most=3):
+    return telling(model._model, most)
+
+
+def pets():
+    """Every row has `the` three times and a word of its own. Half of a class's rows have its mark."""
+    marks = ["meow", "woof", "", ""]
+    return [f"the the the once{row} {marks[row % 4]}" for row in range(80)], ["cat", "dog"] * 40
+
+
+@pytest.mark.parametrize("rule", ["auto", "multinomial", "bernoulli"])
+@pytest.mark.parametrize("weight", [1, 1 / 1024])
+def test_neither_the_commonest_words_nor_rarities_are_listed(rule, weight):
+    model = Classifier(rule=rule).fit(*pets(), sample_weight=[weight] * 80)
+    assert told(model) == {"cat": ["meow"], "dog": ["woof"]}
+
+
+def test_a_tiny_class_is_told_by_its_few_words():
+    model = Classifier(rule="multinomial").fit(["xx xx yy", "xx", "yy zz"], ["A", "A", "B"])
+    assert told(model, 1) == {"A": ["xx"], "B": ["zz"]}
+
+
+def test_pairs_are_spelled_where_only_order_tells():
+    rows = ["not good", "good not"] * 5, ["bad", "fine"] * 5
+    assert told(Classifier().fit(*rows)) == {
+        "bad": ["<start> not", "good <end>", "not good"],
+        "fine": ["<start> good", "good not", "not <end>"],
+    }
+    assert told(Classifier(buckets=64).fit(*rows)) == {"bad": [], "fine": []}
+
+
+def test_values_and_ranges_are_named_by_their_columns():
+    table = {"size": np.repeat([1.5, 9.0], 20), "colour": ["red"] * 15 + ["blue"] * 25, "same": ["x"] * 40}
+    model = Classifier(number=["size"], category=["colour", "same"]).fit(table, [0] * 20 + [1] * 20)
+    assert told(model) == {0: ["size < 9", "colour = red"], 1: ["size >= 9", "colour = blue"]}
+
+
+def test_with_several_labels_each_stands_against_the_rows_without_it():
+    model = Classifier().fit(
+        ["the sun", "the rain", "the sun rain", "the"] * 5, [["s"], ["r"], ["s", "r"], []] * 5
+    )
+    assert told(model, 1) == {"r": ["rain"], "s": ["sun"]}
+
+
+def test_one_class_has_nothing_to_be_told_from():
+    assert told(Classifier().fit(["xx", "xx"], ["A", "A"])) == {"A": []}
+
+
+def test_without_counts_the_weights_tell():
+    texts, labels = pets()
+    table = {"text": texts, "size": [0, 1, 0.5, 1.5] * 20}
+    model = Classifier(rule="multinomial", text=["text"], number=["size"]).fit(table, labels)._model
+    shrunk = replace(model, body=Shrunk(model.schema, model.classes, model.body.rows, model.scoring))
+    assert {label: set(names) for label, names in telling(shrunk, 2).items()} == {
+        "cat": {"text: meow", "size < 0.75"},
+        "dog": {"text: woof", "size >= 0.75"},
+    }
+
+
+def test_memory_does_not_follow_features_times_classes():
+    model = Classifier(rule="ova").fit([f"the w{label}" for label in range(5000)], range(5000))
+    tracemalloc.start()
+    found = told(model)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found == {label: [f"w{label}"] for label in range(5000)}
+    assert peak < 20e6
