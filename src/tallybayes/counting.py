@@ -48,6 +48,8 @@ class Job:
     """Classes that are known already. Labels take their type, and the tally may have them all, even empty."""
     main: str | None = None
     """The column for bare texts."""
+    like: tuple[Label, ...] = ()
+    """Where no class is known yet, a label whose type the others take."""
 
     @property
     def wanted(self) -> list[str]:
@@ -56,12 +58,21 @@ class Job:
 
     def examples(self, batches: Iterable[Batch]) -> Iterator[tuple[Batch, Examples, int]]:
         """Each batch with its labelled rows, and how many it skips. All labels are of one type."""
-        classes = self.classes
+        classes = self.classes or self.like
         for batch in batches:
             found, skipped = reading.examples(batch, self.schema, self.main)
             named = labels.matched(found.labels, classes)
             classes = classes or named.classes
             yield batch, Examples(found.values, named, found.weights), skipped
+
+    def typed_by(self, batches: Iterable[Batch]) -> "Job":
+        """The job for any part of these batches alone, which reads labels as it would after the first."""
+        firsts = (examples.labels.classes[:1] for _, examples, _ in self.examples(batches))
+        return replace(self, like=next(filter(None, firsts), ()))
+
+    def count(self, examples: Examples, skipped: int) -> Count:
+        sample = Sample.of(examples, self.schema) if self.sampled else None
+        return Count(Tally.of(examples, self.schema, self.classes), sample, skipped)
 
 
 @dataclass(frozen=True)
@@ -105,10 +116,7 @@ def count(batches: Iterable[Batch], job: Job, threads: int) -> Count:
                 yield examples.part(start, stop), skipped if start == 0 else 0
 
     def work(part: tuple[Examples, int]) -> None:
-        examples, skipped = part
-        sample = Sample.of(examples, job.schema) if job.sampled else None
-        counted = Count(Tally.of(examples, job.schema, job.classes), sample, skipped)
-        other = None
+        counted, other = job.count(*part), None
         with suppress(IndexError):
             other = idle.pop()
         counted = counted if other is None else other.plus(counted)

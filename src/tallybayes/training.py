@@ -3,7 +3,7 @@
 import shlex
 from dataclasses import dataclass
 
-from tallybayes import counting
+from tallybayes import cluster
 from tallybayes.counting import Count, Job, Source
 from tallybayes.errors import TallyError, listed, notice
 from tallybayes.features import inference
@@ -35,7 +35,7 @@ def count(source: Source, plan: Plan, sampled: bool) -> Count:
     """Decide the schema and count the rows, in one pass."""
     layout = plan.layout
     schema, batches = inference.infer(layout, source.batches(layout.wanted, only=bool(layout.kinds)))
-    counted = counting.count(batches, Job(schema, sampled), plan.threads)
+    counted = cluster.count(source, batches, Job(schema, sampled), plan)
     report_skipped(counted.skipped)
     classes = counted.tally.classes
     if not classes:
