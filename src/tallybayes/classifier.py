@@ -13,11 +13,11 @@ from tallybayes.counting import Rows, Source
 from tallybayes.decisions import Decisions
 from tallybayes.errors import TallyError
 from tallybayes.explaining import Explanation
-from tallybayes.features import display
+from tallybayes.features import cells, display
 from tallybayes.features.rows import Values
 from tallybayes.model import Model
 from tallybayes.parallel import thread_count
-from tallybayes.plan import Plan
+from tallybayes.plan import Plan, name_list
 from tallybayes.sources import added
 from tallybayes.sources.data import Data
 from tallybayes.sources.memory import WEIGHTS, Memory
@@ -64,12 +64,8 @@ class Classifier:
     ) -> None:
         self.rule, self.alpha, self.prior, self.variance = rule, alpha, prior, variance
         self.features, self.buckets, self.precision, self.refine = features, buckets, precision, refine
-        self.label, self.weight, self.multilabel, self.label_separator = (
-            label,
-            weight,
-            multilabel,
-            label_separator,
-        )
+        self.label, self.weight = label, weight
+        self.multilabel, self.label_separator = multilabel, label_separator
         self.text, self.category, self.number, self.ignore = text, category, number, ignore
         self.format, self.encoding, self.threads, self.cluster = format, encoding, threads, cluster
 
@@ -125,7 +121,7 @@ class Classifier:
 
     def tokens(self, text: str) -> list[str]:
         """The tokens that any model sees in a text."""
-        return display.tokens(text)
+        return display.tokens(cells.spelled(text))
 
     def learn(self, X: Any, y: Any = None, sample_weight: Any = None, *, label: str | None = None) -> Self:
         """Add rows, as if they had been there at training. An untrained model is trained on them."""
@@ -245,11 +241,8 @@ class Classifier:
         return self._model
 
     def _source(self, X: Any, y: Any, sample_weight: Any, label: str) -> Source:
-        paths = (
-            X
-            if isinstance(X, list | tuple) and y is None and X and isinstance(X[0], str | os.PathLike)
-            else None
-        )
+        several = y is None and isinstance(X, list | tuple) and X and isinstance(X[0], str | os.PathLike)
+        paths = X if several else None
         if paths is None and not isinstance(X, str | os.PathLike):
             beside = {label: y, WEIGHTS: sample_weight}
             return Memory(X, {name: cells for name, cells in beside.items() if cells is not None})
@@ -264,11 +257,15 @@ class Classifier:
     def _planned(self, X: Any, y: Any, sample_weight: Any, label: str | None) -> tuple[Source, Plan]:
         if isinstance(y, str):
             y, label = None, y
-        elif label is None and isinstance(name := getattr(y, "name", None), str) and name not in ("", "text"):
-            label = name  # So that the column is not taken for evidence, if X still has it.
+        elif label is None and isinstance(name := getattr(y, "name", None), str):
+            named = [name for names in (self.text, self.category, self.number) for name in name_list(names)]
+            if name not in ("", "text", self.weight, *named, *name_list(self.ignore)):
+                label = name  # So that the column is not taken for evidence, if X still has it.
         options = {**self.get_params(), "label": label or self.label}
         del options["format"], options["encoding"]
         if sample_weight is not None:
+            if self.weight is not None:
+                raise TallyError(f"the weights are in column {self.weight!r}, so leave out sample_weight")
             options["weight"] = WEIGHTS
         plan = Plan.of(**options)
         return self._source(X, y, sample_weight, options["label"]), plan

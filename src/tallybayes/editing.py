@@ -153,11 +153,16 @@ def _report_new_classes(model: Model, tally: Tally) -> None:
 
 
 def _renames(classes: tuple[Label, ...], names: Mapping[Any, Any], spelled: bool) -> dict[Label, Label]:
+    if not isinstance(names, Mapping):
+        raise TallyError("relabel takes a mapping, such as {'old': 'new'}")
     renames = {plain(old): plain(new) for old, new in names.items()}
     if spelled and classes:
         renames = {like(old, classes[0]): new for old, new in renames.items()}
-        if len(renames) < len(classes) or all(new.removeprefix("-").isdecimal() for new in renames.values()):
+        try:
             renames = {old: like(new, classes[0]) for old, new in renames.items()}
+        except TallyError:
+            if len(renames) < len(classes):  # Labels become text only if they all do.
+                raise
     if strangers := [old for old in renames if old not in classes]:
         raise TallyError(f"the model has no class {listed(strangers)}; it has {listed(classes)}")
     for new in renames.values():

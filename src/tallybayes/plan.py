@@ -51,11 +51,11 @@ class Plan:
         if label_separator is not None and not (isinstance(label_separator, str) and label_separator):
             raise TallyError(f"the label separator must be some text, such as '|', not {label_separator!r}")
         named: dict[Kind, Any] = {"text": text, "category": category, "number": number}
-        kinds = [(name, kind) for kind, names in named.items() for name in _names(names)]
+        kinds = [(name, kind) for kind, names in named.items() for name in name_list(names)]
         roles = [
             str(label),
             *([] if weight is None else [str(weight)]),
-            *_names(ignore),
+            *name_list(ignore),
             *(n for n, _ in kinds),
         ]
         if twice := sorted({name for name in roles if roles.count(name) > 1}):
@@ -71,11 +71,11 @@ class Plan:
         )
         if template.buckets and "pairs" not in template.families:
             notice("buckets hold pairs, which this model does not use; add them with --features words,pairs")
-        layout = Layout(template, dict(kinds), tuple(_names(ignore)))
+        layout = Layout(template, dict(kinds), tuple(name_list(ignore)))
         return Plan(layout, settings, bool(refine), thread_count(threads), cluster)
 
 
-def _names(names: Any) -> list[str]:
+def name_list(names: Any) -> list[str]:
     if isinstance(names, str):
         names = [name.strip() for name in names.split(",") if name.strip()]
     if names is not None and not isinstance(names, Iterable):
@@ -86,7 +86,7 @@ def _names(names: Any) -> list[str]:
 def _families(features: Any, rule: str) -> tuple[str, ...]:
     if features is None:
         return FAMILIES if rule == "auto" else FAMILIES[:1]
-    names = _names(features)
+    names = name_list(features)
     if not names or not set(names) <= set(FAMILIES):
         raise TallyError(f"the features are one or more of {', '.join(FAMILIES)}, not {features!r}")
     if rule == "bernoulli" and "subwords" in names:

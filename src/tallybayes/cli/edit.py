@@ -70,7 +70,7 @@ def relabel(path: str, pairs: tuple[str, ...], output: str | None) -> None:
 
 def _change(paths: Sequence[str], output: str, change: Callable[..., Model]) -> Model:
     """The lock is held from reading to writing, so that no other command's change is lost."""
-    options.check_output(output, [])
+    options.check_model_output(output, [])
     with saving.locked(output):
         model = change(*map(modelfile.load, paths))
         modelfile.save(model, output)

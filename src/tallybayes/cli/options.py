@@ -96,6 +96,12 @@ def opened(
         yield Data(specs or ["-"], format=format, encoding=encoding, label=label, progress=progress)
 
 
+def check_model_output(output: str, inputs: Sequence[str]) -> None:
+    if output == "-":
+        raise TallyError("a model is written to a file; give -o a name")
+    check_output(output, inputs)
+
+
 def check_output(output: str | None, inputs: Sequence[str]) -> None:
     """Refuse, before any work, an output that cannot be written or that would replace an input."""
     if output is None or output == "-":

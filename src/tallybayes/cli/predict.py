@@ -1,14 +1,23 @@
 """`predict`."""
 
 import sys
+from collections import Counter
 
 import click
+import numpy as np
 
 from tallybayes import modelfile
 from tallybayes.answers import Answers
-from tallybayes.cli import options
+from tallybayes.cli import console, options
+from tallybayes.counts import TokenCounts
+from tallybayes.errors import notice, quoted
+from tallybayes.features import cells
+from tallybayes.features.rows import Values
+from tallybayes.features.schema import WORDS
+from tallybayes.model import Model
 from tallybayes.parallel import thread_count
 from tallybayes.sources.writing import OUTPUT_FORMATS, Writer
+from tallybayes.tally import Tally
 
 
 @click.command()
@@ -47,12 +56,46 @@ def predict(
     options.check_output(output, [path, *specs])
     model, workers = modelfile.load(path), thread_count(threads)
     kept = [model.index_of(label) for label in keep]
+    unseen = _Unseen(model)
     bar = output is not None or not sys.stdout.isatty()
     with (
         options.opened(specs, format, encoding, model.schema.label, bar) as data,
         Writer(output, output_format) as writer,
     ):
         for batch in data.batches(model.schema.names):
-            answers = Answers.of(model, model.values(batch), workers, top)
+            values = model.values(batch)
+            unseen.add(values)
+            answers = Answers.of(model, values, workers, top)
             added = {prefix + name: cells for name, cells in answers.columns(model.classes).items()}
             writer.write(batch, added, answers.given(kept) if keep else None)
+    unseen.report()
+
+
+class _Unseen:
+    """Counts the category values that a model lacks, since `Gold` for `gold` would otherwise go unnoticed."""
+
+    def __init__(self, model: Model) -> None:
+        self._names = model.schema.names
+        counts = model.body.columns if isinstance(model.body, Tally) else ()  # Shrinking drops seen values.
+        self._known = {
+            at: column.keys(WORDS)
+            for at, column in enumerate(counts)
+            if isinstance(column, TokenCounts) and model.schema.columns[at].kind == "category"
+        }
+        self._rows: Counter[int] = Counter()
+        self._examples: dict[int, str] = {}
+
+    def add(self, values: list[Values]) -> None:
+        for at, known in self._known.items():
+            keys = values[at].keys()
+            seen = known.take(known.searchsorted(keys), mode="clip") == keys if len(known) else False
+            if len(rows := np.flatnonzero((values[at].sizes() > 0) > seen)):
+                self._rows[at] += len(rows)
+                self._examples.setdefault(at, cells.decoded(values[at][rows[:1]])[0])
+
+    def report(self) -> None:
+        for at, rows in self._rows.most_common(5):
+            notice(
+                f"column {self._names[at]!r}: ignored a value that the model has not seen in "
+                f"{console.counted(rows, 'row')}, such as {quoted(self._examples[at])}"
+            )

@@ -30,7 +30,7 @@ def train(specs: tuple[str, ...], output: str, format: str | None, encoding: str
     DATA is files, folders, LABEL=PATH, or - for standard input.
     """
     plan = Plan.of(**given)
-    options.check_output(output, specs)
+    options.check_model_output(output, specs)
     with options.opened(specs, format, encoding, given["label"]) as data:
         trained = training.train(data, plan)
     with saving.locked(output):

@@ -1,5 +1,7 @@
 """A column of any make, as native texts or as floats."""
 
+import re
+from datetime import datetime, time, timedelta
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,10 @@ _NUMBER_TYPES = {int, float, bool, type(None), np.float64, np.float32, np.int64,
 
 def plain(cell: Any) -> Any:
     """A cell as a built-in value: None for any kind of missing, and an int for a whole float."""
+    if isinstance(cell, np.datetime64 | np.timedelta64):
+        cell = _listed(np.array([cell]))[0]
+    if isinstance(cell, timedelta):
+        cell = cell.total_seconds()
     if isinstance(cell, np.floating):
         cell = float(str(cell))  # A float32 keeps the digits that it shows.
     elif isinstance(cell, np.generic | np.ndarray):
@@ -26,9 +32,12 @@ def spelled(cell: Any) -> str:
     """A cell as a CSV file would hold it."""
     if isinstance(cell, str):
         return cell
-    from tallybayes.sources.spelling import as_text
+    from tallybayes.sources.spelling import MOMENT_TRIMS, as_text
 
-    return as_text(plain(cell))
+    text = as_text(value := plain(cell))
+    for pattern, replacement in MOMENT_TRIMS if isinstance(value, datetime | time) else ():
+        text = re.sub(pattern, replacement, text)
+    return text
 
 
 def decoded(texts: Texts) -> list[str]:
@@ -40,7 +49,7 @@ def texts(cells: Cells) -> Texts:
     if isinstance(cells, np.ndarray):
         if cells.dtype.kind in "biuf":
             return _spelled_numbers(cells, None)
-        cells = cells.tolist()
+        cells = _listed(cells)
     if isinstance(cells, list):
         try:
             return Texts.of(cells)
@@ -53,7 +62,8 @@ def texts(cells: Cells) -> Texts:
     if not columns.is_string(cells.type):
         from tallybayes.sources import vectors
 
-        cells = vectors.as_text(cells)
+        timed = str(cells.type).startswith("time")
+        cells = vectors.trimmed_moments(vectors.as_text(cells)) if timed else vectors.as_text(cells)
     data, offsets = columns.spans(cells)
     bounds = offsets.astype(np.int64)
     ends = np.where(present(cells), bounds[1:], bounds[:-1]) if cells.null_count else bounds[1:]
@@ -65,7 +75,7 @@ def floats(cells: Cells) -> Floats | None:
     if isinstance(cells, np.ndarray):
         if cells.dtype.kind in "biuf":
             return np.ascontiguousarray(cells, np.float64)
-        cells = cells.tolist()
+        cells = _listed(cells)
     if isinstance(cells, list):
         try:
             return np.array(cells, np.float64) if set(map(type, cells)) <= _NUMBER_TYPES else None
@@ -78,7 +88,7 @@ def floats(cells: Cells) -> Floats | None:
 
 
 def numeric(cells: Cells) -> tuple[Any, Flags | None] | None:
-    """An Arrow array of numbers or booleans in NumPy, and which are present if some are not."""
+    """An Arrow array of numbers, booleans or seconds in NumPy, and which are present if some are not."""
     import pyarrow as pa
 
     kind, end = cells.type, cells.offset + len(cells)
@@ -87,6 +97,9 @@ def numeric(cells: Cells) -> tuple[Any, Flags | None] | None:
     elif pa.types.is_integer(kind) or pa.types.is_floating(kind):
         letter = "f" if pa.types.is_floating(kind) else "i" if pa.types.is_signed_integer(kind) else "u"
         values = np.frombuffer(cells.buffers()[1] or b"", f"{letter}{kind.byte_width}", end)[cells.offset :]
+    elif pa.types.is_duration(kind):
+        ticks = np.frombuffer(cells.buffers()[1] or b"", f"m8[{kind.unit}]", end)[cells.offset :]
+        values = ticks / np.timedelta64(1, "s")
     else:
         return None
     return values, present(cells) if cells.null_count else None
@@ -101,6 +114,12 @@ def distinct(column: Texts) -> tuple[list[str], Ints]:
     """The distinct texts, in no useful order, and each cell's index among them."""
     _, firsts, codes = np.unique(column.keys(), return_index=True, return_inverse=True)
     return decoded(column[firsts]), codes
+
+
+def _listed(cells: Any) -> list[Any]:
+    """A NumPy array's cells. Left to NumPy, times in nanoseconds would come out as integers."""
+    kind = cells.dtype.kind
+    return list((cells.astype(f"{kind}8[us]") if kind in "mM" else cells).tolist())
 
 
 def _bits(cells: Cells, buffer: int) -> Any:

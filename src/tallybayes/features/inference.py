@@ -1,6 +1,7 @@
 """Deciding each column's kind, once, from the first rows."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -18,7 +19,8 @@ from tallybayes.sources.header import folded
 
 PREFIX_ROWS = 10_000
 _ENOUGH_ROWS = 20  # Fewer values than this may all differ by chance.
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|idx)$|^(index|row|unnamed: ?\d+)$)|[a-z](Id|ID)$")
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|idx)$)|[a-z](Id|ID)$")
+_ROW_NAME = re.compile(r"(?i)index|row|unnamed: ?\d+")
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(f"[{_UNSPACED}]{{1,2}}|(?<!\\S)[^\\w\\s]*[^\\W\\d]{{1,}}(?![\\w-]*\\d)")
 
@@ -88,9 +90,19 @@ def _plain_already(layout: Layout, batch: Batch) -> bool:
 def _has_lists(batch: Batch, rows: int, label: str) -> bool:
     if label not in batch.columns:
         return False
-    lengths = labels.flattened(batch.columns[label][:rows])[1]
+    items, lengths = labels.flattened(batch.columns[label][:rows])
+    if lengths is not None and rows > 1 and lengths.min() == lengths.max() > 1 and _are_flags(items):
+        raise TallyError(
+            "the labels are rows of 0 and 1, like an indicator matrix; give each row a list of the labels "
+            "that it has"
+        )
     always_lists = batch.original is not None and batch.original.format == "fasttext"
     return lengths is not None and (not always_lists or bool((lengths > 1).any()))
+
+
+def _are_flags(items: Cells) -> bool:
+    values = cells.floats(items)
+    return values is not None and bool(np.isin(values, (0, 1)).all())
 
 
 def _kinds(names: list[str], prefix: list[tuple[Batch, int]]) -> dict[str, Kind]:
@@ -123,7 +135,7 @@ def _kind(name: str, parts: list[tuple[Batch, Cells]]) -> tuple[Kind, bool]:
     coded = declared.startswith("dictionary")
     typed = [floats for _, column in parts if (floats := cells.floats(column)) is not None]
     if len(typed) == len(parts) and not np.isnan(np.concatenate(typed)).all():
-        return "number", _counts_rows(name, np.concatenate(typed))
+        return _kind_of_numbers(name, np.concatenate(typed))
     texts = Texts.of_bytes(
         [c[:200] for _, column in parts for c in cells.texts(column).categories().encoded()]
     )
@@ -134,27 +146,56 @@ def _kind(name: str, parts: list[tuple[Batch, Cells]]) -> tuple[Kind, bool]:
     # A few stray cells among numbers are more likely slips than categories. Reading will name them.
     strays = readable.sum() >= 5 and unreadable[codes].sum() <= 0.05 * readable[codes].sum()
     if readable.any() and not padded and not coded and (strays or not unreadable.any()):
-        return "number", _counts_rows(name, found.values[codes])
+        return _kind_of_numbers(name, found.values[codes])
+    if not padded and not coded and readable.sum() >= 5 and unreadable[codes].sum() < readable[codes].sum():
+        odd = sorted(spelling for spelling, bad in zip(spellings, unreadable, strict=True) if bad)
+        notice(
+            f"column {name!r} is mostly numbers, but is not read as such because of {listed(odd, 3)}; "
+            "if it should be, correct or empty those cells"
+        )
     filled = readable | unreadable
-    rows, values = int(filled[codes].sum()), [s for s, kept in zip(spellings, filled, strict=True) if kept]
+    values = [spelling for spelling, kept in zip(spellings, filled, strict=True) if kept]
+    return _kind_of_words(name, values, int(filled[codes].sum()))
+
+
+def _kind_of_words(name: str, values: list[str], rows: int) -> tuple[Kind, bool]:
+    """From the distinct values of some rows that are not empty."""
     if not rows:
         return "category", False
     some = values[:500]
     words = sum(len(_WORD.findall(value)) for value in some) / len(some)
+    addresses = any("@" in value or "://" in value for value in some)
     if rows >= _ENOUGH_ROWS and len(values) >= 0.95 * rows and words < 1.5:
         digits = sum(any(map(str.isdigit, value)) for value in some) / len(some)
-        if _ID_NAME.search(name) or (digits > 0.9 and not any("@" in v or "://" in v for v in some)):
+        if _ID_NAME.search(name) or _ROW_NAME.fullmatch(name) or (digits > 0.9 and not addresses):
             return "text", True
     varied = len(values) > rows / 2
     wordy = words >= 3 or (words >= 1.5 and (varied or len(values) > 200))
-    return "text" if wordy or (varied and words >= 0.9 and len(values) >= 50) else "category", False
+    if wordy or (varied and (words >= 0.9 or addresses) and len(values) >= 50):
+        return "text", False
+    _report_lookalikes(name, values)
+    return "category", False
 
 
-def _counts_rows(name: str, values: Floats) -> bool:
+def _report_lookalikes(name: str, values: list[str]) -> None:
+    alike: dict[str, list[str]] = {}
+    for value in sorted(values):
+        if len(value) > 2:  # In short codes, case is usually meant.
+            plain = unicodedata.normalize("NFKC", value).casefold().strip().removesuffix(".")
+            alike.setdefault(plain, []).append(value)
+    if several := next((spellings for spellings in alike.values() if len(spellings) > 1), None):
+        notice(f"column {name!r} has {listed(several, 3)}, which look alike but are separate values")
+
+
+def _kind_of_numbers(name: str, values: Floats) -> tuple[Kind, bool]:
+    """Whole numbers may name their rows, or name things, and not measure them."""
     values = values[~np.isnan(values)]
-    whole = bool((values == np.round(values)).all()) and len(np.unique(values)) == len(values)
-    if _ID_NAME.search(name):
-        return whole and len(values) > 1
-    return (
-        whole and len(values) >= _ENOUGH_ROWS and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
-    )
+    distinct = np.unique(values)
+    if len(values) < 2 or (distinct != np.round(distinct)).any():
+        return "number", False
+    if _ID_NAME.search(name) or _ROW_NAME.fullmatch(name):
+        if len(distinct) >= 0.95 * len(values):
+            return "number", True
+        return "category" if _ID_NAME.search(name) else "number", False
+    counts_up = len(distinct) == len(values) and distinct[0] in (0, 1) and (np.diff(distinct) == 1).all()
+    return "number", len(values) >= _ENOUGH_ROWS and bool(counts_up)

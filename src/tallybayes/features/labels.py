@@ -26,6 +26,8 @@ def read(batch: Batch, schema: Schema) -> tuple[Labels, Flags]:
     values, codes = _coded(items, batch, rows)
     if batch.origin is not None:
         values = [_as_in_a_file(value) for value in values]
+    elif "" in values:
+        values = [None if value == "" else value for value in values]
     if schema.label_separator and lengths is None:
         values, rows, codes = _split(values, codes, schema.label_separator)
     _check(values, batch, rows, codes)
@@ -99,7 +101,9 @@ def _coded(items: Cells, batch: Batch, rows: Ints) -> tuple[list[Any], Ints]:
     """The distinct values, as built-in ones, and each item's index among them."""
     if not isinstance(items, list | np.ndarray):
         if hasattr(items, "dictionary_decode"):
-            items = items.dictionary_decode()
+            from tallybayes.sources import vectors
+
+            items = vectors.decoded(items)
         found = cells.numeric(items)
         if found is None and "string" in str(items.type) and not items.type.num_fields:
             spellings, codes = cells.distinct(cells.texts(items))

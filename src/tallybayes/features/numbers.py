@@ -1,21 +1,32 @@
 """Numbers as people write them in files."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
+from decimal import Decimal
 
 import numpy as np
 
 from tallybayes import limits
-from tallybayes.arrays import Flags, Floats
+from tallybayes._native import Texts
+from tallybayes.arrays import Flags, Floats, Ints
 from tallybayes.errors import TallyError, quoted
 from tallybayes.features import cells
 from tallybayes.sources.batch import Batch, Cells
 
-MISSING = frozenset({"", "?", "-", "--", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"})
+MISSING = frozenset(
+    {"", "?", "-", "--", "–", "—", ".", "na", "n/a", "<na>", "nan", "null", "none", "\\n"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+)
 
 # How a cell is written, as `Texts.numbers` reports it. A doubtful mark could also group thousands: 1,234.
 _POINT, _DOUBTFUL_POINT, _COMMA, _DOUBTFUL_COMMA, _OTHERWISE = range(2, 7)
-_GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([,. '\u00a0\u202f\u2019])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d*))?")
+_GROUPED = re.compile(r"([1-9]\d{0,2}([,. '’])\d{3}(?:\2\d{3})*)((?!\2)[.,]\d*)?")
+_UNIT = r"[$£€¥₹%]"
+_DRESSED = re.compile(
+    rf"([-+(]?) *({_UNIT}?) *([-+(]?)([\d.,][\d.,'’ ]*?|[\d.]+e[-+]?\d+) *({_UNIT}?)([-)]?)"
+)
+_SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,20 +44,25 @@ def parse(column: Cells, decimal_comma: bool) -> Parsed:
         return Parsed(values, nothing, nothing)
     texts = cells.texts(column)
     values, forms = texts.numbers()
+    grouping: set[str] = set()
+    percents = nothing
+    if len(rows := np.flatnonzero(forms == _OTHERWISE)):
+        percents = nothing.copy()
+        values[rows], forms[rows], percents[rows], grouping = _unusual(texts[rows])
     seen = np.bincount(forms, minlength=_OTHERWISE + 1) > 0
-    unreadable, ambiguous = nothing.copy(), nothing
-    if seen[_OTHERWISE]:
-        rows = np.flatnonzero(forms == _OTHERWISE)
-        spellings, codes = cells.distinct(texts[rows])
-        read = [_unusual(spelling) for spelling in spellings]
-        values[rows] = np.array(read, np.float64)[codes]
-        unreadable[rows] = np.array([value is None for value in read])[codes]
-    commas = decimal_comma or seen[_COMMA]
-    if seen[_DOUBTFUL_POINT] and commas and not seen[_POINT]:
-        ambiguous = forms == _DOUBTFUL_POINT
-    elif seen[_DOUBTFUL_COMMA] and not seen[_COMMA] and (seen[_POINT] or not commas):
-        ambiguous = forms == _DOUBTFUL_COMMA
-    return Parsed(values, unreadable, ambiguous)
+    points, commas = seen[_POINT] or "," in grouping, seen[_COMMA] or "." in grouping
+    ambiguous = nothing
+    for form, mark, is_decimal, is_doubted in (
+        (_DOUBTFUL_POINT, ".", points, commas or decimal_comma),
+        (_DOUBTFUL_COMMA, ",", commas, points or not decimal_comma),
+    ):
+        if seen[form] and mark in grouping and not is_decimal:
+            values = np.where(forms == form, np.round(values * 1000), values)
+        elif seen[form] and (mark in grouping or (is_doubted and not is_decimal)):
+            ambiguous = ambiguous | (forms == form)
+    if percents is not nothing:  # By their digits, so that 1.1% is the float that a spreadsheet holds.
+        values[percents] = [float(Decimal(repr(value)) / 100) for value in values[percents].tolist()]
+    return Parsed(values, forms == _OTHERWISE, ambiguous)
 
 
 def read(batch: Batch, name: str, advice: str = "") -> Floats:
@@ -68,15 +84,34 @@ def read(batch: Batch, name: str, advice: str = "") -> Floats:
     return parsed.values
 
 
-def _unusual(spelling: str) -> float | None:
-    text = spelling.strip().lower().replace("\u2212", "-")
+def _unusual(texts: Texts) -> tuple[Floats, Ints, Flags, set[str]]:
+    """Each cell's value and form, which are percentages, and the marks that plainly group thousands."""
+    spellings, codes = cells.distinct(texts)
+    bare, units, marks = zip(*map(_undressed, spellings), strict=True)
+    values, forms = Texts.of(bare).numbers()
+    unit = np.array(units)[codes]
+    usual = unit[(unit != "").argmax()]
+    readable = (unit == "") | (unit == usual)  # Dollars cannot stand beside euros.
+    values = np.where(readable, values[codes], np.nan)
+    return values, np.where(readable, forms[codes], _OTHERWISE), unit == "%", set(marks)
+
+
+def _undressed(spelling: str) -> tuple[str, str, str]:
+    """A cell as a plain number, or empty if it is missing; its unit; and the mark that grouped it."""
+    text = unicodedata.normalize("NFKC", spelling).strip().lower().replace("−", "-")
     if text in MISSING:
-        return np.nan
-    if grouped := _GROUPED.fullmatch(text):
-        text = f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}"
-    elif re.fullmatch(r"-\d+,(\d{1,2}|\d{4,})", text):
-        text = text.replace(",", ".")
-    try:
-        return None if "_" in text else float(text)
-    except ValueError:
-        return None
+        return "", "", ""
+    if text.lstrip("+-") in ("inf", "infinity"):
+        return text.partition("i")[0] + "1e999", "", ""
+    # Normalising would also make digits of the likes of 10² and ①.
+    if len(text) > 64 or any(unicodedata.category(character) == "No" for character in spelling):
+        return "?", "", ""
+    found = _DRESSED.fullmatch(text)
+    if not found or (sign := _SIGNS.get(found[1] + found[3] + found[6])) is None or (found[2] and found[5]):
+        return "?", "", ""
+    digits, mark = re.sub(r"\d", lambda digit: str(int(digit[0])), found[4]), ""
+    if grouped := _GROUPED.fullmatch(digits):
+        whole, between, fraction = grouped.groups("")
+        if between in " '’" or fraction or whole.count(between) > 1 or found[2] + between in ("$,", "£,"):
+            digits, mark = whole.replace(between, "") + fraction, between
+    return sign + digits, found[2] + found[5], mark

@@ -4,7 +4,7 @@ import numpy as np
 
 from tallybayes import limits
 from tallybayes.arrays import Floats
-from tallybayes.errors import TallyError, listed
+from tallybayes.errors import TallyError, listed, notice
 from tallybayes.features import cells, labels, numbers
 from tallybayes.features.rows import Examples, Values
 from tallybayes.features.schema import Column, Schema
@@ -22,9 +22,7 @@ def values(batch: Batch, schema: Schema, main: str | None = None) -> list[Values
         if len(own) == 1 and only is not None:
             return [_column(batch, own[0] if c.name == only else None, c) for c in schema.columns]
     if len(names) < len(schema.names) and (batch.rows or batch.origin):
-        starts = batch.first_row == 0 and batch.rows
-        if not batch.open_ended or (starts and not names and batch.columns and len(batch.names) > 0):
-            raise no_column(batch, [name for name in schema.names if name not in names], "the model reads")
+        _check_absent(batch, [name for name in schema.names if name not in names], bool(names))
     return [_column(batch, names.get(column.name), column) for column in schema.columns]
 
 
@@ -35,6 +33,8 @@ def examples(batch: Batch, schema: Schema, main: str | None = None) -> tuple[Exa
     weights: Floats = labelled.astype(np.float64)
     if schema.weight is not None and schema.weight in batch.columns:
         weights = _weights(batch, schema.weight, weights)
+    elif schema.weight is not None and batch.origin and batch.rows:
+        notice(f"{batch.origin} has rows with no column {schema.weight!r}, so each of them weighs 1")
     skipped = batch.rows - int(np.count_nonzero(labelled))
     return Examples(values(batch, schema, main), found, weights), skipped
 
@@ -48,6 +48,15 @@ def require_labels(batch: Batch, name: str) -> None:
 def no_column(batch: Batch, missing: list[str], role: str) -> TallyError:
     has = f"it has {listed(batch.names)}" if batch.named else "it has no column names"
     return TallyError(f"{batch.origin or 'the data'} has no column {listed(missing)}, which {role} ({has})")
+
+
+def _check_absent(batch: Batch, absent: list[str], has_others: bool) -> None:
+    """Rows that name their own columns may leave some out, but a misspelled name looks just the same."""
+    starts = batch.first_row == 0 and batch.rows
+    if not batch.open_ended or (starts and batch.names and not has_others):
+        raise no_column(batch, absent, "the model reads")
+    if starts and batch.origin:
+        notice(f"{batch.origin} starts with no {listed(absent)}, which the model reads and takes as missing")
 
 
 def _column(batch: Batch, name: str | None, column: Column) -> Values:

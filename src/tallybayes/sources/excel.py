@@ -1,14 +1,14 @@
 """Spreadsheets, read as the text that a CSV export would hold."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tallybayes.errors import TallyError, notice, require
-from tallybayes.sources import columns, header
+from tallybayes.sources import columns, header, vectors
 from tallybayes.sources.batch import Batch, Cells, Original
 from tallybayes.sources.source import Request, Source
 from tallybayes.sources.stream import BLOCK_BYTES, Stream
@@ -69,7 +69,24 @@ def _chosen(stream: Stream, request: Request) -> _Sheet:
     others = [repr(sheet.name) for sheet in sheets if sheet is not best and sheet.matches == best.matches]
     if others:
         notice(f"{stream.name}: read only the sheet {best.name!r}, and not {', '.join(others)}")
-    return best
+    numbers = book.load_sheet(best.name, header_row=None, dtypes="float").to_arrow().columns
+    return replace(best, cells=[_dates(_digits(*pair)) for pair in zip(best.cells, numbers, strict=True)])
+
+
+def _digits(texts: Cells, numbers: Cells) -> Cells:
+    """The reader spells a number to nine decimal places. Where that loses digits, put them back."""
+    decimal = pc.match_substring_regex(texts, r"^-?\d+(\.\d+)?$")
+    shown = pc.if_else(decimal, texts, pa.nulls(len(texts), pa.string())).cast(pa.float64())
+    return pc.coalesce(pc.if_else(pc.not_equal(shown, numbers), numbers.cast(pa.string()), texts), texts)
+
+
+def _dates(texts: Cells) -> Cells:
+    """The reader gives every date a time, and every time a date. Take them off again."""
+    dated = pc.match_substring_regex(texts, r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?$")
+    if not dated.true_count:
+        return texts
+    moments = vectors.trimmed_moments(pc.replace_substring_regex(texts, "^1899-12-31 ", ""))
+    return pc.if_else(dated, moments, texts)
 
 
 def _sheet(name: str, table: Any, request: Request, origin: str) -> _Sheet:

@@ -60,7 +60,7 @@ def by_contents(stream: Stream, wanted: Sequence[str]) -> str:
 
         layout = dialect.sniff(text.encode(errors="replace"), wanted)
         # A sentence may hold a column's name between commas, but the lines below will not follow suit.
-        if layout and not layout.header and layout.matches == len(wanted) and layout.is_table:
+        if layout and not layout.header and layout.matches and layout.is_table:
             return "tsv" if layout.separator == "\t" else "csv"
     return "lines"
 

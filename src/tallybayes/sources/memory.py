@@ -37,7 +37,9 @@ def column(cells: Any, name: str) -> Cells:
     if isinstance(cells, list):
         return cells
     if isinstance(cells, str | bytes | Mapping | Set) or not isinstance(cells, Iterable):
-        raise TallyError(f"{name} must be a list or a column with a value for each row, not {_kind(cells)}")
+        raise TallyError(
+            f"{name} must be a list or a column with a value for each row, but is {_kind(cells)}"
+        )
     if len(shape := getattr(cells, "shape", (0,))) != 1:
         if shape[1:] != (1,):
             raise TallyError(
@@ -64,8 +66,8 @@ def _batch(X: Any) -> Batch:
         return _table((name, X[name]) for name in X.dtype.names)
     if isinstance(X, np.ndarray) and X.ndim == 2:
         return _positional([column(cells, "X") for cells in X.T], len(X))
-    cells = _arrow(X) if hasattr(X, "columns") or hasattr(X, "schema") else column(X, "X")
-    if isinstance(cells, np.ndarray) and cells.dtype.kind not in "biuf":
+    cells = _arrow(X) if hasattr(type(X), "columns") or hasattr(type(X), "schema") else column(X, "X")
+    if isinstance(cells, np.ndarray) and cells.dtype.kind not in "biufmM":
         return _of_rows(cells.tolist())
     if isinstance(cells, list):
         return _of_rows(cells)
@@ -126,14 +128,16 @@ def _arrow(cells: Any) -> Cells:
     import pyarrow as pa
 
     if not _speaks_arrow(cells):
-        raise TallyError(f"cannot read {_kind(cells)} as a table; collect it into a frame or an Arrow table")
+        raise TallyError(
+            f"cannot read data {_kind(cells)} as a table; collect it into a frame or an Arrow table"
+        )
     try:
         if not hasattr(cells, "__arrow_c_stream__"):
             return pa.array(cells)
         chunks = pa.chunked_array(cells)
         return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
     except pa.ArrowException as error:
-        raise TallyError(f"cannot read {_kind(cells)} through Arrow: {error}") from error
+        raise TallyError(f"cannot read data {_kind(cells)} through Arrow: {error}") from error
 
 
 def _is_nan(cell: Any) -> bool:
@@ -141,4 +145,4 @@ def _is_nan(cell: Any) -> bool:
 
 
 def _kind(value: Any) -> str:
-    return "None" if value is None else f"a {type(value).__name__}"
+    return "None" if value is None else f"of type {type(value).__name__}"

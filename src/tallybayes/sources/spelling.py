@@ -10,6 +10,8 @@ import numpy as np
 from tallybayes.sources.added import spreadsheet_safe
 
 _CONTROLS = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+MOMENT_TRIMS = ((r"(\.\d*[1-9])0+$", r"\1"), (r"\.0+$", ""), (" 00:00:00$", ""))
+"""Substitutions that spell a date or a time one way, whatever the unit that it was held in."""
 
 
 def visible(text: str) -> str:

@@ -78,7 +78,16 @@ def _plain_type(kind: Any) -> Any:
     return kind
 
 
+def decoded(column: Cells) -> Cells:
+    """A dictionary array's values. Arrow cannot pick them from the string views that polars has."""
+    entries = column.dictionary
+    return (entries.cast(pa.string()) if _types.is_string_view(entries.type) else entries).take(
+        column.indices
+    )
+
+
 def _plain(column: Cells) -> Cells:
+    column = decoded(column) if _types.is_dictionary(column.type) else column
     kind = _plain_type(column.type)
     return column if kind == column.type else column.cast(kind)
 
@@ -110,6 +119,13 @@ def as_text(column: Cells) -> Cells:
     if _types.is_floating(column.type):
         text = pc.if_else(pc.is_nan(column), _scalar(""), text)
     return pc.coalesce(text, _scalar("")) if text.null_count else text
+
+
+def trimmed_moments(strings: Cells) -> Cells:
+    """Dates and times without the zeros that only their unit put there."""
+    for pattern, replacement in spelling.MOMENT_TRIMS:
+        strings = pc.replace_substring_regex(strings, pattern, replacement)
+    return strings
 
 
 def as_cells(column: Cells, separator: str, ours: bool = False) -> Cells:

@@ -17,7 +17,8 @@ from tallybayes.weights.sides import shares, sides, verdict
 def scoring(tally: Tally, settings: Settings) -> Scoring:
     multilabel = tally.schema.multilabel
     rows = sides(tally.rows, multilabel)
-    bias = verdict(rules.prior_bias(settings.rule, settings.shares(tally.classes, shares(rows))), multilabel)
+    prior = settings.shares(tally.classes, shares(rows)) * (rows > 0)  # A label of every row has no rival.
+    bias = verdict(rules.prior_bias(settings.rule, prior), multilabel)
     sharpness = rules.sharpness(settings.rule, len(rows)) or 1.0
     columns: list[ColumnWeights] = []
     for column, counts in zip(tally.schema.columns, tally.columns, strict=True):
