@@ -1,0 +1,112 @@
+"""Models of every kind, each with rows that it has not learned."""
+
+import csv
+import shutil
+from functools import cache
+
+import numpy as np
+import pytest
+
+from tallybayes import cli
+
+_TICKETS = ["--label", "queue"]
+_TEXT = [*_TICKETS, "--text", "subject,body"]
+_TABLE = ["--category", "colour,flag", "--number", "count,size"]
+_TAGS = ["--label", "tags", "--label-separator", "|"]
+
+TEXT_MODELS = {
+    "auto": [*_TICKETS, "--text", "subject,body", "--category", "plan", "--number", "seats"],
+    "careful": [*_TEXT, "--precision", "0.95"],
+    "multinomial": [*_TEXT, "--rule", "multinomial", "--features", "words,pairs,subwords"],
+    "ova": [*_TICKETS, "--rule", "ova"],
+    "complement": [*_TEXT, "--rule", "complement", "--features", "pairs"],
+    "bernoulli": [*_TEXT, "--rule", "bernoulli", "--features", "words,pairs"],
+    "buckets": [*_TEXT, "--buckets", "97"],
+    "tags": [*_TAGS, "--text", "subject,body"],
+    "refined": [*_TICKETS, "--refine"],
+    "shrunk": _TICKETS,
+}
+TABLE_MODELS = {
+    "table": _TABLE,
+    "table careful": [*_TABLE, "--precision", "0.8"],
+    "table ova": [*_TABLE, "--rule", "ova", "--prior", "a=0,b=0.5,c=0.5"],
+    "table tags": [*_TABLE, *_TAGS],
+    "table tags careful": [*_TABLE, *_TAGS, "--precision", "0.6"],
+    "table refined": [*_TABLE, "--refine"],
+    "table shrunk": _TABLE,
+    "categories": ["--category", "colour,flag"],
+    "numbers": ["--number", "count,size", "--rule", "multinomial"],
+}
+
+
+def _tickets(examples):
+    with open(examples / "tickets.csv", encoding="utf-8", newline="") as file:
+        rows = [{**row, "tags": f"{row['queue']}|{row['plan'] or 'none'}"} for row in csv.DictReader(file)]
+    odd = ["", "?!", "zzzqqq", "Café İstanbul 退款 한국어 🙂 refund refund refund", "refund my card " * 300]
+    later = rows[::6] + [{**rows[0], "subject": "", "body": body, "plan": "", "seats": ""} for body in odd]
+    return [row for at, row in enumerate(rows) if at % 6], later
+
+
+def _table():
+    """Padded and missing cells, single values that matter, and more sizes than a histogram holds."""
+    random = np.random.default_rng(0)
+    rows = []
+    for at in random.integers(3, size=5200).tolist():
+        size = random.choice([0.0, -7.25, 12.3][at : at + 2]) if random.random() < 0.2 else random.normal(at)
+        count = at + 3 * random.integers(6) if random.random() < 0.6 else random.integers(20)
+        rows.append(
+            {
+                "colour": random.choice([" red", "green ", "3.0", "3", "", "?"][at : at + 4]),
+                "flag": random.choice(["TRUE", "true", "False", ""][at // 2 :]),
+                "count": f" {count}" if random.random() > 0.1 * at else random.choice(["?", "NA", ""]),
+                "size": repr(float(size)),
+                "label": "abc"[at],
+                "tags": "abc"[at] + "|big" * int(size > 1),
+            }
+        )
+    odd = [("mauve", "", "", ""), ("", "", "1e6", "-0"), ("red", "maybe", "2.5", "1e-320")]
+    columns = "colour", "flag", "count", "size"
+    return rows[150:], rows[:150] + [{**rows[0], **dict(zip(columns, row, strict=True))} for row in odd]
+
+
+@pytest.fixture(scope="session")
+def made(tmp_path_factory, examples):
+    """From a model's name to its file, the file of its later rows, and those rows."""
+    folder = tmp_path_factory.mktemp("models")
+    later = {}
+    for data, parts in (("tickets", _tickets(examples)), ("table", _table())):
+        later[data] = parts[1]
+        for suffix, rows in zip(("", "-later"), parts, strict=True):
+            with open(folder / f"{data}{suffix}.csv", "w", encoding="utf-8", newline="") as file:
+                writer = csv.DictWriter(file, list(rows[0]))
+                writer.writeheader()
+                writer.writerows(rows)
+
+    @cache
+    def make(name):
+        data, path = "tickets" if name in TEXT_MODELS else "table", str(folder / f"{name}.tally")
+        flags = {**TEXT_MODELS, **TABLE_MODELS}[name]
+        ignored = [] if {"--text", "--category", "--number"} & set(flags) else ["--ignore", "tags"]
+        assert cli.run(["train", str(folder / f"{data}.csv"), "-o", path, *flags, *ignored]) == 0
+        if name.endswith("shrunk"):
+            size = "20kB" if data == "tickets" else "3kB"
+            assert cli.run(["shrink", path, "-o", path + ".small", "--size", size]) == 0
+            path += ".small"
+        return path, folder / f"{data}-later.csv", later[data]
+
+    return make
+
+
+@pytest.fixture(params=[*TEXT_MODELS, *TABLE_MODELS])
+def any_model(request, made):
+    return made(request.param)
+
+
+@pytest.fixture(params=TABLE_MODELS)
+def table_model(request, made):
+    return made(request.param)
+
+
+@pytest.fixture(scope="session")
+def node():
+    return shutil.which("node") or pytest.skip("Node is not installed")

@@ -1,0 +1,141 @@
+import sqlite3
+from contextlib import closing
+from itertools import groupby, product
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from export.checks import AWKWARD, assert_answers_as_model, awkward_model
+
+from tallybayes import Classifier, TallyError, load, modelfile
+from tallybayes.export import sql
+from tallybayes.features import numbers
+
+
+def _sqlite(query, rows):
+    with closing(sqlite3.connect(":memory:")) as database:
+        names = ", ".join('"' + name.replace('"', '""') + '"' for name in rows[0])
+        database.execute(f"CREATE TABLE data ({names})")
+        insert = f"INSERT INTO data VALUES ({', '.join('?' * len(rows[0]))})"
+        database.executemany(insert, [list(row.values()) for row in rows])
+        return database.execute(query).fetchall()
+
+
+def _duckdb(query, rows):
+    with pytest.importorskip("duckdb").connect(":memory:") as database:
+        database.register("data", pa.Table.from_pylist(rows))
+        return database.execute(query).fetchall()
+
+
+@pytest.fixture(params=[_sqlite, _duckdb], ids=["SQLite", "DuckDB"])
+def ask(request):
+    """From a model's file and some rows to the answers of its query."""
+
+    def answers(path, rows):
+        model = modelfile.load(path)
+        found = []
+        for number, group in groupby(request.param(sql.query(model, "data"), rows), lambda row: row[-4]):
+            results = list(group)
+            assert results[0][:-4] == tuple(rows[number - 1].values())
+            answer = dict(zip(["predicted", "probability", "sure"], results[0][-3:], strict=True))
+            if model.schema.multilabel:
+                given = [row for row in results if row[-3] is not None]
+                answer.update(predicted=[row[-3] for row in given], probability=[row[-2] for row in given])
+            found.append(answer)
+        return found
+
+    return answers
+
+
+def test_every_kind_of_table_model_answers_alike_from_text_columns(ask, table_model):
+    path, _, rows = table_model
+    assert_answers_as_model(ask(path, rows), path, rows)
+
+
+def test_typed_columns_answer_alike(ask, made):
+    path, _, rows = made("table")
+    typed = [
+        {
+            "colour": 3.0 if "3" in row["colour"] else None,
+            "flag": {"true": True, "false": False}.get(row["flag"].lower()),
+            "count": int(row["count"]) if row["count"].strip().isdigit() else None,
+            "size": float(row["size"]) if row["size"] else None,
+        }
+        for row in rows
+    ]
+    assert_answers_as_model(ask(path, typed), path, typed)
+
+
+def test_single_values_are_told_apart_to_the_last_bit(ask, tmp_path):
+    values = [0.3, 0.1 + 0.2, *np.random.default_rng(0).random(60).round(9).tolist(), 0.0, -1.5, 1e-300]
+    rows = [{"x": value} for value in values]
+    labels = ["ab"[at % 2] for at in range(len(rows))]
+    Classifier(number="x").fit(rows * 8, labels * 8).save(path := tmp_path / "m.tally")
+    for cells in (rows, [{"x": repr(value)} for value in values[:-1]]):
+        assert_answers_as_model(ask(path, cells), path, cells)
+
+
+def test_a_number_is_read_as_the_model_reads_it_or_gets_no_answer(ask, made):
+    path = made("numbers")[0]
+    short = ["".join(marks) for length in range(5) for marks in product("1.,-+e", repeat=length)]
+    texts = [*short, "1,234", "0,234", "1234,567", "1.234", "1E2", "many", "1e200", "inf", "$5", " N/A\t"]
+    rows = [{"count": text, "size": "1"} for text in texts]
+    found = ask(path, rows)
+    answered = [at for at, answer in enumerate(found) if answer["sure"] is not None]
+    assert_answers_as_model([found[at] for at in answered], path, [rows[at] for at in answered])
+    assert {" N/A\t", "", "1,1", "-.1", "1.e1", "1e-1", "+1", "0,234"} <= {texts[at] for at in answered}
+    for text, answer in zip(texts, found, strict=True):
+        if numbers.parse([text], False).unreadable[0] or text in ("1,234", "1e200", "inf"):
+            assert answer == {"predicted": None, "probability": None, "sure": None}
+
+
+@pytest.mark.parametrize("name", ["numbers", "table tags"])
+def test_far_numbers_overflow_nothing(ask, made, name):
+    path = made(name)[0]
+    rows = [{"colour": "red", "flag": "", "count": far, "size": 0.5} for far in (1e100, -1e100, 1e7, -1e7)]
+    assert_answers_as_model(ask(path, rows), path, rows)
+
+
+@pytest.mark.parametrize("labels", [["a", "b"], [10, 9], [False, True], ["only", "only"]])
+def test_labels_keep_their_type_and_a_tie_goes_to_the_last(ask, labels, tmp_path):
+    model = Classifier(rule="multinomial", category="way").fit({"way": ["up", "down"]}, labels)
+    model.save(path := tmp_path / "m.tally")
+    rows = [{"way": way} for way in ("up", "down", "neither", None)]
+    found = ask(path, rows)
+    assert_answers_as_model(found, path, rows)
+    assert found[2]["predicted"] == max(labels)
+
+
+def test_awkward_text_stays_text(ask, tmp_path):
+    rows = awkward_model(path := tmp_path / "m.tally", "category")
+    assert [answer["predicted"] for answer in ask(path, rows)] == AWKWARD
+
+
+def test_sqlite_takes_more_columns_than_one_union_holds(tmp_path):
+    rows = [{f"c{at}": "xy"[(at + shift) % 2] for at in range(520)} for shift in range(2)]
+    Classifier(rule="multinomial", category=list(rows[0])).fit(rows, ["a", "b"]).save(tmp_path / "m.tally")
+    query = sql.query(modelfile.load(tmp_path / "m.tally"), "data")
+    assert [row[-3] for row in _sqlite(query, rows)] == ["a", "b"]
+
+
+def test_the_query_reads_the_named_table_and_can_be_a_view(command, made, tmp_path):
+    path = made("categories")[0]
+    assert (
+        'main.my "rows"'
+        in command("export", path, "--to", "sql", "-o", "q.sql", "--table", 'main.my "rows"').out
+    )
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute('''CREATE TABLE "my ""rows""" AS SELECT 7 AS id, 'red' AS colour, 1 AS flag''')
+        database.execute(f"CREATE VIEW answers AS {(tmp_path / 'q.sql').read_text()}")
+        [label] = load(path).predict([{"colour": "red", "flag": True}])
+        assert database.execute("SELECT id, predicted FROM answers").fetchall() == [(7, label)]
+    with pytest.raises(sqlite3.OperationalError, match="flag"):
+        _sqlite(sql.query(modelfile.load(path), "data"), [{"colour": "red"}])
+
+
+@pytest.mark.parametrize("columns", [{"a": ["x", "y"], "A": ["x", "y"]}, {"a": ["x\0y", "y"]}])
+def test_what_sql_cannot_say_is_refused(columns, tmp_path):
+    Classifier(rule="multinomial", category=list(columns)).fit(columns, ["a", "b"]).save(tmp_path / "m.tally")
+    with pytest.raises(TallyError, match="--to js"):
+        sql.write(modelfile.load(tmp_path / "m.tally"), str(tmp_path / "q.sql"))
+    assert not (tmp_path / "q.sql").exists()
