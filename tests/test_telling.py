@@ -57,7 +57,7 @@ def test_one_class_has_nothing_to_be_told_from():
     assert told(Classifier().fit(["xx", "xx"], ["A", "A"])) == {"A": []}
 
 
-def test_without_counts_the_weights_tell():
+def test_without_counts_the_weights_tell_with_a_notice(caplog):
     texts, labels = pets()
     table = {"text": texts, "size": [0, 1, 0.5, 1.5] * 20}
     model = Classifier(rule="multinomial", text=["text"], number=["size"]).fit(table, labels)._model
@@ -66,6 +66,7 @@ def test_without_counts_the_weights_tell():
         "cat": {"text: meow", "size < 0.75"},
         "dog": {"text: woof", "size >= 0.75"},
     }
+    assert "however rare" in caplog.text
 
 
 def test_memory_does_not_follow_features_times_classes():

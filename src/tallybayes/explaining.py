@@ -62,10 +62,10 @@ class Explanation:
         largest = max(abs(value) for _, value in rows)
         parts.append("<table>")
         for name, value in rows:
-            figure = as_html([Piece(f"{value:+.3f}", shade(value, largest))])
+            figure = as_html([Piece(signed(value), shade(value, largest))])
             parts.append(f'<tr><td>{figure}</td><td style="text-align:left">{as_page_text(name)}</td></tr>')
-        parts.append(f'<tr><th>{self.margin:+.3f}</th><th style="text-align:left">(margin)</th></tr></table>')
-        return f'<div style="max-width:48em">{"".join(parts)}</div>'
+        parts.append(f'<tr><th>{signed(self.margin)}</th><th style="text-align:left">(margin)</th></tr>')
+        return f'<div style="max-width:48em">{"".join(parts)}</table></div>'
 
 
 def verdict(explanation: Explanation) -> str:
@@ -90,6 +90,11 @@ def terms(explanation: Explanation, most: int) -> list[tuple[str, float]]:
     if others := features[len(shown) :]:
         rows.append((f"({len(others):,} more)", sum(feature.contribution for feature in others)))
     return [*rows, ("(bias)", explanation.bias)]
+
+
+def signed(value: float) -> str:
+    """A prior of 0, or a number far from any that was learned, makes a huge term."""
+    return f"{value:+.3f}" if abs(value) < 1e6 else f"{value:+.3g}"
 
 
 def coloured(explanation: Explanation, most: int) -> list[tuple[str, list[Piece]]]:

@@ -10,6 +10,7 @@ import numpy as np
 from tallybayes import _native
 from tallybayes.arrays import Floats, Ints, Keys
 from tallybayes.counts import NumberCounts
+from tallybayes.errors import notice
 from tallybayes.features import display
 from tallybayes.features.schema import PAIRS, WORDS, Column, Label, Schema
 from tallybayes.model import Model
@@ -38,6 +39,8 @@ class _Candidate:
 
 def telling(model: Model, most: int) -> dict[Label, list[str]]:
     """Up to `most` features for each class, the most telling first."""
+    if not isinstance(model.body, Tally):
+        notice("a shrunk model has no counts, so its strongest weights are listed, however rare the features")
     found: list[list[_Candidate]] = [[] for _ in model.classes]
     if len(model.classes) > (not model.schema.multilabel):
         for at, vocabulary in enumerate(vocabularies(model)):
@@ -158,12 +161,16 @@ def _names(
         return [(display.value(column, value.decode(errors="replace")),) if value else () for value in values]
     if family == WORDS:
         return [(display.in_text(schema, column, word),) if word else () for word in words(keys)]
-    spellings = vocabulary.spellings(PAIRS, keys).encoded()
-    lefts = np.array([int.from_bytes(left, "little") for left in spellings], np.uint64)
-    pairs = zip(
-        words(lefts, display.START), words(_native.right_of_pairs(keys, lefts), display.END), strict=True
-    )
+    lefts, rights = _halves(vocabulary, keys)
+    pairs = zip(words(lefts, display.START), words(rights, display.END), strict=True)
     return [
         tuple(display.in_text(schema, column, name) for name in (" ".join(pair), *pair)) if all(pair) else ()
         for pair in pairs
     ]
+
+
+def _halves(vocabulary: Vocabulary, pairs: Keys) -> tuple[Keys, Keys]:
+    """The keys of each pair's two words."""
+    spellings = vocabulary.spellings(PAIRS, pairs).encoded()
+    lefts = np.array([int.from_bytes(left, "little") for left in spellings], np.uint64)
+    return lefts, _native.right_of_pairs(pairs, lefts)

@@ -84,7 +84,9 @@ def _say(found: Explanation) -> None:
             _say_shaded([Piece(f"{visible(column)}: "), *pieces])
         console.say()
     rows = [*explaining.terms(found, _FEATURES), ("(margin)", found.margin)]
-    console.say_table(["adds", "feature"], ([f"{value:+.3f}", name] for name, value in rows), numeric=[0])
+    console.say_table(
+        ["adds", "feature"], ([explaining.signed(value), name] for name, value in rows), numeric=[0]
+    )
 
 
 def _say_shaded(pieces: Iterable[Piece]) -> None:

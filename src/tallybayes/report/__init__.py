@@ -8,7 +8,7 @@ from tallybayes import explaining, passages, saving
 from tallybayes.counting import Rows
 from tallybayes.errors import require
 from tallybayes.evaluation import Evaluation, evaluate
-from tallybayes.model import Model
+from tallybayes.model import Model, Shrunk
 from tallybayes.report import charts
 from tallybayes.report.findings import Findings
 from tallybayes.sources.spelling import visible
@@ -42,6 +42,7 @@ def write_report(path: str, model: Model, rows: Rows, name: str, sources: Sequen
         sources=sources,
         folder=_shared_folder(sources),
         model=model,
+        shrunk=isinstance(model.body, Shrunk),
         found=found,
         findings=findings,
         classes=[*weakest, *((label, None) for label in model.classes if label not in found.per_class)],
