@@ -17,7 +17,7 @@ from tallybayes.shrinking_features import Candidates
 from tallybayes.tally import Tally
 from tallybayes.weights.scoring import ColumnWeights, NumberWeights, TokenWeights
 
-_BIT = 0.03  # The squared error that one bit is worth, in squared tolerances.
+_BIT = 0.004  # The squared error that one bit is worth, in squared tolerances.
 _FEATURE_BITS, _WEIGHT_BITS = 20, 8
 _FINEST_STEP = 2.0**-16
 _LARGEST = float(np.finfo(np.float16).max)

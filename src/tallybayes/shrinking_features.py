@@ -14,7 +14,7 @@ from tallybayes.weights.scoring import TokenWeights
 
 _PIECE_SIZES = (3, 4, 5)
 _WORDS_AT_ONCE = 2**15
-_TOGETHER = 12.0  # The pieces of a word mostly err the same way, so their errors add up faster than noise.
+_TOGETHER = 8.0  # The pieces of a word mostly err the same way, so their errors add up faster than noise.
 _LUCK = 1.5
 
 
