@@ -150,23 +150,33 @@ def _connected(distributed: Any, cluster: Any, workers: int) -> Iterator[Any]:
         )
     elif cluster == "local":
         with (
-            distributed.LocalCluster(
-                n_workers=workers,
-                threads_per_worker=1,
-                processes=True,
-                host=_LOOPBACK,
-                protocol="tcp://",
-                dashboard_address=None,
-                scheduler_kwargs={"dashboard_address": f"{_LOOPBACK}:0"},  # It serves HTTP even so.
-                memory_limit=0,  # The last merge needs more than one worker's even share.
-                silence_logs=logging.CRITICAL,
-            ) as started,
-            distributed.Client(started, set_as_default=False) as client,
+            _started(distributed, workers) as local,
+            distributed.Client(local, set_as_default=False) as client,
         ):
             yield client
     else:
         with _reached(distributed, cluster) as client:
             yield client
+
+
+def _started(distributed: Any, workers: int) -> Any:
+    try:
+        return distributed.LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            processes=True,
+            host=_LOOPBACK,
+            protocol="tcp://",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": f"{_LOOPBACK}:0"},  # It serves HTTP even so.
+            memory_limit=0,  # The last merge needs more than one worker's even share.
+            silence_logs=logging.CRITICAL,
+        )
+    except RuntimeError as error:
+        raise TallyError(
+            f"cannot start local workers ({error}). Each imports the main script, so a script must "
+            'train under `if __name__ == "__main__":`'
+        ) from error
 
 
 def _reached(distributed: Any, address: str) -> Any:

@@ -22,10 +22,14 @@ from tallybayes.weights.sides import shares, sides, verdict
 
 _PART_BYTES = 2**18
 _PART_SCORES = 2**18
+_MOST_SCORES = 2**22
+_ENOUGH_ROWS = 250  # The cap on scores does not cut a trial below this.
 _HOPELESS = 2000.0  # So far behind that the probability is 0.
 
 
 def held_out(tally: Tally, settings: Settings, trial: Trial) -> HeldOut:
+    """The scores of as much of the trial as memory allows."""
+    trial = trial.head(min(len(trial), max(_MOST_SCORES // len(tally.classes), _ENOUGH_ROWS)))
     return by_alpha(tally, settings, trial, [settings.alpha])[0]
 
 
