@@ -75,7 +75,11 @@ def spelled(name, recipe):
 
 def main(folder):
     paths = sorted(Path(folder).glob("*/train.parquet"))
-    lines = ['"""The default recipes for text, written by scripts/fit_default_recipe.py."""', "", "# fmt: off"]
+    lines = [
+        '"""The default recipes for text, written by scripts/fit_default_recipe.py."""',
+        "",
+        "# fmt: off",
+    ]
     for name, multilabel in (("ONE_LABEL", False), ("SEVERAL_LABELS", True)):
         lines += spelled(name, pooled([problem for path in paths for problem in problems(path, multilabel)]))
     TARGET.write_text("\n".join(lines))

@@ -4,15 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from tallybayes import rules
 from tallybayes.arrays import Flags, Floats
 from tallybayes.decisions import ANY_WORD, NEVER, Decisions, Policy
+from tallybayes.linear import sigmoid
 from tallybayes.model import Estimate, Model
 from tallybayes.tuning.fitting import HeldOut
 
 _INTERVAL = 1.96
-_MARGIN = 1.28  # Standard errors kept in hand: a threshold then holds nine times in ten.
+# Standard errors kept in hand: 1.645 √2, so that a threshold holds 19 times in 20 on as many new rows.
+_MARGIN = 2.33
 _STRANGEST = 0.005  # The share of held-out rows that may be called unlike the training data.
-_PSEUDO_ROWS = 4.0
+_LOWEST_CUTOFF = 0.1
 
 
 def assessed(model: Model, held: HeldOut) -> Model:
@@ -45,13 +48,13 @@ def assessed(model: Model, held: HeldOut) -> Model:
         low,
         high,
         _short(np.average(decisions.sure(), weights=masses)),
-        _short(_f1(*(np.sum(part) for part in _hits(chosen, truth, masses)))) if multilabel else None,
+        _short(_micro_f1(chosen, truth, masses)) if multilabel else None,
         not trial.taken.any(),
     )
     return replace(model, policy=decisions.policy, estimate=estimate)
 
 
-def wilson(share: "Floats | float", size: "Floats | float", z: float) -> Floats:
+def wilson(share: Floats | float, size: Floats | float, z: float) -> Floats:
     """The end of Wilson's interval that lies z standard errors from an observed share."""
     reach = np.sqrt(np.maximum(share * (1 - share), 0) / size + z * z / (4 * size * size))
     end: Floats = np.clip((share + z * z / (2 * size) + z * reach) / (1 + z * z / size), 0, 1)
@@ -81,22 +84,18 @@ def _cutoffs(model: Model, odds: Floats, truth: Flags, masses: Floats) -> Policy
     at_least_one = bool(truth.any(axis=1).all())
     if model.settings.rule != "auto":
         return Policy(at_least_one=at_least_one)
-    hits, sizes = _hits(odds >= 0, truth, masses)
-    overall = _f1(hits.sum(), sizes.sum()) if hits.any() else 1.0
-    shares = (2 * hits + _PSEUDO_ROWS * overall) / (sizes + _PSEUDO_ROWS) / 2
-    *own, usual = (round(float(np.log(p / (1 - p))), 4) for p in (*shares, overall / 2))
-    return Policy(cutoff=usual, cutoffs=dict(zip(model.classes, own, strict=True)), at_least_one=at_least_one)
+    # The F1 that the probabilities themselves expect at each cut, since a rare label has too few rows to count.
+    order = np.argsort(-odds, axis=0, kind="stable")
+    hits = np.cumsum(masses[order] * sigmoid(np.take_along_axis(odds, order, axis=0)), axis=0)
+    halves = (hits / (hits[-1] + np.cumsum(masses[order], axis=0))).max(axis=0).clip(_LOWEST_CUTOFF, 0.5)
+    cutoffs = dict(zip(model.classes, rules.log_odds(halves).round(4).tolist(), strict=True))
+    return Policy(cutoffs=cutoffs, at_least_one=at_least_one)
 
 
-def _hits(chosen: Flags, truth: Flags, masses: Floats) -> tuple[Floats, Floats]:
-    """For each label, the rows rightly given it; and those given it plus those that have it."""
-    weights = masses[:, None]
-    return (weights * (chosen & truth)).sum(axis=0), (weights * chosen + weights * truth).sum(axis=0)
+def _micro_f1(chosen: Flags, truth: Flags, masses: Floats) -> float:
+    sizes = (masses * (chosen.sum(axis=1) + truth.sum(axis=1))).sum()
+    return float(2 * (masses * (chosen & truth).sum(axis=1)).sum() / sizes) if sizes else 0.0
 
 
-def _f1(hits: float, sizes: float) -> float:
-    return 2 * hits / sizes if sizes else 0.0
-
-
-def _short(value: "Floats | np.floating | float") -> float:
+def _short(value: Floats | np.floating | float) -> float:
     return round(float(value), 6)

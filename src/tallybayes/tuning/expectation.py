@@ -33,7 +33,7 @@ def default_recipe(schema: Schema) -> Recipe:
     return Recipe(columns, bias if schema.has_text else (1.0, 0.0))
 
 
-def prior_for(terms: Terms, contests: Contests) -> Prior:
+def prior_for(terms: Terms, contests: Contests, rows: int) -> Prior:
     """A held-out row's own class is always one count short, and a negative coefficient could read that.
 
     So a table's coefficients stay at or above zero. Those of text may take any sign, but only once the
@@ -43,11 +43,14 @@ def prior_for(terms: Terms, contests: Contests) -> Prior:
     mean = terms.vector(default_recipe(schema))
     precision, lowest = np.diag(np.full(terms.width, TABLE_RIDGE)), np.zeros(terms.width)
     # A row that leaves a class of a few rows distorts it, and more such rows only repeat the distortion.
-    rows = max(len(contests.winners) if not schema.multilabel else terms.tally.total, 1)
-    distortion = DISTORTION_RIDGE * rows * min(len(terms.tally.classes) / max(terms.tally.total, rows), 1) ** 2
+    distortion = (
+        DISTORTION_RIDGE * rows * min(len(terms.tally.classes) / max(terms.tally.total, rows), 1) ** 2
+    )
     precision[terms.bias, terms.bias] *= (BIAS_RIDGE + distortion) / TABLE_RIDGE
     lowest[terms.bias] = -np.inf
-    texts = {at.start: at for column, at in zip(schema.columns, terms.places, strict=True) if column.kind == "text"}
+    texts = {
+        at.start: at for column, at in zip(schema.columns, terms.places, strict=True) if column.kind == "text"
+    }
     spreads = contests.spreads() if texts else None
     for place in texts.values():
         assert spreads is not None
@@ -61,7 +64,9 @@ def prior_for(terms: Terms, contests: Contests) -> Prior:
             largest = int((ridge * expected * abs(expected)).argmax())
             lowest[place.start + largest] = _LEAST_SCALE * expected[largest]
         pull = ridge * expected
-        precision[place, place] = np.diag(ridge) - np.outer(pull, pull) / ((pull * expected).sum() + SCALE_RIDGE)
+        precision[place, place] = np.diag(ridge) - np.outer(pull, pull) / (
+            (pull * expected).sum() + SCALE_RIDGE
+        )
     return Prior(mean, precision, lowest)
 
 

@@ -19,7 +19,7 @@ from tallybayes.tuning.trial import Trial
 from tallybayes.weights.blend import Recipe, class_bias
 
 ENOUGH_ROWS = 1000  # The cap on visits does not cut a sample below this.
-MOST_VISITS = 50_000_000
+MOST_VISITS = 80_000_000
 _MOST_SCORES = 2**22
 _KEPT_BYTES = 128 * 2**20  # Terms beyond this are made again when they are needed, and not held.
 _ROUNDS = 3
@@ -59,7 +59,7 @@ def fit(tally: Tally, settings: Settings, trial: Trial) -> tuple[Recipe, HeldOut
         found = contests.joined(list(gathered(parts, not attempt)))
         trial = trial.head(reached[0])
         truth, masses, guesses = truth[: len(trial)], masses[: len(trial)], guesses[: len(trial)]
-        coefficients, by_fold = regression.fit(found, prior_for(terms, found))
+        coefficients, by_fold = regression.fit(found, prior_for(terms, found, len(trial)))
         scores, measures = _scored(kept or terms.parts(trial), by_fold[trial.folds])
         if multilabel or classes <= RIVALS + 1 or _overlooked(scores, guesses) < _OVERLOOKED:
             break
@@ -77,12 +77,18 @@ def _within_budget(terms: Terms, trial: Trial, reached: list[int]) -> Iterator[P
         yield part
         visited += part.visited
         reached[0] = stop = part.rows.stop
-        if visited > MOST_VISITS and ENOUGH_ROWS <= stop < len(trial) and trial.groups[stop - 1] != trial.groups[stop]:
+        if (
+            visited > MOST_VISITS
+            and ENOUGH_ROWS <= stop < len(trial)
+            and trial.groups[stop - 1] != trial.groups[stop]
+        ):
             return
 
 
 def _scored(parts: Iterable[Part], coefficients: Floats) -> tuple[Floats, Floats]:
-    scores, measures = zip(*((weighed(part.terms, coefficients[part.rows]), part.measures) for part in parts), strict=True)
+    scores, measures = zip(
+        *((weighed(part.terms, coefficients[part.rows]), part.measures) for part in parts), strict=True
+    )
     return np.concatenate(scores), np.concatenate(measures)
 
 

@@ -1,0 +1,1 @@
+"""tallybayes and its peers, on the same data in one run."""
