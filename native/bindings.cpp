@@ -377,6 +377,10 @@ void bind_tuning(nb::module_& m) {
         });
     });
 
+    m.def("solve", [](In<double> matrix, In<double> vector) {
+        require(matrix.size() == vector.size() * vector.size(), "the shapes do not match");
+        return array(solve(view(matrix), view(vector)));
+    });
     m.def("moments", [](In<float> terms, In<i64> winners, In<double> masses, In<float> coefficients) {
         require(terms.ndim() == 3, "the terms need three axes");
         const size_t rows = terms.shape(0), candidates = terms.shape(1), width = terms.shape(2);

@@ -1,5 +1,6 @@
-// The loss of a softmax regression, with its derivatives. Summed in one fixed order on one thread, which
-// a BLAS does not promise, so that a fitted recipe is the same to the last bit every time.
+// The loss of a softmax regression, its derivatives, and Newton's step.
+// Summed in one fixed order on one thread, which a BLAS does not promise, so that a fitted recipe is
+// the same to the last bit every time.
 #pragma once
 
 #include <cmath>
@@ -101,6 +102,31 @@ inline Moments moments(const Contests& contests, const float* coefficients) {
     for (size_t i = 0; i < width; ++i)
         for (size_t j = 0; j < i; ++j) result.hessian[i * width + j] = result.hessian[j * width + i];
     return result;
+}
+
+// Solves A x = b for a symmetric, positive definite A, by Cholesky's method. A direction in which rounding
+// has left no curvature gets no step.
+inline Buffer<double> solve(std::span<const double> a, std::span<const double> b) {
+    const size_t n = b.size();
+    std::vector<double> u(a.begin(), a.end());  // Becomes the upper triangle U of A = Uᵀ U, with 1 / its diagonal.
+    Buffer<double> x;
+    x.append(b.data(), n);
+    for (size_t i = 0; i < n; ++i) {
+        double* row = &u[i * n];
+        row[i] = row[i] > 1e-12 * a[i * n + i] && row[i] > 0 ? 1 / std::sqrt(row[i]) : 0;
+        x[i] *= row[i];
+        for (size_t j = i + 1; j < n; ++j) row[j] *= row[i];
+        for (size_t j = i + 1; j < n; ++j) {
+            const double factor = row[j];
+            x[j] -= factor * x[i];
+            for (size_t k = j; k < n; ++k) u[j * n + k] -= factor * row[k];
+        }
+    }
+    for (size_t i = n; i--;) {
+        for (size_t j = i + 1; j < n; ++j) x[i] -= u[i * n + j] * x[j];
+        x[i] *= u[i * n + i];
+    }
+    return x;
 }
 
 }  // namespace tally

@@ -10,15 +10,18 @@ namespace {
 
 constexpr u32 kZeroRow = 1;  // Shared by all the features that add nothing.
 
+[[gnu::always_inline]] inline Double4 widened(const float* four) { return Double4{four[0], four[1], four[2], four[3]}; }
+
 // Adds 4 × Lanes columns of the chosen rows to `out`, keeping the sums in registers.
 template <size_t Lanes>
 [[gnu::always_inline]] inline void add_columns(const float* rows, size_t stride, std::span<const u32> chosen, double* out) {
-    double sums[4 * Lanes] = {};
+    Double4 sums[Lanes] = {};
     for (u32 row : chosen) {
         const float* weights = rows + row * stride;
-        for (size_t i = 0; i < 4 * Lanes; ++i) sums[i] += weights[i];
+#pragma GCC unroll 8
+        for (size_t i = 0; i < Lanes; ++i) sums[i] += widened(weights + 4 * i);
     }
-    for (size_t i = 0; i < 4 * Lanes; ++i) out[i] += sums[i];
+    for (size_t i = 0; i < Lanes; ++i) store(out + 4 * i, load<Double4>(out + 4 * i) + sums[i]);
 }
 
 void add_rows(const float* rows, size_t stride, std::span<const u32> chosen, double* out) {
@@ -81,7 +84,7 @@ class Scorer::Adder {
         const size_t stride = scorer_.stride_;
         vectorised([&] {
             for (auto [row, sum] : waiting_)
-                for (size_t i = 0; i < stride; ++i) sum[i] += rows[row * stride + i];
+                for (size_t i = 0; i < stride; i += 4) store(sum + i, load<Double4>(sum + i) + widened(&rows[row * stride + i]));
         });
         scorer_.remember(family_, missing_.keys(), rows.data());
         waiting_.clear();

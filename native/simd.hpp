@@ -7,6 +7,7 @@
 namespace tally {
 
 using Float4 = float __attribute__((vector_size(16)));
+using Double4 = double __attribute__((vector_size(32)));
 using Float8 = float __attribute__((vector_size(32)));
 
 template <class T>
@@ -28,7 +29,7 @@ inline bool has_avx2() {
 }
 
 template <class Loop>
-TALLY_AVX2 [[gnu::flatten]] void with_avx2(Loop& loop) { loop(); }
+[[gnu::flatten]] TALLY_AVX2 void with_avx2(Loop& loop) { loop(); }
 #endif
 
 // Runs `loop`, compiled for the widest vectors that this machine has. Results are the same either way.

@@ -86,7 +86,7 @@ def _bounded_step(hessian: Floats, gradient: Floats, lowest: Floats) -> Floats:
         free = ~pinned
         slope = gradient + _times(hessian, step)
         move = np.zeros(len(step))
-        move[free] = np.linalg.solve(hessian[free][:, free], -slope[free])
+        move[free] = _native.solve(hessian[np.ix_(free, free)], -slope[free])
         blocked = np.flatnonzero(free & (move < 0) & (step + move < lowest))
         if len(blocked):
             shares = (lowest - step)[blocked] / move[blocked]
