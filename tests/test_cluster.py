@@ -33,7 +33,8 @@ class Doom(WorkerPlugin):
             os.kill(os.getpid(), signal.SIGKILL)
 
 async def serve(scheduler=None, doomed=False):
-    server = Worker(scheduler, nthreads=2, plugins=[Doom()] * bool(doomed), **PLACE) if scheduler else Scheduler(**PLACE)
+    plugins = [Doom()] if doomed else []
+    server = Worker(scheduler, nthreads=2, plugins=plugins, **PLACE) if scheduler else Scheduler(**PLACE)
     async with server:
         print(server.address, flush=True)
         await server.finished()
