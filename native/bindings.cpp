@@ -11,6 +11,7 @@
 #include "cells.hpp"
 #include "contest.hpp"
 #include "counter.hpp"
+#include "refiner.hpp"
 #include "scorer.hpp"
 #include "sums.hpp"
 #include "unicode.hpp"
@@ -392,6 +393,39 @@ void bind_tuning(nb::module_& m) {
     });
 }
 
+void bind_refining(nb::module_& m) {
+    using Words = nb::ndarray<u32, nb::c_contig, nb::device::cpu>;
+    using Matrix = nb::ndarray<float, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
+    static constexpr auto checked = [](const Refiner& refiner, const Matrix& weights) {
+        require(weights.shape(0) == refiner.features() && weights.shape(1) == refiner.stride(), "the shapes do not match");
+        return weights.data();
+    };
+    nb::class_<Refiner>(m, "Refiner")
+        .def(nb::init<size_t, float>())
+        .def_prop_ro("stride", &Refiner::stride)
+        .def("add_column", [](Refiner& refiner, const Reading& reading, std::array<In<u64>, kFamilies> keys, In<float> factors,
+                              const Column& words) {
+            released([&] { refiner.add_column(reading, {view(keys[0]), view(keys[1]), view(keys[2])}, view(factors), words.cells); });
+        })
+        .def("encode", [](Refiner& refiner, std::vector<const Column*> columns, In<bool> truth, In<double> costs) {
+            std::vector<Texts> cells;
+            for (const Column* column : columns)
+                if (column && column->cells.size() == costs.size()) cells.emplace_back(column->cells);
+            require(cells.size() == refiner.columns() && truth.size() == costs.size() * refiner.classes(), "the shapes do not match");
+            Records records = released([&] { return refiner.encode(cells, truth.data(), view(costs)); });
+            return std::pair(array(std::move(records.words)), array(std::move(records.sizes)));
+        })
+        .def("train", [](Refiner& refiner, Words records, In<i64> starts, Matrix weights, bool afresh, Matrix mean, In<float> shares) {
+            float *current = checked(refiner, weights), *averaged = checked(refiner, mean);
+            released([&] { refiner.train({records.data(), records.size()}, view(starts), current, afresh, averaged, view(shares)); });
+        }, "records"_a.noconvert(), "starts"_a, "weights"_a.noconvert(), "afresh"_a, "mean"_a.noconvert(), "shares"_a)
+        .def("score", [](Refiner& refiner, In<u32> records, In<i64> starts, Matrix weights) {
+            Buffer<float> scores(starts.size() * refiner.stride());
+            released([&] { refiner.score(view(records), view(starts), checked(refiner, weights), scores.data()); });
+            return array<float>(std::move(scores), {starts.size(), refiner.stride()});
+        });
+}
+
 }  // namespace
 
 NB_MODULE(_native, m) {
@@ -400,4 +434,5 @@ NB_MODULE(_native, m) {
     bind_tables(m);
     bind_scoring(m);
     bind_tuning(m);
+    bind_refining(m);
 }

@@ -1,15 +1,19 @@
 """From a source of rows to a new model."""
 
 import shlex
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from tallybayes import cluster
+from tallybayes import cluster, counting
 from tallybayes.counting import Count, Job, Source
 from tallybayes.errors import TallyError, listed, notice
 from tallybayes.features import inference
+from tallybayes.features.rows import Examples
 from tallybayes.features.schema import Label
 from tallybayes.model import Model
 from tallybayes.plan import Plan
+from tallybayes.sources.batch import Batch
+from tallybayes.tuning.assessment import assessed
 from tallybayes.tuning.sample import Sample
 from tallybayes.tuning.tune import tuned
 
@@ -22,6 +26,8 @@ class Trained:
 
 
 def train(source: Source, plan: Plan) -> Trained:
+    if plan.refine:
+        return _refined(source, plan)
     settings = plan.settings
     counted = count(source, plan, settings.rule == "auto" or settings.precision is not None)
     tally, sample = counted.tally, counted.sample
@@ -31,11 +37,29 @@ def train(source: Source, plan: Plan) -> Trained:
     return Trained(tuned(tally, settings, sample.trial(tally.schema, tally.classes)), sample)
 
 
-def count(source: Source, plan: Plan, sampled: bool) -> Count:
-    """Decide the schema and count the rows, in one pass."""
+def _refined(source: Source, plan: Plan) -> Trained:
+    from tallybayes.tuning import refining, spill
+
+    if plan.cluster is not None:
+        notice("refining needs every row on this machine, so the cluster is not used")
+    with spill.scratch() as file:
+        spool = spill.Spool(file)
+        counted = count(source, plan, True, spool.add)
+        tally, sample = counted.tally, counted.sample
+        assert sample is not None
+        settings = plan.settings.for_classes(tally.classes, tally.schema.multilabel)
+        return Trained(assessed(*refining.refined(tally, settings, sample, spool)), sample)
+
+
+def count(source: Source, plan: Plan, sampled: bool, keep: Callable[[Examples], None] | None = None) -> Count:
+    """Decide the schema and count the rows, in one pass. With `keep`, do it here and give it them all."""
     layout = plan.layout
     schema, batches = inference.infer(layout, source.batches(layout.wanted, only=bool(layout.kinds)))
-    counted = cluster.count(source, batches, Job(schema, sampled), plan)
+    job = Job(schema, sampled)
+    if keep is None:
+        counted = cluster.count(source, batches, job, plan)
+    else:
+        counted = counting.count(_shown(batches, job, keep), job, plan.threads)
     report_skipped(counted.skipped)
     classes = counted.tally.classes
     if not classes:
@@ -46,6 +70,12 @@ def count(source: Source, plan: Plan, sampled: bool) -> Count:
         notice(f"all rows have the label {listed(classes)}, so that is every answer until another is learned")
     report_lookalikes(classes)
     return counted
+
+
+def _shown(batches: Iterator[Batch], job: Job, keep: Callable[[Examples], None]) -> Iterator[Batch]:
+    for batch, examples, _ in job.examples(batches):
+        keep(examples)
+        yield batch
 
 
 def report_skipped(rows: int) -> None:

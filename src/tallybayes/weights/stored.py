@@ -37,6 +37,7 @@ class Refinement:
 
 def _added(column: ColumnWeights, extra: tuple[Stored, ...] | Floats) -> ColumnWeights:
     if isinstance(column, NumberWeights):
+        assert not isinstance(extra, tuple)
         return replace(column, steps=column.steps + extra)
     assert isinstance(column, TokenWeights) and isinstance(extra, tuple)
     counted = column.make
