@@ -1,6 +1,6 @@
 """Model files that lie under a right checksum. Whatever loads must work, or refuse with a TallyError.
 
-An input is the choices that `mutated` makes, so a finding can be kept as a test by its bytes alone.
+An input is the choices that `lying.mutated` makes. Keep a finding as a case in test_refusals.py.
 """
 
 import importlib.util

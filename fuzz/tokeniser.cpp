@@ -4,8 +4,8 @@
 
 using namespace tally;
 
-extern "C" int LLVMFuzzerTestOneInput(const u8* data, size_t size) {
-    const std::string_view text(reinterpret_cast<const char*>(data), size);
+static void check(std::string_view text) {
+    const size_t size = text.size();
     Tokens fast, portable;  // New each time, since room left by a longer text would hide an overrun.
     fast.split(text, true);
     portable.split(text, false);
@@ -23,5 +23,14 @@ extern "C" int LLVMFuzzerTestOneInput(const u8* data, size_t size) {
     Tokens whole;
     whole.keep_whole(text);
     CHECK(size ? whole.size() == 1 && whole.keys()[0] == hash(text) : !whole.size());
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const u8* data, size_t size) {
+    check({reinterpret_cast<const char*>(data), size});
+    // A character that grows as it folds can outrun a buffer's slack only if it is repeated.
+    std::vector<char> repeated;
+    for (int i = 0; i < 80; ++i) repeated.insert(repeated.end(), data, data + std::min<size_t>(size, 4));
+    repeated.shrink_to_fit();
+    check({repeated.data(), repeated.size()});
     return 0;
 }
