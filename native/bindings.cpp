@@ -72,21 +72,38 @@ struct Column {
     static Column of(nb::handle sequence) {
         nb::list items = nb::steal<nb::list>(PySequence_List(sequence.ptr()));
         if (!items.is_valid()) throw nb::python_error();
-        Column column{std::vector<std::string_view>(items.size()), items};
-        for (Py_ssize_t i = 0; i < PyList_GET_SIZE(items.ptr()); ++i) {
+        const auto rows = static_cast<size_t>(PyList_GET_SIZE(items.ptr()));
+        Column column{std::vector<std::string_view>(rows), items};
+        std::vector<size_t> wide;  // The strings that are not ASCII, and so are not UTF-8 as they stand.
+        size_t room = 0;
+        for (size_t i = 0; i < rows; ++i) {
             PyObject* item = PyList_GET_ITEM(items.ptr(), i);
             if (item == Py_None) continue;
             if (!nb::isinstance<Item>(item)) throw nb::type_error("a cell is not text");
-            if (PyUnicode_Check(item) && PyUnicode_IS_ASCII(item)) {
-                column.cells[i] = {static_cast<char*>(PyUnicode_DATA(item)), static_cast<size_t>(PyUnicode_GET_LENGTH(item))};
-                continue;
+            if (!PyUnicode_Check(item)) {
+                column.cells[i] = {PyBytes_AS_STRING(item), static_cast<size_t>(PyBytes_GET_SIZE(item))};
+            } else if (auto length = static_cast<size_t>(PyUnicode_GetLength(item)); PyUnicode_IS_ASCII(item)) {
+                column.cells[i] = {static_cast<char*>(PyUnicode_DATA(item)), length};
+            } else {
+                wide.push_back(i);
+                room += length * std::min(PyUnicode_KIND(item) + 1u, 4u);
             }
-            if (PyUnicode_Check(item)) {  // Not PyUnicode_AsUTF8, which would leave a copy inside the caller's string.
-                item = PyUnicode_AsEncodedString(item, "utf-8", "surrogatepass");
-                if (!item) throw nb::python_error();
-                PyList_SetItem(items.ptr(), i, item);
-            }
-            column.cells[i] = {PyBytes_AS_STRING(item), static_cast<size_t>(PyBytes_GET_SIZE(item))};
+        }
+        if (wide.empty()) return column;
+        // Not PyUnicode_AsUTF8, which would leave a copy inside the caller's string, and refuse a lone surrogate.
+        auto* block = new Buffer<char>(room);
+        column.owner = nb::make_tuple(items, ::owner(block));
+        char* out = block->data();
+        for (size_t i : wide) {
+            PyObject* item = PyList_GET_ITEM(items.ptr(), i);
+            auto encode = [&, start = out](const auto* characters) {
+                char* end = start;
+                for (u32 character : std::span(characters, static_cast<size_t>(PyUnicode_GET_LENGTH(item)))) end = unicode::encode(character, end);
+                column.cells[i] = {start, out = end};
+            };
+            if (PyUnicode_KIND(item) == PyUnicode_1BYTE_KIND) encode(PyUnicode_1BYTE_DATA(item));
+            else if (PyUnicode_KIND(item) == PyUnicode_2BYTE_KIND) encode(PyUnicode_2BYTE_DATA(item));
+            else encode(PyUnicode_4BYTE_DATA(item));
         }
         return column;
     }
@@ -328,6 +345,14 @@ void bind_scoring(nb::module_& m) {
             auto rows = released([&] { return bound.scorer.rows(family_of(family), view(keys), spellings.cells); });
             return array<float>(std::move(rows), {keys.size(), bound.scorer.stride()});
         });
+
+    m.def("best", [](nb::ndarray<const double, nb::ndim<2>, nb::device::cpu> scores) {
+        require(scores.shape(1) > 0, "there are no classes");
+        Buffer<i64> winners(scores.shape(0));
+        for (size_t row = 0; row < winners.size(); ++row)
+            winners[row] = last_highest(&scores(row, 0), scores.shape(1), scores.stride(1));
+        return array(std::move(winners));
+    });
 
     m.attr("TERMS") = kTerms;
     m.attr("CELL_TERMS") = kCellTerms;

@@ -8,103 +8,137 @@ namespace tally {
 
 namespace {
 
-// Counts one family, a class at a time, so that the hash table holds only that class's features and
-// stays in the processor's cache.
+// One feature's counts in one class.
+struct Entry {
+    u64 key;
+    double rows, occurrences;
+    u32 member;    // The last row that held the feature, as its place in the order of counting.
+    u32 spelling;  // Where to find it.
+};
+
+// Counts features into entries. Rows must come a class at a time: the hash table then holds one class's
+// features, and stays in the processor's cache.
 class Counter {
   public:
-    explicit Counter(size_t bytes) { resize(std::bit_ceil(std::clamp<size_t>(bytes / 2, 16, 1 << 14))); }
+    explicit Counter(size_t expected = 0) {
+        entries_.reserve(expected);
+        clear();
+    }
+    void clear() {
+        entries_.zero(start_ = 1);
+        slots_.zero(slots_.size());
+    }
+    void start_class() { start_ = static_cast<u32>(entries_.size()); }
+    std::span<Entry> entries() const { return {entries_.data() + 1, entries_.end()}; }
 
-    // Counts the features of one row. `spell(i)` is asked for only when `keys[i]` is new to the class.
-    template <class Spell>
-    void add(std::span<const u64> keys, double weight, Spell spell) {
-        constexpr size_t kAhead = 12, kStretch = 1024;
-        const u32 row = ++row_;
-        const double gains[] = {weight, 0};  // A branch here would be wrong a third of the time.
-        for (size_t start = 0; start < keys.size(); start += kStretch) {
-            size_t stop = std::min(keys.size(), start + kStretch);
-            while (2 * (used_.size() + stop - start) > slots_.size()) resize(2 * slots_.size());
-            Entry* slots = slots_.data();
+    // Counts `size` features, and sets `places` to their entries, counting from 1. `feature(i)` gives one
+    // as the entry that it alone would make.
+    template <class Feature>
+    [[gnu::always_inline]] void add(size_t size, u32* places, Feature feature) {
+        constexpr size_t kStretch = 128;
+        for (size_t from = 0; from < size; from += kStretch) {
+            const size_t stop = std::min(size, from + kStretch);
+            make_room(stop - from);
+            u32* slots = slots_.data();
+            Entry* entries = entries_.data();
             const size_t mask = slots_.size() - 1;
-            for (size_t i = start; i < std::min(stop, start + kAhead); ++i) __builtin_prefetch(slots + (keys[i] & mask));
-            for (size_t i = start; i < stop; ++i) {
-                __builtin_prefetch(slots + (keys[std::min(i + kAhead, stop - 1)] & mask));
-                const u64 key = keys[i];
-                Entry* entry = slots + (key & mask);
-                if (entry->key != key || !entry->tag) [[unlikely]] {
-                    while (entry->tag && entry->key != key) entry = slots + ((entry - slots + 1) & mask);
-                    if (!entry->tag) open(entry, key, spell(i));
+            const u32 start = start_;
+            auto next = static_cast<u32>(entries_.size());
+            for (size_t i = from; i < stop; ++i) __builtin_prefetch(slots + (feature(i).key & mask));
+            for (size_t i = from; i < stop; ++i) {
+                const Entry one = feature(i);
+                size_t slot = one.key & mask;
+                u32 at = slots[slot];
+                while (at >= start && entries[at].key != one.key) [[unlikely]] at = slots[slot = (slot + 1) & mask];
+                if (at < start) {  // The slot is free, or was an earlier class's.
+                    entries[places[i] = slots[slot] = next++] = one;
+                    continue;
                 }
-                entry->occurrences += weight;
-                entry->rows += gains[entry->tag == row];
-                entry->tag = row;
+                Entry& entry = entries[places[i] = at];
+                const double gains[] = {one.rows, 0};  // A branch here would be wrong a third of the time.
+                entry.occurrences += one.rows;
+                entry.rows += gains[entry.member == one.member];
+                entry.member = one.member;
             }
+            entries_.resize(next);
         }
-    }
-
-    void end_class(u32 label) {
-        Entry* out = cells_.extend(used_.size());
-        for (size_t i = 0; i < used_.size(); ++i, ++out) {
-            __builtin_prefetch(&slots_[used_[std::min(i + 16, used_.size() - 1)]]);
-            *out = std::exchange(slots_[used_[i]], Entry{});
-            out->tag = label;
-        }
-        used_.clear();
-    }
-
-    Table table(size_t classes) {
-        slots_ = {};
-        Run run;
-        run.reserve(cells_.size(), spellings_.size() + 4 * cells_.size());
-        CellWriter writer;
-        in_key_order<Entry>(cells_, 0, [&](std::span<const Entry> cells) {
-            for (const Entry& cell : cells) __builtin_prefetch(&spellings_[cell.spelling]);
-            for (auto cell = cells.begin(); cell != cells.end();) {
-                const Entry& first = *cell;
-                writer.clear();
-                for (; cell != cells.end() && cell->key == first.key; ++cell)
-                    writer.add({cell->tag, cell->rows, cell->occurrences});
-                ByteReader<false> reader{&spellings_[first.spelling], nullptr};
-                auto spelling = reader.sized();
-                run.append(first.key, {{reinterpret_cast<const char*>(spelling.data()), spelling.size()}, writer.bytes()});
-            }
-        });
-        run.finish();
-        return {std::move(run), classes};
     }
 
   private:
-    struct Entry {
-        u64 key;
-        double rows, occurrences;
-        u32 tag;  // In a slot: the last row that held the key, or 0 if it is free. In a cell: the class.
-        u32 spelling;
-    };
-
-    void open(Entry* entry, u64 key, std::string_view spelling) {
-        if (spellings_.size() > UINT32_MAX) throw std::length_error("a batch has too many features");
-        entry->key = key;
-        entry->spelling = static_cast<u32>(spellings_.size());
-        used_.push(static_cast<u32>(entry - slots_.data()));
-        u8* out = put_varint(spelling.size(), spellings_.extend(spelling.size() + 10 + kHashPadding));
-        std::memcpy(out, spelling.data(), spelling.size());
-        spellings_.resize(static_cast<size_t>(out - spellings_.data()) + spelling.size());
-    }
-
-    void resize(size_t size) {
-        Buffer<Entry> old = std::move(slots_);
-        slots_.zero(size);
-        for (u32& slot : used_) {
-            const Entry& entry = old[slot];
-            for (slot = static_cast<u32>(entry.key & (size - 1)); slots_[slot].tag;) slot = (slot + 1) & (size - 1);
-            slots_[slot] = entry;
+    void make_room(size_t more) {
+        if (entries_.size() + more > UINT32_MAX) throw std::length_error("a batch has too many features");
+        entries_.reserve(entries_.size() + more);
+        const size_t needed = 4 * (entries_.size() - start_ + more);
+        if (needed <= slots_.size()) return;
+        slots_.zero(std::bit_ceil(needed));
+        const size_t mask = slots_.size() - 1;
+        for (u32 at = start_; at < entries_.size(); ++at) {
+            size_t slot = entries_[at].key & mask;
+            while (slots_[slot]) slot = (slot + 1) & mask;
+            slots_[slot] = at;
         }
     }
 
-    Buffer<Entry> slots_, cells_;
-    Buffer<u32> used_;
-    Buffer<u8> spellings_;
-    u32 row_ = 0;
+    Buffer<Entry> entries_;  // The first is unused, so that slot 0 is free.
+    Buffer<u32> slots_;
+    u32 start_ = 1;
 };
+
+// Makes a table of entries, given a pile at a time.
+class TableWriter {
+  public:
+    TableWriter(const Buffer<u32>& labels, size_t classes, size_t expected) : labels_(labels), rows_(classes), occurrences_(classes) {
+        run_.reserve(expected, 16 * expected);
+    }
+
+    // `address(entry)` is what `spelling(entry)` will read.
+    template <class Address, class Spelling>
+    void add(std::span<const Entry> pile, int skip, Address address, Spelling spelling) {
+        sort_by_key(pile, skip, sorted_, ends_);
+        for (const Entry *entry = sorted_.begin(), *end = entry; entry != sorted_.end(); entry = end) {
+            for (; end != sorted_.end() && end->key == entry->key; ++end)
+                __builtin_prefetch(address(*std::min<const Entry*>(end + 16, sorted_.end() - 1)));
+            run_.write(entry->key, spelling(*entry), static_cast<size_t>(end - entry), [&](auto put) {
+                for (const Entry* cell = entry; cell != end; ++cell) {
+                    const u32 label = labels_[cell->member];
+                    rows_[label] += cell->rows;
+                    occurrences_[label] += cell->occurrences;
+                    put(Cell{label, cell->rows, cell->occurrences});
+                }
+            });
+        }
+    }
+
+    Table finish() {
+        run_.finish();
+        return {std::move(run_), std::move(rows_), std::move(occurrences_)};
+    }
+
+  private:
+    const Buffer<u32>& labels_;
+    std::vector<double> rows_, occurrences_;
+    Run run_;
+    Buffer<Entry> sorted_;
+    Buffer<size_t> ends_;
+};
+
+// A class has too many pairs to count in cache, so they are dealt into piles first, and counted a pile at a time.
+struct Pair {
+    u64 key;
+    u32 member;
+    u32 left;  // The entry of its left word, counting from 1; 0 for the edge.
+};
+
+// Appends a token's size and bytes, and returns where they start. Tokens are followed by readable padding.
+u32 keep(std::string_view spelling, Buffer<u8>& spellings) {
+    const size_t start = spellings.size();
+    if (start > UINT32_MAX) throw std::length_error("a batch has too many features");
+    u8* out = put_varint(spelling.size(), spellings.extend(spelling.size() + 10 + kHashPadding));
+    if (spelling.size() <= kHashPadding) std::memcpy(out, spelling.data(), kHashPadding);
+    else std::memcpy(out, spelling.data(), spelling.size());
+    spellings.resize(static_cast<size_t>(out - spellings.data()) + spelling.size());
+    return static_cast<u32>(start);
+}
 
 // The indices of the memberships, by class, and where each class ends.
 std::pair<Buffer<u32>, Buffer<size_t>> by_class(const Memberships& members) {
@@ -131,31 +165,73 @@ std::vector<Table> count(Texts texts, const Memberships& members, const Reading&
     members.check(texts.size());
     auto [order, ends] = by_class(members);
     size_t bytes = 0;
-    for (std::string_view text : texts) bytes += reading.whole ? 1 : text.size();
-    Counter words(bytes), pairs(reading.pairs ? bytes : 0);
+    for (std::string_view text : texts) bytes += text.size();
+    Counter counter(bytes / 32);
+    Piles<Pair> pairs(reading.pairs ? bytes / 4 : 0, 0);
     Tokens tokens;
+    Buffer<u8> spellings;
     Buffer<u64> pair_keys;
-    size_t next = 0;
-    for (u32 label = 0; label < members.classes; ++label) {
-        for (; next < ends[label]; ++next) {
-            if (next + 2 < order.size()) __builtin_prefetch(texts[members.rows[order[next + 2]]].data());
-            i64 row = members.rows[order[next]];
-            double weight = members.weights[row];
+    Buffer<u32> labels(order.size()), places;
+    Buffer<double> weights(order.size());
+    for (u32 label = 0, member = 0; label < members.classes; ++label) {
+        counter.start_class();
+        for (; member < ends[label]; ++member) {
+            if (member + 4 < order.size()) __builtin_prefetch(&texts[members.rows[order[member + 4]]]);
+            if (member + 2 < order.size()) __builtin_prefetch(texts[members.rows[order[member + 2]]].data());
+            const i64 row = members.rows[order[member]];
+            const double weight = weights[member] = members.weights[row];
+            labels[member] = label;
             if (weight == 0) continue;
             reading.read(texts[row], tokens);
-            words.add(tokens.keys(), weight, [&](size_t i) { return tokens.spelling(i); });
+            const size_t known = counter.entries().size();
+            places.resize(tokens.size() + 1);
+            places[0] = 0;
+            counter.add(tokens.size(), places.data() + 1, [=, keys = tokens.keys().data()](size_t i) {
+                return Entry{keys[i], weight, weight, member, static_cast<u32>(i)};
+            });
+            for (Entry& entry : counter.entries().subspan(known)) entry.spelling = keep(tokens.spelling(entry.spelling), spellings);
             if (!reading.pairs) continue;
             make_pairs(tokens.keys(), reading.buckets, pair_keys);
-            pairs.add(pair_keys, weight, [&](size_t i) {
-                const u64* left = i ? &tokens.keys()[i - 1] : &kEdge;
-                return std::string_view(reinterpret_cast<const char*>(left), reading.buckets ? 0 : sizeof(u64));
-            });
+            for (size_t i = 0; i < pair_keys.size(); ++i) pairs.add({pair_keys[i], member, places[i]});
         }
-        words.end_class(label);
-        pairs.end_class(label);
     }
-    std::vector<Table> tables{words.table(members.classes)};
-    if (reading.pairs) tables.push_back(pairs.table(members.classes));
+
+    TableWriter words(labels, members.classes, counter.entries().size());
+    Buffer<u64> lefts;
+    lefts.push(kEdge);
+    {
+        Piles<Entry> piles(counter.entries().size(), 0);
+        for (const Entry& entry : counter.entries()) piles.add(entry), lefts.push(entry.key);
+        counter = Counter();
+        piles.each([&](std::span<const Entry> pile) {
+            words.add(pile, piles.skip(), [&](const Entry& entry) { return &spellings[entry.spelling]; }, [&](const Entry& entry) {
+                auto spelling = ByteReader<false>{&spellings[entry.spelling], nullptr}.sized();
+                return std::string_view(reinterpret_cast<const char*>(spelling.data()), spelling.size());
+            });
+        });
+    }
+    std::vector<Table> tables{words.finish()};
+    if (!reading.pairs) return tables;
+
+    TableWriter paired(labels, members.classes, bytes / 12);
+    auto left = [&](const Entry& entry) { return reinterpret_cast<const char*>(&lefts[entry.spelling]); };
+    pairs.each([&](std::span<const Pair> pile) {
+        counter.clear();
+        while (!pile.empty()) {
+            const size_t end = ends[labels[pile[0].member]];
+            const auto size = static_cast<size_t>(std::ranges::find_if(pile, [=](const Pair& pair) { return pair.member >= end; }) - pile.begin());
+            counter.start_class();
+            places.resize(size);
+            counter.add(size, places.data(), [=, weights = weights.data()](size_t i) {
+                return Entry{pile[i].key, weights[pile[i].member], weights[pile[i].member], pile[i].member, pile[i].left};
+            });
+            pile = pile.subspan(size);
+        }
+        paired.add(counter.entries(), pairs.skip(), left, [&](const Entry& entry) {
+            return std::string_view(left(entry), reading.buckets ? 0 : sizeof(u64));
+        });
+    });
+    tables.push_back(paired.finish());
     return tables;
 }
 
@@ -166,24 +242,32 @@ Table count_subwords(const Table& words) {
     };
     auto source = words.whole();
     // A large vocabulary is taken in several sweeps, each for the keys with one prefix, to bound memory.
-    const int prefix_bits = std::bit_width(source->size() >> 18);
+    const int prefix_bits = static_cast<int>(std::bit_width(source->size() >> 19));
+    std::vector<double> rows(words.classes()), occurrences(words.classes());
     Run run;
+    run.reserve(6 * source->size(), 4 * source->bytes().size());
     Buffer<u64> pieces;
-    Buffer<Holder> holders;
+    Buffer<Holder> sorted;
+    Buffer<size_t> ends;
     CellSum sum(words.classes());
-    CellWriter writer;
     auto record = [](const Holder& holder) { return Record{{}, ByteReader<false>{holder.cells, nullptr}.sized()}; };
     for (u64 prefix = 0; prefix < u64{1} << prefix_bits; ++prefix) {
-        holders.clear();
+        Piles<Holder> holders(20 * source->size() >> prefix_bits, prefix_bits);
         for (size_t i = 0; i < source->size(); ++i) {
-            std::string_view word = source->record(i).spelling;
+            const Record word = source->record(i);
             pieces.clear();
-            append_subwords(word, pieces);
+            append_subwords(word.spelling, pieces);
             for (u64 key : pieces)
                 if (key >> 1 >> (63 - prefix_bits) == prefix)
-                    holders.push({key, reinterpret_cast<const u8*>(word.data() + word.size())});
+                    holders.add({key, reinterpret_cast<const u8*>(word.spelling.data() + word.spelling.size())});
+            if (prefix) continue;
+            word.each([&, size = static_cast<double>(pieces.size())](Cell cell) {
+                rows[cell.label] += size * cell.rows;
+                occurrences[cell.label] += size * cell.occurrences;
+            });
         }
-        in_key_order<Holder>(holders, prefix_bits, [&](std::span<const Holder> sorted) {
+        holders.each([&](std::span<const Holder> pile) {
+            sort_by_key(pile, holders.skip(), sorted, ends);
             for (size_t i = 0, end; i < sorted.size(); i = end) {
                 for (end = i; end < sorted.size() && sorted[end].key == sorted[i].key; ++end)
                     __builtin_prefetch(sorted[std::min(end + 16, sorted.size() - 1)].cells);
@@ -192,14 +276,12 @@ Table count_subwords(const Table& words) {
                     continue;
                 }
                 for (size_t j = i; j < end; ++j) record(sorted[j]).each([&](Cell cell) { sum.add(cell); });
-                writer.clear();
-                sum.drain([&](Cell cell) { writer.add(cell); });
-                run.append(sorted[i].key, {{}, writer.bytes()});
+                run.write(sorted[i].key, {}, words.classes(), [&](auto put) { sum.drain(put); });
             }
         });
     }
     run.finish();
-    return {std::move(run), words.classes()};
+    return {std::move(run), std::move(rows), std::move(occurrences)};
 }
 
 }  // namespace tally

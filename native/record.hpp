@@ -105,35 +105,26 @@ struct Record {
     }
 };
 
-// Turns cells, given in the order of their classes, into bytes. Equal counts give equal bytes.
-class CellWriter {
-  public:
-    void clear() {
-        bytes_.clear();
-        next_ = 0;
-    }
-    void add(Cell cell) {
-        u8* out = bytes_.extend(32);
-        u64 head = u64{cell.label - std::exchange(next_, cell.label + 1)} << 2;
-        auto whole = [](double count) { return count <= 0x1p53 && count == static_cast<double>(static_cast<i64>(count)); };
-        if (!whole(cell.rows) || !whole(cell.occurrences)) {
-            double counts[] = {cell.rows, cell.occurrences};
-            out = std::copy_n(reinterpret_cast<u8*>(counts), sizeof counts, put_varint(head | Fraction, out));
-        } else {
-            auto rows = static_cast<i64>(cell.rows), more = static_cast<i64>(cell.occurrences) - rows;
-            Form form = more ? Whole : rows == 1 ? One : Equal;
-            out = put_varint(head | form, out);
-            if (form != One) out = put_varint(static_cast<u64>(rows), out);
-            if (form == Whole) out = put_varint(static_cast<u64>(more), out);
-        }
-        bytes_.resize(static_cast<size_t>(out - bytes_.data()));
-    }
-    std::span<const u8> bytes() const { return bytes_; }
+constexpr size_t kMostCellBytes = 32;
 
-  private:
-    Buffer<u8> bytes_;
-    u32 next_ = 0;
-};
+// Writes a cell that comes `skipped` classes after the last. Equal counts give equal bytes.
+[[gnu::always_inline]] inline u8* put_cell(u64 skipped, double rows, double occurrences, u8* out) {
+    const auto fewer = static_cast<i64>(std::min(rows, 0x1p53)), all = static_cast<i64>(std::min(occurrences, 0x1p53));
+    if (static_cast<double>(fewer) != rows || static_cast<double>(all) != occurrences) [[unlikely]] {
+        const double counts[] = {rows, occurrences};
+        return std::copy_n(reinterpret_cast<const u8*>(counts), sizeof counts, put_varint(skipped << 2 | Fraction, out));
+    }
+    const auto counted = static_cast<u64>(fewer), more = static_cast<u64>(all - fewer);
+    const u64 form = u64{all > 1} + u64{more != 0}, head = skipped << 2 | form;
+    if ((counted | more) < 0x80) [[likely]] {  // The forms are too mixed to branch on, so write all and keep some.
+        out = put_varint(head, out);
+        out[0] = static_cast<u8>(counted);
+        out[1] = static_cast<u8>(more);
+        return out + form;
+    }
+    out = put_varint(counted, put_varint(head, out));
+    return form == Whole ? put_varint(more, out) : out;
+}
 
 // Adds up the cells of several records, by class.
 class CellSum {

@@ -61,15 +61,16 @@ class Scorer::Adder {
                 const Buffer<Slot>& cache = scorer_.caches_[family_].slots;
                 const Slot* slots = cache.data();
                 const float* rows = scorer_.rows_.data();
-                const size_t mask = cache.size() - 1, stride = scorer_.stride_;
+                const size_t mask = cache.size() - 1, stride = scorer_.stride_, fetched = std::min<size_t>(stride, 96) - 1;
                 for (u64 key : stretch) __builtin_prefetch(slots + (key & mask));
                 for (u32 i = 0; i < stretch.size(); ++i) {
                     size_t slot = stretch[i] & mask;
                     while (slots[slot].key != stretch[i] && slots[slot].row) slot = (slot + 1) & mask;
                     found[i] = slots[slot].row;
                     if (!found[i]) [[unlikely]] absent[absences++] = i;
-                    __builtin_prefetch(rows + found[i] * stride);
-                    __builtin_prefetch(rows + found[i] * stride + std::min<size_t>(stride - 1, 23));
+                    const float* row = rows + found[i] * stride;
+                    __builtin_prefetch(row + fetched);
+                    for (size_t at = 0; at < fetched; at += 16) __builtin_prefetch(row + at);
                 }
                 add_rows(rows, stride, {found, stretch.size()}, sum);
             }

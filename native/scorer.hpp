@@ -26,6 +26,18 @@ struct Scoring {
     size_t cache_bytes;
 };
 
+// The index of the highest of `count` scores that lie `step` apart. A tie goes to the last.
+inline i64 last_highest(const double* scores, size_t count, i64 step) {
+    double highest[4] = {scores[0], scores[0], scores[0], scores[0]};  // Four at once, since each waits for its last.
+    i64 at = 0;
+    for (; at + 4 <= static_cast<i64>(count); at += 4)
+        for (i64 i = 0; i < 4; ++i) highest[i] = std::max(highest[i], scores[(at + i) * step]);
+    for (; at < static_cast<i64>(count); ++at) highest[0] = std::max(highest[0], scores[at * step]);
+    const double top = std::ranges::max(highest);
+    while (--at && scores[at * step] != top) {}
+    return at;
+}
+
 // Scores one column. Threads may share it.
 //
 // A row is a feature's weights, then two measures that are summed along with them: the substance of the

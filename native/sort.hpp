@@ -1,7 +1,8 @@
-// A stable sort for items whose `key` is a hash, and so is spread evenly.
+// Stable sorting of items whose `key` is a hash, and so is spread evenly.
 #pragma once
 
 #include <bit>
+#include <vector>
 
 #include "buffer.hpp"
 
@@ -18,32 +19,63 @@ void scatter(std::span<const T> items, T* out, int skip, int bits, Buffer<size_t
     for (const T& item : items) out[ends[group(item)]++] = item;
 }
 
-// Calls `visit` with spans that hold all the items in order. Equal keys are never in different spans.
-// The first `skip` bits of all the keys must be the same.
-template <class T, class Visit>
-void in_key_order(std::span<const T> items, int skip, Visit visit) {
-    int bits = std::clamp(static_cast<int>(std::bit_width(items.size())) - 11, 1, 10);
-    Buffer<T> coarse(items.size()), fine;
-    Buffer<size_t> coarse_ends, fine_ends;
-    scatter(items, coarse.data(), skip, bits, coarse_ends);
-    size_t start = 0;
-    for (size_t end : coarse_ends) {
-        std::span<const T> group(coarse.data() + start, end - start);
-        start = end;
-        fine.resize(group.size());
-        scatter(group, fine.data(), skip + bits, std::bit_width(group.size() | 1), fine_ends);
-        // Few keys are now out of place, and none by far, unless they were chosen to collide.
-        size_t moves = 0;
-        for (size_t i = 1; i < fine.size() && moves < 32 * fine.size(); ++i) {
-            if (fine[i - 1].key <= fine[i].key) continue;
-            T item = fine[i];
-            size_t j = i;
-            for (; j && fine[j - 1].key > item.key; --j, ++moves) fine[j] = fine[j - 1];
-            fine[j] = item;
-        }
-        if (moves >= 32 * fine.size()) std::ranges::stable_sort(fine, {}, &T::key);
-        visit(std::span<const T>(fine));
+// Sorts `items` into `out`. The first `skip` bits of all the keys must be the same.
+template <class T>
+void sort_by_key(std::span<const T> items, int skip, Buffer<T>& out, Buffer<size_t>& ends) {
+    out.resize(items.size());
+    scatter(items, out.data(), skip, static_cast<int>(std::bit_width(items.size() | 1)), ends);
+    // Few keys are now out of place, and none by far, unless they were chosen to collide.
+    size_t moves = 0;
+    for (size_t i = 1; i < out.size() && moves < 32 * out.size(); ++i) {
+        if (out[i - 1].key <= out[i].key) continue;
+        T item = out[i];
+        size_t j = i;
+        for (; j && out[j - 1].key > item.key; --j, ++moves) out[j] = out[j - 1];
+        out[j] = item;
     }
+    if (moves >= 32 * out.size()) std::ranges::stable_sort(out, {}, &T::key);
 }
+
+// Deals items into piles by the first bits of their keys, so that each pile fits in the processor's cache.
+template <class T>
+class Piles {
+  public:
+    // The first `skip` bits of all the keys must be the same.
+    Piles(size_t expected, int skip)
+        : skip_(skip), bits_(std::clamp(static_cast<int>(std::bit_width(expected)) - 12, 1, 8)), chunks_(size_t{1} << bits_) {
+        next_.zero(chunks_.size());
+        items_.reserve(expected + expected / 2);  // Growing in place would break up huge pages.
+    }
+
+    int skip() const { return skip_ + bits_; }  // How many first bits the keys of a pile share.
+
+    [[gnu::always_inline]] void add(const T& item) {
+        const size_t pile = item.key << skip_ >> (64 - bits_);
+        size_t at = next_[pile];
+        if (at % kChunk == 0) [[unlikely]] chunks_[pile].push_back(at = static_cast<size_t>(items_.extend(kChunk) - items_.data()));
+        __builtin_prefetch(reinterpret_cast<const char*>(&items_[at]) + 128, 1);
+        items_[at] = item;
+        next_[pile] = at + 1;
+    }
+
+    // Calls `visit` with each pile's items, in the order in which they were added.
+    template <class Visit>
+    void each(Visit visit) const {
+        Buffer<T> pile;
+        for (size_t at = 0; at < chunks_.size(); ++at) {
+            pile.clear();
+            for (size_t start : chunks_[at]) pile.append(&items_[start], start == chunks_[at].back() ? next_[at] - start : kChunk);
+            visit(std::span<const T>(pile));
+        }
+    }
+
+  private:
+    static constexpr size_t kChunk = 512;
+
+    int skip_, bits_;
+    Buffer<T> items_;
+    Buffer<size_t> next_;
+    std::vector<std::vector<size_t>> chunks_;
+};
 
 }  // namespace tally

@@ -95,6 +95,11 @@ Table::Table(Run run, size_t classes) : rows_(classes), occurrences_(classes), f
     runs_.push_back(std::make_shared<Run>(std::move(run)));
 }
 
+Table::Table(Run run, std::vector<double> rows, std::vector<double> occurrences)
+    : rows_(std::move(rows)), occurrences_(std::move(occurrences)), features_(run.size()) {
+    runs_.push_back(std::make_shared<Run>(std::move(run)));
+}
+
 Record Table::find(u64 key) const {
     for (size_t i = runs_.size(); i--;)
         if (size_t index = runs_[i]->index(key); index != Run::kAbsent) return runs_[i]->record(index);
@@ -103,20 +108,18 @@ Record Table::find(u64 key) const {
 
 void Table::find(std::span<const u64> keys, Buffer<Record>& records) const {
     records.resize(keys.size());
-    Record* out = records.data();
-    if (runs_.size() > 1) {
-        for (u64 key : keys) *out++ = find(key);
-        return;
-    }
-    const Run& run = *runs_[0];
     constexpr size_t kAhead = 64;
     size_t indices[kAhead];
     for (size_t start = 0; start < keys.size(); start += kAhead) {
-        size_t count = std::min(kAhead, keys.size() - start);
-        run.indices(keys.subspan(start, count), indices);
-        for (size_t i = 0; i < count; ++i)
-            if (indices[i] != Run::kAbsent) run.prefetch(indices[i]);
-        for (size_t i = 0; i < count; ++i) *out++ = indices[i] == Run::kAbsent ? Record{} : run.record(indices[i]);
+        const size_t count = std::min(kAhead, keys.size() - start);
+        const Run* holders[kAhead] = {};
+        size_t places[kAhead];
+        for (const auto& run : runs_) {
+            run->indices(keys.subspan(start, count), indices);
+            for (size_t i = 0; i < count; ++i)
+                if (indices[i] != Run::kAbsent) (holders[i] = run.get())->prefetch(places[i] = indices[i]);
+        }
+        for (size_t i = 0; i < count; ++i) records[start + i] = holders[i] ? holders[i]->record(places[i]) : Record{};
     }
 }
 
@@ -127,22 +130,25 @@ Table Table::plus(const Table& other, double sign) const {
     auto patch = std::make_shared<Run>();
     patch->reserve(change->size(), 2 * change->bytes().size());
     CellSum sum(classes());
-    CellWriter writer;
+    Buffer<Record> found;
+    constexpr size_t kStretch = 256;
     for (size_t i = 0; i < change->size(); ++i) {
-        u64 key = change->keys()[i];
-        Record before = find(key), after = change->record(i);
-        if (before || sign < 0) {
-            before.each([&](Cell cell) { sum.add(cell); });
-            after.each([&](Cell cell) { sum.add({cell.label, sign * cell.rows, sign * cell.occurrences}); });
-            writer.clear();
+        if (i % kStretch == 0) find(change->keys().subspan(i, std::min(kStretch, change->size() - i)), found);
+        const u64 key = change->keys()[i];
+        const Record before = found[i % kStretch], after = change->record(i);
+        if (!before && sign > 0) {
+            patch->append(key, after);
+            ++result.features_;
+            continue;
+        }
+        before.each([&](Cell cell) { sum.add(cell); });
+        after.each([&](Cell cell) { sum.add({cell.label, sign * cell.rows, sign * cell.occurrences}); });
+        result.features_ -= !patch->write(key, after.spelling, before.cells.size() + after.cells.size(), [&](auto put) {
             sum.drain([&](Cell cell) {
-                if (cell.rows > 0 && cell.occurrences >= cell.rows) writer.add(cell);
+                if (cell.rows > 0 && cell.occurrences >= cell.rows) put(cell);
                 else if (cell.rows != 0 || cell.occurrences != 0) throw Overdrawn("a count would fall below zero");
             });
-            after.cells = writer.bytes();
-        }
-        patch->append(key, after);
-        result.features_ += size_t{bool(after)} - size_t{bool(before)};
+        }, true);
     }
     patch->finish();
     auto& runs = result.runs_;
@@ -164,15 +170,12 @@ Table Table::relabelled(std::span<const i64> labels, size_t classes) const {
     Run run;
     run.reserve(source->size(), source->bytes().size() + 20);
     CellSum sum(classes);
-    CellWriter writer;
     for (size_t i = 0; i < source->size(); ++i) {
         Record record = source->record(i);
         record.each([&](Cell cell) {
             if (labels[cell.label] >= 0) sum.add({static_cast<u32>(labels[cell.label]), cell.rows, cell.occurrences});
         });
-        writer.clear();
-        sum.drain([&](Cell cell) { writer.add(cell); });
-        if (!writer.bytes().empty()) run.append(source->keys()[i], {record.spelling, writer.bytes()});
+        run.write(source->keys()[i], record.spelling, record.cells.size(), [&](auto put) { sum.drain(put); });
     }
     run.finish();
     return {std::move(run), classes};

@@ -1,6 +1,7 @@
 // A sparse table of (feature, class) → counts. It never changes: arithmetic makes a new one.
 #pragma once
 
+#include <bit>
 #include <memory>
 #include <vector>
 
@@ -17,7 +18,31 @@ class Run {
 
     void reserve(size_t features, size_t bytes);
     void append(u64 key, Record record);
-    void finish();  // Call once, after the last append.
+    // Appends a record with at most `most` cells, which `make(put)` passes to `put` in the order of their
+    // classes. If there are none it appends nothing, unless `keep_empty`. Returns whether there were any.
+    template <class Make>
+    [[gnu::always_inline]] bool write(u64 key, std::string_view spelling, size_t most, Make make, bool keep_empty = false) {
+        const size_t start = own_bytes_.size();
+        u8* size = put_varint(spelling.size(), own_bytes_.extend(spelling.size() + most * kMostCellBytes + 20));
+        if (spelling.size() == sizeof(u64)) std::memcpy(size, spelling.data(), sizeof(u64));  // A pair's: no call.
+        else if (!spelling.empty()) std::memcpy(size, spelling.data(), spelling.size());
+        size += spelling.size();
+        u8 *cells = size + 1, *out = cells;
+        u32 next = 0;
+        make([&](Cell cell) __attribute__((always_inline)) {
+            out = put_cell(cell.label - std::exchange(next, cell.label + 1), cell.rows, cell.occurrences, out);
+        });
+        const auto bytes = static_cast<size_t>(out - cells);
+        if (bytes >= 0x80) [[unlikely]] {  // The size needs more than the one byte that was left for it.
+            const size_t more = (std::bit_width(bytes) - 1) / 7;
+            out = static_cast<u8*>(std::memmove(cells + more, cells, bytes)) + bytes;
+        }
+        put_varint(bytes, size);
+        own_bytes_.resize(bytes || keep_empty ? static_cast<size_t>(out - own_bytes_.data()) : start);
+        if (bytes || keep_empty) own_keys_.push(key), offsets_.push(start);
+        return bytes;
+    }
+    void finish();  // Call once, after the last record.
 
     size_t size() const { return keys_.size(); }
     std::span<const u64> keys() const { return keys_; }
@@ -59,6 +84,8 @@ class Table {
   public:
     // Throws Damaged if a cell is not sound.
     Table(Run run, size_t classes);
+    // For a run that is known to be sound, and each class's totals.
+    Table(Run run, std::vector<double> rows, std::vector<double> occurrences);
 
     size_t features() const { return features_; }
     size_t classes() const { return rows_.size(); }

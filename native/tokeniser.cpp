@@ -50,7 +50,8 @@ struct Cursor {
 }
 
 // The portable path. With `hand_back`, it stops at a space that plain ASCII follows.
-Cursor split_characters(Cursor c, bool hand_back) {
+Cursor split_characters(const Cursor& from, bool hand_back) {
+    Cursor c = from;
     const Properties* table = common();
     const Spelling* respelled = spellings().data();
     bool unsettled = false;
@@ -84,12 +85,22 @@ Cursor split_characters(Cursor c, bool hand_back) {
             ++c.at;
             character += character - 'A' < 26 ? 32 : 0;
             put(character, table[character]);
-            if (character == ' ' && hand_back && c.end - c.at >= 8 && !(load<u64>(c.at) & 0x8080808080808080)) return c;
+            if (character == ' ' && hand_back && c.end - c.at >= 8 && !(load<u64>(c.at) & 0x8080808080808080)) break;
             continue;
         }
+        const u8* first = c.at;
         character = decode(c.at, c.end);
         Properties is = describe(character);
-        if (is.spelling) {
+        if (is.kind >= Letter && !is.spelling && !is.order && character - 0xac00 >= 11172 && c.end - first >= 4) [[likely]] {
+            if (is.kind != Letter || c.open != Letter) {  // As `put` does, but the bytes need only be copied.
+                close();
+                *c.starts++ = c.offset();
+                c.open = is.kind;
+            }
+            last_order = 0;
+            std::memcpy(c.out, first, 4);
+            c.out += c.at - first;
+        } else if (is.spelling) {
             for (u32 part : respelled[is.spelling - 1].folded) {
                 if (!part) break;
                 put(part, describe(part));
@@ -103,7 +114,7 @@ Cursor split_characters(Cursor c, bool hand_back) {
         }
     }
     close();
-    return c;
+    return {c.at, c.end, c.base, c.out, c.starts, c.ends, c.open};  // A copy lets `c` live in registers.
 }
 
 #ifdef __x86_64__
@@ -126,7 +137,8 @@ TALLY_AVX2 inline u32* write_positions(u64 bits, u32 offset, u32* out) {
 }
 
 // The vector path: takes 64 bytes at a time, up to the first that is not ASCII.
-TALLY_AVX2 Cursor split_ascii(Cursor c) {
+TALLY_AVX2 Cursor split_ascii(const Cursor& from) {
+    Cursor c = from;
     for (size_t taken = kBlock; taken == kBlock && c.at < c.end;) {
         size_t left = static_cast<size_t>(c.end - c.at);
         const u8* block = c.at;
@@ -155,7 +167,7 @@ TALLY_AVX2 Cursor split_ascii(Cursor c) {
         c.at += taken;
         c.out += taken;
     }
-    return c;
+    return {c.at, c.end, c.base, c.out, c.starts, c.ends, c.open};
 }
 #endif
 

@@ -36,7 +36,7 @@ Properties search(u32 character);
 constexpr u32 kInvalid = 0;  // A byte that is not UTF-8 reads as NUL, which separates.
 
 // Reads one character of two to four bytes, and moves `at` past it.
-inline u32 decode(const u8*& at, const u8* end) {
+[[gnu::always_inline]] inline u32 decode(const u8*& at, const u8* end) {
     u32 lead = *at++;
     auto follows = [&](int i) { return end - at > i && (at[i] & 0xc0) == 0x80; };
     if (lead < 0xc2 || lead > 0xf4 || !follows(0)) return kInvalid;
@@ -53,7 +53,7 @@ inline u32 decode(const u8*& at, const u8* end) {
     return character < 0x10000 || character > 0x10ffff ? kInvalid : character;
 }
 
-inline char* encode(u32 character, char* out) {
+[[gnu::always_inline]] inline char* encode(u32 character, char* out) {
     auto put = [&](u32 byte) { *out++ = static_cast<char>(byte); };
     if (character < 0x80) return put(character), out;
     if (character < 0x800) {

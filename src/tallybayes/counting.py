@@ -18,7 +18,7 @@ from tallybayes.sources.memory import Memory
 from tallybayes.tally import Tally
 from tallybayes.tuning.sample import Sample
 
-_PART_BYTES = 48 * 2**20
+_PART_BYTES = 32 * 2**20
 
 Source: TypeAlias = Data | Memory
 

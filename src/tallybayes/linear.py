@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tallybayes import _native
 from tallybayes.arrays import Flags, Floats, Ints
 from tallybayes.errors import TallyError
 
@@ -13,7 +14,9 @@ ROUNDING = 2 * np.finfo(np.float64).eps  # How far a score may be off, as a shar
 
 def best(scores: Floats | Flags) -> Ints:
     """The highest-scoring class of each row. An exact tie goes to the last."""
-    last: Ints = scores.shape[-1] - 1 - scores[..., ::-1].argmax(axis=-1)
+    if scores.ndim == 2:
+        return _native.best(scores)
+    last: Ints = _native.best(scores.reshape(-1, scores.shape[-1])).reshape(scores.shape[:-1])[()]
     return last
 
 

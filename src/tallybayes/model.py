@@ -24,7 +24,7 @@ from tallybayes.weights.stored import Refinement
 Result = TypeVar("Result")
 
 _PART_BYTES = 4 * 2**20
-_PART_SCORES = 2**20
+_PART_SCORES = 2**18
 
 
 @dataclass(frozen=True)

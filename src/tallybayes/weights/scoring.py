@@ -124,7 +124,9 @@ class Scoring:
         sums = self.columns[0].score(values[0])
         for column, cells in zip(self.columns[1:], values[1:], strict=True):
             sums += column.score(cells)
-        return sums[:, :-2] + self.bias, sums[:, -2:]
+        scores = sums[:, :-2]
+        scores += self.bias
+        return scores, sums[:, -2:]
 
 
 def cache_share(schema: Schema) -> int:
