@@ -98,7 +98,7 @@ class TableWriter {
         for (const Entry *entry = sorted_.begin(), *end = entry; entry != sorted_.end(); entry = end) {
             for (; end != sorted_.end() && end->key == entry->key; ++end)
                 __builtin_prefetch(address(*std::min<const Entry*>(end + 16, sorted_.end() - 1)));
-            run_.write(entry->key, spelling(*entry), static_cast<size_t>(end - entry), [&](auto put) {
+            run_.write(entry->key, spelling(*entry), static_cast<size_t>(end - entry), [&](CellWriter& put) {
                 for (const Entry* cell = entry; cell != end; ++cell) {
                     const u32 label = labels_[cell->member];
                     rows_[label] += cell->rows;
@@ -163,7 +163,9 @@ void Memberships::check(size_t size) const {
 
 std::vector<Table> count(Texts texts, const Memberships& members, const Reading& reading) {
     members.check(texts.size());
-    auto [order, ends] = by_class(members);
+    const auto sorted = by_class(members);
+    const auto& order = sorted.first;
+    const auto& ends = sorted.second;
     size_t bytes = 0;
     for (std::string_view text : texts) bytes += text.size();
     Counter counter(bytes / 32);
@@ -276,7 +278,7 @@ Table count_subwords(const Table& words) {
                     continue;
                 }
                 for (size_t j = i; j < end; ++j) record(sorted[j]).each([&](Cell cell) { sum.add(cell); });
-                run.write(sorted[i].key, {}, words.classes(), [&](auto put) { sum.drain(put); });
+                run.write(sorted[i].key, {}, words.classes(), [&](CellWriter& put) { sum.drain(put); });
             }
         });
     }

@@ -62,6 +62,39 @@ struct ByteReader {
     }
 };
 
+template <bool Checked>
+struct CellReader : ByteReader<Checked> {
+    explicit CellReader(std::span<const u8> cells) : ByteReader<Checked>{cells.data(), cells.data() + cells.size()} {}
+
+    bool more() const { return this->at < this->end; }
+
+    [[gnu::always_inline]] Cell next() {
+        if constexpr (!Checked) {  // Most cells are a byte for each number. Their forms are too mixed to branch on.
+            const u8* bytes = this->at;
+            const u32 head = bytes[0], form = head & 3, second = bytes[form != One], third = bytes[form & Whole];
+            if (((head | second | third) < 0x80) & (form != Fraction)) [[likely]] {
+                const u32 counted = -u32{form != One}, rows = (second & counted) | (1 & ~counted);
+                this->at += form + 1;
+                return {static_cast<u32>((after += (head >> 2) + 1) - 1), double(rows), double(rows + (third & -(form >> 1)))};
+            }
+        }
+        const u64 head = this->varint();
+        after += (head >> 2) + 1;
+        if (Checked && after > UINT32_MAX) throw Damaged("a count belongs to no class");
+        double rows = 1, occurrences = 1;
+        if ((head & 3) == Fraction) {
+            rows = load<double>(this->take(8));
+            occurrences = load<double>(this->take(8));
+        } else if ((head & 3) != One) {
+            occurrences = rows = static_cast<double>(static_cast<i64>(this->varint()));
+            if ((head & 3) == Whole) occurrences += static_cast<double>(static_cast<i64>(this->varint()));
+        }
+        return {static_cast<u32>(after - 1), rows, occurrences};
+    }
+
+    u64 after = 0;  // The class after the last cell's.
+};
+
 struct Record {
     std::string_view spelling;
     std::span<const u8> cells;  // Empty if the feature is unknown.
@@ -77,31 +110,7 @@ struct Record {
     // Calls `visit` with each Cell, in the order of the classes.
     template <bool Checked = false, class Visit>
     [[gnu::always_inline]] void each(Visit visit) const {
-        ByteReader<Checked> reader{cells.data(), cells.data() + cells.size()};
-        for (u64 label = 0; reader.at < reader.end; ++label) {
-            if constexpr (!Checked) {  // Most cells are a byte for each number. Their forms are too mixed to branch on.
-                const u32 head = reader.at[0], form = head & 3, second = reader.at[form != One], third = reader.at[form & Whole];
-                if (((head | second | third) < 0x80) & (form != Fraction)) [[likely]] {
-                    const u32 counted = -u32{form != One}, rows = (second & counted) | (1 & ~counted);
-                    label += head >> 2;
-                    reader.at += form + 1;
-                    visit(Cell{static_cast<u32>(label), double(rows), double(rows + (third & -(form >> 1)))});
-                    continue;
-                }
-            }
-            u64 head = reader.varint();
-            label += head >> 2;
-            if (Checked && label > UINT32_MAX) throw Damaged("a count belongs to no class");
-            double rows = 1, occurrences = 1;
-            if ((head & 3) == Fraction) [[unlikely]] {
-                rows = load<double>(reader.take(8));
-                occurrences = load<double>(reader.take(8));
-            } else if ((head & 3) != One) {
-                occurrences = rows = static_cast<double>(static_cast<i64>(reader.varint()));
-                if ((head & 3) == Whole) occurrences += static_cast<double>(static_cast<i64>(reader.varint()));
-            }
-            visit(Cell{static_cast<u32>(label), rows, occurrences});
-        }
+        for (CellReader<Checked> reader(cells); reader.more();) visit(reader.next());
     }
 };
 
@@ -126,6 +135,16 @@ constexpr size_t kMostCellBytes = 32;
     return form == Whole ? put_varint(more, out) : out;
 }
 
+// Writes cells in the order of their classes.
+struct CellWriter {
+    [[gnu::always_inline]] void operator()(Cell cell) {
+        out = put_cell(cell.label - std::exchange(after, cell.label + 1), cell.rows, cell.occurrences, out);
+    }
+
+    u8* out;
+    u32 after = 0;
+};
+
 // Adds up the cells of several records, by class.
 class CellSum {
   public:
@@ -140,7 +159,7 @@ class CellSum {
     }
     // Calls `visit` with each sum, in the order of the classes, and starts afresh.
     template <class Visit>
-    void drain(Visit visit) {
+    void drain(Visit&& visit) {
         for (size_t word = 0; word < touched_.size(); ++word)
             for (u64 bits = std::exchange(touched_[word], 0); bits; bits &= bits - 1) {
                 auto label = static_cast<u32>(64 * word + __builtin_ctzll(bits));

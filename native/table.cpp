@@ -75,6 +75,29 @@ std::shared_ptr<const Run> overlaid(const Run& older, const Run& newer, bool kee
     return run;
 }
 
+// Writes the cells of `base` plus `sign` times those of `change`.
+void add_cells(Record base, Record change, double sign, CellWriter& put) {
+    constexpr Cell kNone{UINT32_MAX, 0, 0};
+    CellReader<false> reader(base.cells);
+    auto read = [&] { return reader.more() ? reader.next() : kNone; };
+    Cell waiting = read();
+    change.each([&](Cell cell) {
+        if (waiting.label < cell.label) {  // Only the first of the cells that stay the same may need new bytes.
+            put(waiting);
+            const u8 *from = reader.at, *to = from;
+            for (; (waiting = read()).label < cell.label; to = reader.at) put.after = waiting.label + 1;
+            put.out = std::copy(from, to, put.out);
+        }
+        const Cell old = waiting.label == cell.label ? std::exchange(waiting, read()) : kNone;
+        const Cell sum{cell.label, old.rows + sign * cell.rows, old.occurrences + sign * cell.occurrences};
+        if (sum.rows > 0 && sum.occurrences >= sum.rows) put(sum);
+        else if (sum.rows != 0 || sum.occurrences != 0) throw Overdrawn("a count would fall below zero");
+    });
+    if (waiting.label == kNone.label) return;
+    put(waiting);
+    put.out = std::copy(reader.at, reader.end, put.out);
+}
+
 void fold_last(std::vector<std::shared_ptr<const Run>>& runs) {
     auto newer = std::move(runs.back());
     runs.pop_back();
@@ -129,7 +152,6 @@ Table Table::plus(const Table& other, double sign) const {
     auto change = other.whole();
     auto patch = std::make_shared<Run>();
     patch->reserve(change->size(), 2 * change->bytes().size());
-    CellSum sum(classes());
     Buffer<Record> found;
     constexpr size_t kStretch = 256;
     for (size_t i = 0; i < change->size(); ++i) {
@@ -141,14 +163,8 @@ Table Table::plus(const Table& other, double sign) const {
             ++result.features_;
             continue;
         }
-        before.each([&](Cell cell) { sum.add(cell); });
-        after.each([&](Cell cell) { sum.add({cell.label, sign * cell.rows, sign * cell.occurrences}); });
-        result.features_ -= !patch->write(key, after.spelling, before.cells.size() + after.cells.size(), [&](auto put) {
-            sum.drain([&](Cell cell) {
-                if (cell.rows > 0 && cell.occurrences >= cell.rows) put(cell);
-                else if (cell.rows != 0 || cell.occurrences != 0) throw Overdrawn("a count would fall below zero");
-            });
-        }, true);
+        auto sum = [&](CellWriter& put) { add_cells(before, after, sign, put); };
+        result.features_ -= !patch->write(key, after.spelling, before.cells.size() + after.cells.size(), sum, true);
     }
     patch->finish();
     auto& runs = result.runs_;
@@ -175,7 +191,7 @@ Table Table::relabelled(std::span<const i64> labels, size_t classes) const {
         record.each([&](Cell cell) {
             if (labels[cell.label] >= 0) sum.add({static_cast<u32>(labels[cell.label]), cell.rows, cell.occurrences});
         });
-        run.write(source->keys()[i], record.spelling, record.cells.size(), [&](auto put) { sum.drain(put); });
+        run.write(source->keys()[i], record.spelling, record.cells.size(), [&](CellWriter& put) { sum.drain(put); });
     }
     run.finish();
     return {std::move(run), classes};

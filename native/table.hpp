@@ -18,8 +18,8 @@ class Run {
 
     void reserve(size_t features, size_t bytes);
     void append(u64 key, Record record);
-    // Appends a record with at most `most` cells, which `make(put)` passes to `put` in the order of their
-    // classes. If there are none it appends nothing, unless `keep_empty`. Returns whether there were any.
+    // Appends a record with at most `most` cells, which `make` passes to the CellWriter that it is given.
+    // If there are none it appends nothing, unless `keep_empty`. Returns whether there were any.
     template <class Make>
     [[gnu::always_inline]] bool write(u64 key, std::string_view spelling, size_t most, Make make, bool keep_empty = false) {
         const size_t start = own_bytes_.size();
@@ -27,11 +27,9 @@ class Run {
         if (spelling.size() == sizeof(u64)) std::memcpy(size, spelling.data(), sizeof(u64));  // A pair's: no call.
         else if (!spelling.empty()) std::memcpy(size, spelling.data(), spelling.size());
         size += spelling.size();
-        u8 *cells = size + 1, *out = cells;
-        u32 next = 0;
-        make([&](Cell cell) __attribute__((always_inline)) {
-            out = put_cell(cell.label - std::exchange(next, cell.label + 1), cell.rows, cell.occurrences, out);
-        });
+        CellWriter writer{size + 1};
+        make(writer);
+        u8 *cells = size + 1, *out = writer.out;
         const auto bytes = static_cast<size_t>(out - cells);
         if (bytes >= 0x80) [[unlikely]] {  // The size needs more than the one byte that was left for it.
             const size_t more = (std::bit_width(bytes) - 1) / 7;

@@ -27,7 +27,7 @@ class Answers:
     def of(model: Model, values: list[Values], threads: int, top: int = 1) -> "Answers":
         if top > 1 and model.schema.multilabel:
             raise TallyError("--top is for one label a row; this model lists every label that it gives")
-        parts = list(model.each_part(values, lambda decisions: _answers(decisions, top), threads))
+        parts = list(model.each_part(values, lambda decisions: answered(decisions, top), threads))
         if len(parts) == 1:
             return parts[0]
         return Answers(
@@ -59,7 +59,7 @@ class Answers:
         return np.bincount(rows, np.isin(self.labels, labels), len(self.sizes)) > 0
 
 
-def _answers(decisions: Decisions, top: int) -> Answers:
+def answered(decisions: Decisions, top: int) -> Answers:
     scores, probabilities = decisions.scores, decisions.probabilities()
     if decisions.cutoffs is not None:
         chosen = decisions.chosen()

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from tallybayes import counting, parallel, training
 from tallybayes._native import Overdrawn
-from tallybayes.answers import Answers, _answers
+from tallybayes.answers import Answers, answered
 from tallybayes.arrays import Flags, Floats, Ints
 from tallybayes.counting import Job, Rows, Source
 from tallybayes.counts import TokenCounts, as_tokens
@@ -164,7 +164,7 @@ def _verdicts(model: Model, sharpness: float, judge: Judge, examples: Examples) 
     labelled = truth.any(axis=1) | strange | (examples.weights > 0)
     doubts, favoured, against = (_several if model.schema.multilabel else _one)(decisions, truth, labelled)
     return Verdicts(
-        _answers(decisions, 1),
+        answered(decisions, 1),
         np.where(strange, np.inf, np.where(labelled, doubts, np.nan)),
         strange | (labelled & (decisions.chosen() != truth).any(axis=1)),
         judge.reasons(trial, favoured, against),

@@ -89,7 +89,7 @@ class Classifier:
 
     def decision_function(self, X: Any) -> Floats:
         """Each row's score for each class. For two classes, as in scikit-learn, the second less the first."""
-        scores: Floats = self._joined(X, lambda decisions: decisions.scores)
+        scores: Floats = self._joined(X, lambda decisions: decisions.scores.copy())
         return (
             scores[:, 1] - scores[:, 0]
             if scores.shape[1] == 2 and not self._fitted().schema.multilabel

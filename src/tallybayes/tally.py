@@ -13,7 +13,7 @@ from tallybayes.arrays import Floats
 from tallybayes.counts import Counts, Members, NumberCounts, TokenCounts
 from tallybayes.errors import TallyError, listed
 from tallybayes.features.labels import too_many_classes
-from tallybayes.features.rows import Examples
+from tallybayes.features.rows import Examples, place
 from tallybayes.features.schema import Label, Schema
 
 
@@ -32,7 +32,7 @@ class Tally:
     def of(examples: Examples, schema: Schema, classes: tuple[Label, ...] = ()) -> "Tally":
         """Count some rows. Given `classes` that cover theirs, the result is ready to add to their tally."""
         labels, weights = examples.labels, examples.weights
-        ready = bool(classes) and set(labels.classes).issubset(classes)
+        ready = bool(classes) and all(place(label, classes) >= 0 for label in labels.classes)
         rows, slots = labels.rows, labels.indices(classes) if ready else labels.codes
         classes = classes if ready else labels.classes
         if schema.multilabel:

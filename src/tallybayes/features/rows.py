@@ -1,5 +1,6 @@
 """Rows in the form in which they are counted and scored."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, TypeAlias
@@ -32,8 +33,7 @@ class Labels:
 
     def indices(self, classes: tuple[Label, ...]) -> Ints:
         """Each label's index in `classes`, or −1 if it is not there."""
-        index = {label: code for code, label in enumerate(classes)}
-        return np.array([index.get(label, -1) for label in self.classes], np.int64)[self.codes]
+        return np.array([place(label, classes) for label in self.classes], np.int64)[self.codes]
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +52,12 @@ class Examples:
     def part(self, start: int, stop: int) -> "Examples":
         values = [column[start:stop] for column in self.values]
         return Examples(values, self.labels.part(start, stop), self.weights[start:stop])
+
+
+def place(label: Label, classes: tuple[Label, ...]) -> int:
+    """Where a label is among sorted classes of its type, or −1."""
+    at = bisect_left(classes, label)
+    return at if classes[at : at + 1] == (label,) else -1
 
 
 def even_parts(values: list[Values], most_bytes: int, least_parts: int = 1) -> list[tuple[int, int]]:

@@ -7,6 +7,7 @@ import numpy as np
 from tallybayes import rules
 from tallybayes.arrays import Flags, Floats
 from tallybayes.decisions import ANY_WORD, NEVER, Decisions, Policy
+from tallybayes.errors import notice
 from tallybayes.linear import sigmoid
 from tallybayes.model import Estimate, Model
 from tallybayes.tuning.fitting import HeldOut
@@ -37,6 +38,11 @@ def assessed(model: Model, held: HeldOut) -> Model:
         threshold = _threshold(
             decisions.confidence()[rows], right[rows], masses[rows], squares[rows], precision
         )
+        if threshold == NEVER:
+            notice(
+                f"no threshold gives a precision of {precision} on the held-out rows, with a margin for "
+                "sampling error, so no answer will be sure; ask for less, or add rows"
+            )
         decisions = replace(decisions, policy=replace(decisions.policy, threshold=threshold))
     accuracy, size = np.average(right, weights=masses), masses.sum() ** 2 / squares.sum()
     low, high = (_short(wilson(accuracy, size, z)) for z in (-_INTERVAL, _INTERVAL))

@@ -6,7 +6,7 @@ from tallybayes import rules
 from tallybayes.arrays import Floats
 from tallybayes.counts import NumberCounts
 from tallybayes.weights.distribution import Moments
-from tallybayes.weights.named import _gaussian
+from tallybayes.weights.named import number_weights
 from tallybayes.weights.scoring import FARTHEST
 from tallybayes.weights.sides import sides, verdict
 
@@ -56,5 +56,5 @@ class Numbers:
         left = self.counts.plus(NumberCounts.of(value.repeat(len(slots)), members), -1)
         if not left.is_sound():  # The row was never counted, though an equal value was.
             left = self.counts
-        scores: Floats = _gaussian(left, self.multilabel, self.variance, 1).own(value)[0]
+        scores: Floats = number_weights(left, self.multilabel, self.variance, 1).own(value)[0]
         return scores

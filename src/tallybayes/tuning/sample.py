@@ -40,12 +40,12 @@ class Sample:
 
     @staticmethod
     def of(examples: Examples, schema: Schema) -> "Sample":
-        hashes, sizes = _contents(examples.values, schema)
+        hashes, sizes = contents(examples.values, schema)
         labels = examples.labels
         label_hashes = np.zeros(len(examples), np.uint64)
         keys = Texts.of([str(label) for label in labels.classes]).keys()
         np.add.at(label_hashes, labels.rows, keys[labels.codes])
-        rows, *totals = _entries(
+        rows, weights, copies = _entries(
             hashes, label_hashes, sizes, examples.weights, np.ones(len(sizes), int), schema
         )
         names = [labels.classes[code] for code in labels.codes.tolist()]
@@ -54,7 +54,7 @@ class Sample:
         values = [
             c[rows] if isinstance(c, np.ndarray) else _objects(c[rows].encoded()) for c in examples.values
         ]
-        return Sample(hashes[rows], label_hashes[rows], sizes[rows], totals[0], totals[1], sets, values)
+        return Sample(hashes[rows], label_hashes[rows], sizes[rows], weights, copies, sets, values)
 
     def plus(self, other: "Sample", schema: Schema) -> "Sample":
         hashes, label_hashes, sizes, weights, copies, labels = (
@@ -106,7 +106,7 @@ class Sample:
         )
 
 
-def _contents(values: list[Values], schema: Schema) -> tuple[Keys, Ints]:
+def contents(values: list[Values], schema: Schema) -> tuple[Keys, Ints]:
     """Each row's hash and size. Rows that no model can tell apart get the same."""
     hashes, sizes = np.zeros(len(values[0]), np.uint64), np.zeros(len(values[0]), np.int64)
     for column, cells in zip(schema.columns, values, strict=True):

@@ -1,7 +1,5 @@
 """Tuning a model on a sample of rows."""
 
-from tallybayes.decisions import NEVER
-from tallybayes.errors import notice
 from tallybayes.model import Model
 from tallybayes.settings import Settings
 from tallybayes.tally import Tally
@@ -17,10 +15,4 @@ def tuned(tally: Tally, settings: Settings, trial: Trial) -> Model:
         model = Model(tally, settings, recipe)
     else:
         model, held = Model(tally, settings), named.held_out(tally, settings, trial)
-    model = assessed(model, held)
-    if model.policy.threshold == NEVER:
-        notice(
-            f"no threshold gives a precision of {settings.precision} on the held-out rows, with a margin for "
-            "sampling error, so no answer will be sure; ask for less, or add rows"
-        )
-    return model
+    return assessed(model, held)

@@ -6,6 +6,7 @@ alike: given counts without a row, they give that row's held-out terms.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import repeat
 
 import numpy as np
 
@@ -42,7 +43,9 @@ class Recipe:
 def bias_terms(tally: Tally) -> Floats:
     """For each class: the log of its rows, and 1."""
     logs = verdict(np.log(sides(tally.rows, tally.schema.multilabel) + 1), tally.schema.multilabel)
-    return np.column_stack([logs, np.ones(len(logs))])
+    terms = np.ones((len(logs), 2))
+    terms[:, 0] = logs
+    return terms
 
 
 def value_term(counts: Floats, tally: Tally) -> Floats:
@@ -64,7 +67,7 @@ def gaussian_term(rows: Floats, sums: Floats) -> tuple[Floats, Floats]:
 
 def class_bias(tally: Tally, settings: Settings, recipe: Recipe) -> Floats:
     """What a class gets besides its terms: its offset, and the shift from the counted prior to the chosen."""
-    bias = np.array([recipe.offsets.get(label, 0.0) for label in tally.classes])
+    bias = np.fromiter(map(recipe.offsets.get, tally.classes, repeat(0.0)), np.float64, len(tally.classes))
     if settings.prior != "counted":
         counted = shares(sides(tally.rows, tally.schema.multilabel)).clip(1e-300)
         chosen = rules.prior_bias("auto", settings.shares(tally.classes, counted))

@@ -24,7 +24,7 @@ def scoring(tally: Tally, settings: Settings) -> Scoring:
     for column, counts in zip(tally.schema.columns, tally.columns, strict=True):
         # A table's columns are log-likelihoods already, so the sharpness must leave them as they are.
         if isinstance(counts, NumberCounts):
-            columns.append(_gaussian(counts, multilabel, settings.variance, 1 / sharpness))
+            columns.append(number_weights(counts, multilabel, settings.variance, 1 / sharpness))
         elif column.kind == "category":
             columns.append(_tokens(tally, column, counts, "multinomial", settings.alpha, 1 / sharpness))
         else:
@@ -76,7 +76,7 @@ def _tokens(
     return TokenWeights(reading, make, counts, classes, not schema.multilabel, cache_share(schema), by_rows)
 
 
-def _gaussian(counts: NumberCounts, multilabel: bool, kind: str, gain: float) -> NumberWeights:
+def number_weights(counts: NumberCounts, multilabel: bool, kind: str, gain: float) -> NumberWeights:
     moments = Moments.of(counts, multilabel)
     variance = moments.variance
     if kind == "shared" and not moments.constant:
