@@ -16,22 +16,20 @@ _TAGS = ["--label", "tags", "--label-separator", "|"]
 
 TEXT_MODELS = {
     "auto": [*_TICKETS, "--text", "subject,body", "--category", "plan", "--number", "seats"],
-    "careful": [*_TEXT, "--precision", "0.95"],
     "multinomial": [*_TEXT, "--rule", "multinomial", "--features", "words,pairs,subwords"],
     "ova": [*_TICKETS, "--rule", "ova"],
     "complement": [*_TEXT, "--rule", "complement", "--features", "pairs"],
     "bernoulli": [*_TEXT, "--rule", "bernoulli", "--features", "words,pairs"],
-    "buckets": [*_TEXT, "--buckets", "97"],
+    "buckets": [*_TEXT, "--buckets", "97", "--precision", "0.8"],
     "tags": [*_TAGS, "--text", "subject,body"],
     "refined": [*_TICKETS, "--refine"],
     "shrunk": _TICKETS,
 }
 TABLE_MODELS = {
-    "table": _TABLE,
-    "table careful": [*_TABLE, "--precision", "0.8"],
+    "table": [*_TABLE, "--precision", "0.8"],
+    "long": _TABLE,  # It has more sizes than a histogram holds, so they are coarsened.
     "table ova": [*_TABLE, "--rule", "ova", "--prior", "a=0,b=0.5,c=0.5"],
-    "table tags": [*_TABLE, *_TAGS],
-    "table tags careful": [*_TABLE, *_TAGS, "--precision", "0.6"],
+    "table tags": [*_TABLE, *_TAGS, "--precision", "0.6"],
     "table refined": [*_TABLE, "--refine"],
     "table shrunk": _TABLE,
     "categories": ["--category", "colour,flag"],
@@ -44,14 +42,14 @@ def _tickets(examples):
         rows = [{**row, "tags": f"{row['queue']}|{row['plan'] or 'none'}"} for row in csv.DictReader(file)]
     odd = ["", "?!", "zzzqqq", "Café İstanbul 退款 한국어 🙂 refund refund refund", "refund my card " * 300]
     later = rows[::6] + [{**rows[0], "subject": "", "body": body, "plan": "", "seats": ""} for body in odd]
-    return [row for at, row in enumerate(rows) if at % 6], later
+    return [row for at, row in enumerate(rows) if at % 6 in (1, 2)], later
 
 
-def _table():
-    """Padded and missing cells, single values that matter, and more sizes than a histogram holds."""
+def _table(length):
+    """Padded and missing cells, and single values that matter."""
     random = np.random.default_rng(0)
     rows = []
-    for at in random.integers(3, size=5200).tolist():
+    for at in random.integers(3, size=length).tolist():
         size = random.choice([0.0, -7.25, 12.3][at : at + 2]) if random.random() < 0.2 else random.normal(at)
         count = at + 3 * random.integers(6) if random.random() < 0.6 else random.integers(20)
         rows.append(
@@ -74,7 +72,7 @@ def made(tmp_path_factory, examples):
     """From a model's name to its file, the file of its later rows, and those rows."""
     folder = tmp_path_factory.mktemp("models")
     later = {}
-    for data, parts in (("tickets", _tickets(examples)), ("table", _table())):
+    for data, parts in (("tickets", _tickets(examples)), ("table", _table(450)), ("long", _table(5600))):
         later[data] = parts[1]
         for suffix, rows in zip(("", "-later"), parts, strict=True):
             with open(folder / f"{data}{suffix}.csv", "w", encoding="utf-8", newline="") as file:
@@ -84,12 +82,13 @@ def made(tmp_path_factory, examples):
 
     @cache
     def make(name):
-        data, path = "tickets" if name in TEXT_MODELS else "table", str(folder / f"{name}.tally")
+        data = "tickets" if name in TEXT_MODELS else name if name == "long" else "table"
+        path = str(folder / f"{name}.tally")
         flags = {**TEXT_MODELS, **TABLE_MODELS}[name]
         ignored = [] if {"--text", "--category", "--number"} & set(flags) else ["--ignore", "tags"]
         assert cli.run(["train", str(folder / f"{data}.csv"), "-o", path, *flags, *ignored]) == 0
         if name.endswith("shrunk"):
-            size = "20kB" if data == "tickets" else "3kB"
+            size = "8kB" if data == "tickets" else "3kB"
             assert cli.run(["shrink", path, "-o", path + ".small", "--size", size]) == 0
             path += ".small"
         return path, folder / f"{data}-later.csv", later[data]

@@ -111,11 +111,10 @@ def test_awkward_text_stays_text(ask, tmp_path):
     assert [answer["predicted"] for answer in ask(path, rows)] == AWKWARD
 
 
-def test_sqlite_takes_more_columns_than_one_union_holds(tmp_path):
-    rows = [{f"c{at}": "xy"[(at + shift) % 2] for at in range(520)} for shift in range(2)]
-    Classifier(rule="multinomial", category=list(rows[0])).fit(rows, ["a", "b"]).save(tmp_path / "m.tally")
-    query = sql.query(modelfile.load(tmp_path / "m.tally"), "data")
-    assert [row[-3] for row in _sqlite(query, rows)] == ["a", "b"]
+def test_more_columns_than_one_union_holds_are_all_read(ask, made, monkeypatch):
+    monkeypatch.setattr(sql, "_UNION", 3)
+    path, _, rows = made("table")
+    assert_answers_as_model(ask(path, rows), path, rows)
 
 
 def test_the_query_reads_the_named_table_and_can_be_a_view(command, made, tmp_path):
