@@ -76,7 +76,6 @@ def _in_memory(
 
 
 def _scripts(data: Path) -> None:
-    """Each set as it is, and with every byte made an ASCII one, which keeps its rows, classes and vocabulary."""
     rows, speeds = [], {}
     for name in (*LONG, "banking77", "langid", "thucnews_titles"):
         texts, labels = load(data, name, "train")
@@ -94,7 +93,7 @@ def _large(table: Any, scratch: Path) -> None:
         fit, model = timed(partial(fitted, texts, labels, threads), 3)
         times[threads] = fit, timed(partial(model.predict, texts), 3)[0]
     show(
-        f"Threads: seconds for {megabytes(texts):.0f} MB (the training rows of {' and '.join(LONG)}, repeated)",
+        f"Threads: seconds for {megabytes(texts):.0f} MB ({' and '.join(LONG)}, repeated)",
         ["", "One thread", "Two", "Gain"],
         (
             [name, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}"]

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from tallybayes import _native
-from tallybayes.arrays import Flags, Floats, Ints
+from tallybayes.arrays import Floats, Ints
 from tallybayes.errors import TallyError
 
 ROUNDING = 2 * np.finfo(np.float64).eps  # How far a score may be off, as a share of the size of its terms.
 
 
-def best(scores: Floats | Flags) -> Ints:
+def best(scores: Floats) -> Ints:
     """The highest-scoring class of each row. An exact tie goes to the last."""
     if scores.ndim == 2:
         return _native.best(scores)
@@ -59,7 +59,8 @@ class LinearModel:
         scores = self.scores(X)
         sizes = LinearModel(abs(self.weights), abs(self.bias), self.squares)
         rounding = ROUNDING * sizes.scores(abs(X) if hasattr(X, "tocsr") else abs(np.asarray(X, np.float64)))
-        return best(scores + rounding >= (scores - rounding).max(axis=-1, keepdims=True))
+        tied = scores + rounding >= (scores - rounding).max(axis=-1, keepdims=True)
+        return best(tied.astype(np.float64))
 
     def boundary(self) -> tuple[Floats, float]:
         """For two classes, (w, b) such that class 1 wins where b + w·x >= 0."""

@@ -75,7 +75,7 @@ def prior_bias(rule: str, prior: Floats) -> Floats:
 
 
 def sharpness(rule: str, classes: int) -> float:
-    """What multiplies the scores before the softmax: it makes `ova` multinomial when there are two classes."""
+    """What multiplies the scores before the softmax. With two classes, it makes `ova` multinomial."""
     return (classes - 1) / classes if rule == "ova" else 1.0
 
 

@@ -90,7 +90,7 @@ def _cutoffs(model: Model, odds: Floats, truth: Flags, masses: Floats) -> Policy
     at_least_one = bool(truth.any(axis=1).all())
     if model.settings.rule != "auto":
         return Policy(at_least_one=at_least_one)
-    # The F1 that the probabilities themselves expect at each cut, since a rare label has too few rows to count.
+    # The F1 that the probabilities expect at each cut, since a rare label has too few rows to measure it.
     order = np.argsort(-odds, axis=0, kind="stable")
     hits = np.cumsum(masses[order] * sigmoid(np.take_along_axis(odds, order, axis=0)), axis=0)
     halves = (hits / (hits[-1] + np.cumsum(masses[order], axis=0))).max(axis=0).clip(_LOWEST_CUTOFF, 0.5)

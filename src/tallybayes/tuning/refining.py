@@ -18,7 +18,7 @@ from tallybayes.tuning.expectation import default_recipe
 from tallybayes.tuning.fitting import HeldOut
 from tallybayes.tuning.machine import Machine
 from tallybayes.tuning.regression import LANES
-from tallybayes.tuning.sample import Sample, contents
+from tallybayes.tuning.sample import Sample, fingerprints
 from tallybayes.tuning.spill import Deck, Spool, scratch
 from tallybayes.tuning.terms import weighed
 from tallybayes.tuning.trial import FOLDS, Trial
@@ -71,7 +71,7 @@ def refined(tally: Tally, settings: Settings, sample: Sample, spool: Spool) -> t
 
 def _turns(trial: Trial, tally: Tally, contents: float) -> tuple[Trial, Keys, Ints]:
     """The rows to hold out, the hashes of their contents, and the turn at which each is held out."""
-    hashes = contents(trial.values, tally.schema)[0]
+    hashes = fingerprints(trial.values, tally.schema)[0]
     _, firsts, places = np.unique(hashes, return_index=True, return_inverse=True)
     each = int(np.ceil(contents / FOLDS))
     turns = min(-(-_ENOUGH_ROWS // each), FOLDS)
@@ -100,7 +100,7 @@ class _Course:
             step = max(_PART_SCORES // len(tally.classes), 1)
             for whole in parts:
                 for part in (whole.part(at, at + step) for at in range(0, len(whole), step)):
-                    own = contents(part.values, tally.schema)[0]
+                    own = fingerprints(part.values, tally.schema)[0]
                     at = np.searchsorted(hashes, own).clip(max=len(hashes) - 1)
                     found.append(np.where(hashes[at] == own, turns[at], -1).astype(np.int8))
                     truth = np.zeros((len(part), len(tally.classes)), bool)

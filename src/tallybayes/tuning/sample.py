@@ -40,7 +40,7 @@ class Sample:
 
     @staticmethod
     def of(examples: Examples, schema: Schema) -> "Sample":
-        hashes, sizes = contents(examples.values, schema)
+        hashes, sizes = fingerprints(examples.values, schema)
         labels = examples.labels
         label_hashes = np.zeros(len(examples), np.uint64)
         keys = Texts.of([str(label) for label in labels.classes]).keys()
@@ -71,7 +71,7 @@ class Sample:
         return np.cumsum(_starts(self.hashes)) - 1
 
     def repeats(self) -> tuple[int, int, int]:
-        """How many rows the sample stands for, how many repeat another, and how many clash in their labels."""
+        """How many rows the sample stands for, how many are repeats, and how many clash in their labels."""
         groups, rows = self.groups, int(self.copies.sum())
         clashing = self.copies[np.bincount(groups)[groups] > 1].sum()
         return rows, rows - int(groups[-1]) - 1, int(clashing)
@@ -106,7 +106,7 @@ class Sample:
         )
 
 
-def contents(values: list[Values], schema: Schema) -> tuple[Keys, Ints]:
+def fingerprints(values: list[Values], schema: Schema) -> tuple[Keys, Ints]:
     """Each row's hash and size. Rows that no model can tell apart get the same."""
     hashes, sizes = np.zeros(len(values[0]), np.uint64), np.zeros(len(values[0]), np.int64)
     for column, cells in zip(schema.columns, values, strict=True):
@@ -133,12 +133,8 @@ def _entries(
     order = order[: firsts[room]] if room < len(firsts) else order
     order = order[np.lexsort((label_hashes[order], hashes[order]))]
     starts = _starts(hashes[order]) | _starts(label_hashes[order])
-    entry = np.cumsum(starts) - 1
-    return (
-        order[starts],
-        np.bincount(entry, weights[order]),
-        np.bincount(entry, copies[order]).astype(np.int64),
-    )
+    firsts = np.flatnonzero(starts)
+    return order[firsts], np.add.reduceat(weights[order], firsts), np.add.reduceat(copies[order], firsts)
 
 
 def _starts(keys: Keys | Ints) -> Flags:

@@ -71,7 +71,13 @@ class Trial:
         """The first rows, and the rest of the last one's group."""
         stop = int(np.searchsorted(self.groups, self.groups[count - 1], "right"))
         labelled = self.rows < stop
-        arrays = (array[:stop] for array in (self.groups, self.taken, self.masses, self.copies, self.folds))
         return Trial(
-            [column[:stop] for column in self.values], self.rows[labelled], self.classes[labelled], *arrays
+            [column[:stop] for column in self.values],
+            self.rows[labelled],
+            self.classes[labelled],
+            self.groups[:stop],
+            self.taken[:stop],
+            self.masses[:stop],
+            self.copies[:stop],
+            self.folds[:stop],
         )

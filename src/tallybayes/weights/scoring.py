@@ -72,7 +72,7 @@ class TokenWeights:
 
 @dataclass(frozen=True, eq=False)
 class NumberWeights:
-    """The weights of a number column. A number adds a polynomial, its bin's step and its own value's weight."""
+    """A number column's weights. A number adds a polynomial, its bin's step and its own value's weight."""
 
     centre: float
     scale: float

@@ -9,7 +9,7 @@ from tallybayes import modelfile
 from tallybayes.decisions import ANY_WORD
 from tallybayes.errors import TallyError
 from tallybayes.model import Model, Shrunk
-from tallybayes.shrinking_columns import Numbers, Tokens, shrinkable
+from tallybayes.shrinking.columns import Numbers, Tokens, shrinkable
 
 _FULL = 0.98  # A file that fills this share of the size ends the search.
 _TRIES = 30

@@ -13,7 +13,7 @@ from tallybayes.arrays import Flags, Floats, Ints, Keys
 from tallybayes.counts import Counts, NumberCounts, TokenCounts
 from tallybayes.features.schema import PAIRS, SUBWORDS, WORDS
 from tallybayes.modelfile.kept import Kept, SparseRows
-from tallybayes.shrinking_features import Candidates
+from tallybayes.shrinking.ranking import Candidates
 from tallybayes.tally import Tally
 from tallybayes.weights.scoring import ColumnWeights, NumberWeights, TokenWeights
 

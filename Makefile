@@ -1,0 +1,43 @@
+# Everything is installed into .venv, and nothing outside it. `make demo` is the place to start.
+PYTHON ?= python3
+DATA ?= ../shared/data
+SECONDS_EACH ?= 60
+BIN := .venv/bin
+BUILT_FROM := pyproject.toml CMakeLists.txt $(wildcard native/*)
+
+.PHONY: demo test lint bench fuzz
+
+demo: .venv/installed
+	@mkdir -p build
+	$(BIN)/tallybayes train examples/tickets.csv --label queue -o build/desk.tally
+	$(BIN)/tallybayes test build/desk.tally examples/later.csv
+	printf '%s\n' 'Please refund the double charge' 'The parcel never came' 'Export crashes with an error' \
+		| $(BIN)/tallybayes predict build/desk.tally
+	$(BIN)/tallybayes explain build/desk.tally 'I was charged twice for one invoice'
+
+test: .venv/installed-dev
+	$(BIN)/python -m pytest -q
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+# SECTIONS chooses some of the tables, as in `make bench SECTIONS="accuracy tables"`.
+bench: .venv/installed-bench
+	@$(BIN)/python -m benchmarks $(DATA) $(SECTIONS)
+
+fuzz: .venv/installed
+	PYTHON=$(CURDIR)/$(BIN)/python fuzz/run $(SECONDS_EACH)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: $(BUILT_FROM) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+.venv/installed-%: $(BUILT_FROM) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	@touch .venv/installed $@

@@ -1,0 +1,237 @@
+"""`auto`: its terms against the formulas and against recounting, and the honesty of its estimate."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+import pytest
+
+from tallybayes import Classifier, training
+from tallybayes.counting import Job
+from tallybayes.plan import Plan
+from tallybayes.sources.memory import Memory
+from tallybayes.tuning import regression
+from tallybayes.tuning.terms import Terms, weighed
+from tallybayes.tuning.trial import Trial
+from tallybayes.weights import blend
+
+
+def corpus(rows, classes, seed=0, signal=0.3, words=300):
+    random = np.random.default_rng(seed)
+    vocabulary = np.array(["".join(random.choice(list("abcdefgh"), 5)) for _ in range(words)])
+    labels = np.arange(rows) % classes
+    drawn = random.zipf(1.4, (rows, 9)) % words
+    drawn = np.where(random.random(drawn.shape) < signal, (drawn + 17 * (labels[:, None] + 1)) % words, drawn)
+    return [" ".join(row[: random.integers(3, 10)]) for row in vocabulary[drawn]], labels.tolist()
+
+
+def features(text):
+    """For each family, a text's (presences, occurrences) of each feature."""
+    words = text.split()
+    pairs = Counter(zip(["^", *words], [*words, "$"], strict=True))
+    pieces = defaultdict(lambda: np.zeros(2))
+    for word, times in Counter(words).items():
+        marked = f"<{word}>"
+        for piece in {marked[at : at + n] for n in (3, 4, 5) for at in range(len(marked) - n + 1)}:
+            pieces[piece] += 1, times
+    return [{key: np.array([1, n]) for key, n in bag.items()} for bag in (Counter(words), pairs)] + [pieces]
+
+
+def recounted(rows, family, classes):
+    """(rows, occurrences) by feature and slot. The last slot is all rows."""
+    counts = defaultdict(lambda: np.zeros((classes + 1, 2)))
+    for text, labels in rows:
+        for key, held in features(text)[family].items():
+            counts[key][[*labels, classes]] += held
+    return dict(counts), sum(counts.values())[:classes, 0]
+
+
+def naive_terms(text, kept, everything, classes, multilabel):
+    """docs/auto.md, word for word: counts from `kept`, and class sizes from `everything`."""
+    terms = np.zeros((classes, 3, 20))
+    for family, bag in enumerate(features(text)):
+        counts, sizes = recounted(kept, family, classes)
+        full = recounted(everything, family, classes)[1]
+        mean = full.mean()
+        for key in bag.keys() & counts.keys():
+            q = counts[key][:classes, 0] * mean / (sizes + 0.1 * mean)
+            n = q * (full + 0.1 * mean) / mean
+            held, occurrences = counts[key][classes]
+            total, raw = q.sum(), held if multilabel else n.sum()
+            common = raw if multilabel else total
+            purity, repeats = np.sqrt(q @ q) / (total + 1), np.log((occurrences + 1) / (held + 1))
+            gates = [1, purity, np.log1p(common / 3), repeats]
+            size = np.ones(classes) if multilabel else np.log((full + 1) / (mean + 1))
+            groups = [np.log1p(q / 0.03), np.log1p(q / 3)], [q / (total + 1), n / (raw + 1)], [size]
+            terms[:, family] += bag[key][0] * np.array([g * t for ts in groups for g in gates for t in ts]).T
+    return terms.reshape(classes, -1) / np.sqrt(len(set(text.split())))
+
+
+def counted(X, y, **options):
+    return training.count(Memory(X, {"label": y}), Plan.of(**options), sampled=True)
+
+
+@pytest.mark.parametrize("multilabel", [False, True])
+def test_held_out_terms_are_those_of_recounting_without_the_row_and_its_copies(multilabel):
+    texts, labels = corpus(20, 3, words=25)
+    texts, labels = [*texts, texts[0], texts[1]], [*labels, 0, 2]
+    sets = [[label, 2] if multilabel and at % 4 == 0 else [label] for at, label in enumerate(labels)]
+    rows = [(text, sorted(set(own))) for text, own in zip(texts, sets, strict=True)]
+    count = counted(texts, sets if multilabel else labels)
+    trial = count.sample.trial(count.tally.schema, count.tally.classes)
+    found = np.concatenate([part.terms for part in Terms(count.tally).parts(trial)])
+    for terms, text in zip(found, map(bytes.decode, trial.values[0].encoded()), strict=True):
+        expected = naive_terms(text, [row for row in rows if row[0] != text], rows, 3, multilabel)
+        np.testing.assert_allclose(terms[:, :60], expected, rtol=1e-4, atol=1e-4)
+
+
+def test_a_text_model_scores_by_its_terms_and_recipe():
+    texts, labels = corpus(60, 3, words=40)
+    classifier = Classifier().fit(texts, labels)
+    recipe, rows = classifier._model.recipe, [(text, [y]) for text, y in zip(texts, labels, strict=True)]
+    for text in corpus(5, 3, words=50)[0]:
+        expected = naive_terms(text, rows, rows, 3, False) @ recipe.columns[0] + list(recipe.offsets.values())
+        scores = classifier.decision_function([text])[0]
+        np.testing.assert_allclose(scores - scores.mean(), expected - expected.mean(), atol=1e-4)
+
+
+def table(rows, seed=0):
+    random = np.random.default_rng(seed)
+    labels = np.arange(rows) % 3
+    kinds = np.where(random.random(rows) < 0.5, labels, random.integers(5, size=rows))
+    numbers = np.where(random.random(rows) < 0.1, np.nan, np.round(labels + random.normal(size=rows), 1))
+    return {"kind": [["a", "b", "c", "d", ""][kind] for kind in kinds], "size": numbers}, labels
+
+
+def test_a_tables_held_out_terms_are_those_of_recounting_without_the_row():
+    X, labels = table(60)
+    tally = counted(X, labels).tally
+    [(_, examples, _)] = Job(tally.schema).examples(Memory(X, {"label": labels}).batches())
+    [part] = Terms(tally).parts(Trial.of(examples, tally))
+    kinds, sizes = np.array(X["kind"]), X["size"]
+    z = (sizes - np.nanmean(sizes)) / np.nanstd(sizes)
+    for row in range(60):
+        others = np.arange(60) != row
+
+        def term(alike, others=others):
+            n = np.bincount(labels[alike & others], minlength=3)
+            return np.log((n + 2 / 3) / ((n.sum() + 2) / 3))
+
+        category, missing, exact, gaussian = part.terms[row, :, :4].T
+        np.testing.assert_allclose(category, term(kinds == kinds[row]), atol=1e-5)
+        if np.isnan(sizes[row]):
+            np.testing.assert_allclose(missing, term(np.isnan(sizes)), atol=1e-5)
+            continue
+        means = np.array(
+            [(x := z[others & (labels == c) & ~np.isnan(z)]).sum() / (len(x) + 1) for c in range(3)]
+        )
+        np.testing.assert_allclose(exact, term(sizes == sizes[row]), atol=1e-5)
+        np.testing.assert_allclose(gaussian, means * z[row] - means**2 / 2, atol=1e-5)
+
+
+@pytest.mark.parametrize("multilabel", [False, True])
+def test_a_table_model_scores_new_rows_by_the_terms_that_tuned_it(multilabel):
+    X, labels = table(200)
+    y = [[label, 3][: 1 + at % 2] for at, label in enumerate(labels.tolist())] if multilabel else labels
+    model = Classifier().fit(X, y)._model
+    tally, terms = model.body, Terms(model.body)
+    trial = counted(table(200, seed=1)[0], y).sample.trial(tally.schema, tally.classes, counted=False)
+    [part] = terms.parts(trial)
+    expected = weighed(part.terms, terms.vector(model.recipe)) + blend.class_bias(
+        tally, model.settings, model.recipe
+    )
+    difference = model.decide(trial.values).scores - expected
+    np.testing.assert_allclose(difference - (0 if multilabel else difference[:, :1]), 0, atol=1e-4)
+
+
+def test_the_regression_finds_the_bounded_optimum():
+    from scipy import optimize, special
+
+    random = np.random.default_rng(0)
+    terms = random.normal(size=(300, 4, 8)).astype(np.float32)
+    winners = (terms @ np.linspace(-1, 1, 8) + random.gumbel(size=(300, 4))).argmax(axis=1)
+    masses, folds = random.random(300) + 0.5, np.arange(300) % 5
+    prior = regression.Prior(np.full(8, 0.1), 2 * np.eye(8), np.zeros(8))
+
+    def optimum(rows):
+        def loss(at):
+            logs = special.log_softmax(terms @ at, axis=1)[np.arange(300), winners]
+            return -(masses * logs)[rows].sum() + ((at - 0.1) ** 2).sum()
+
+        return optimize.minimize(loss, np.ones(8), bounds=[(0, None)] * 8).x
+
+    found, by_fold = regression.fit(regression.Contests(terms, winners, masses, folds), prior)
+    np.testing.assert_allclose(found, optimum(folds >= 0), atol=2e-3)
+    np.testing.assert_allclose(by_fold[2], optimum(folds != 2), atol=1e-2)
+
+
+@pytest.mark.parametrize(("rows", "classes"), [(100, 2), (400, 4), (3000, 2), (3000, 30)])
+@pytest.mark.parametrize("kind", ["text", "copied text", "table"])
+def test_shuffled_labels_give_an_estimate_near_chance(rows, classes, kind):
+    labels = np.random.default_rng(rows).permutation(np.arange(rows) % classes)
+    X = table(rows)[0] | {"constant": ["x"] * rows} if kind == "table" else corpus(rows, classes)[0]
+    if kind == "copied text":
+        X, labels = X * 3, np.tile(labels, 3)
+    estimate = Classifier().fit(X, labels).info()["estimated_accuracy"]
+    assert abs(estimate - 1 / classes) < 3 * np.sqrt((1 - 1 / classes) / classes / rows)
+
+
+@pytest.mark.parametrize("X", [{"text": ["same"] * 200}, {"x": [5.0] * 200}, {"kind": ["a"] * 200}])
+def test_a_constant_column_earns_nothing(X):
+    model = Classifier().fit(X, [0, 1] * 100)
+    assert model.info()["estimated_accuracy"] == pytest.approx(0.5, abs=0.11)
+    np.testing.assert_allclose(model.predict_proba(X), 0.5, atol=0.02)
+
+
+def test_the_estimate_the_probabilities_and_the_threshold_hold_on_new_rows():
+    texts, labels = corpus(9000, 5)
+    model = Classifier(precision=0.95).fit(texts[:3000], labels[:3000])
+    unseen = ~np.isin(texts, texts[:3000])
+    answers = model.answers(np.array(texts)[unseen])
+    right, sure = answers["predicted"].to_numpy() == np.array(labels)[unseen], answers["sure"].to_numpy()
+    assert model.info()["estimated_accuracy"] == pytest.approx(right.mean(), abs=0.03)
+    assert answers["probability"].to_numpy().mean() == pytest.approx(right.mean(), abs=0.03)
+    assert 0.95 <= right[sure].mean() < 0.98
+    assert model._model.estimate.coverage == pytest.approx(sure.mean(), abs=0.04)
+
+
+def test_text_with_few_known_words_is_not_sure():
+    texts, labels = corpus(2000, 2, signal=0.8)
+    model = Classifier(precision=0.9).fit(texts, labels)
+    known = texts[int(model.predict_proba(texts)[:, 0].argmax())]
+    diluted = " ".join([known, *(f"zz{n}" for n in range(30))])
+    answers = model.answers([known, diluted])
+    assert answers["probability"][1].as_py() > 0.9
+    assert answers["sure"].to_pylist() == [True, False]
+
+
+def test_an_unreachable_precision_makes_nothing_sure(caplog):
+    texts, labels = corpus(200, 2, signal=0)
+    assert not any(Classifier(precision=0.99).fit(texts, labels).answers(texts)["sure"].to_pylist())
+    assert "no threshold" in caplog.text
+
+
+@pytest.mark.parametrize("rows", [2, 3, 4, 6, 10, 30])
+def test_a_few_rows_are_learned_and_not_reversed(rows):
+    for seed in range(8):
+        texts, labels = corpus(rows, 2, seed, signal=0.5)
+        assert Classifier().fit(texts, labels).score(texts, labels) >= 0.8
+
+
+def test_two_rows_of_a_table_are_learned():
+    for X in ({"x": [1.0, 9.0]}, {"kind": ["p", "q"]}):
+        assert Classifier().fit(X, ["a", "b"]).predict(X).tolist() == ["a", "b"]
+
+
+def test_a_chosen_prior_shifts_the_odds_by_its_ratio_to_the_counted():
+    texts, labels = corpus(300, 2)
+    plain, shifted = (Classifier(prior=p).fit(texts, labels) for p in (None, {0: 0.2, 1: 0.8}))
+    np.testing.assert_allclose(shifted.decision_function(texts) - plain.decision_function(texts), np.log(4))
+
+
+def test_the_sample_is_the_same_however_the_rows_are_split():
+    texts, labels = corpus(6000, 3)
+    whole = counted(texts, labels)
+    parts = counted(texts[4500:], labels[4500:]).plus(counted(texts[:4500], labels[:4500]))
+    assert whole.sample.groups[-1] == 3999
+    for name in ("hashes", "weights", "copies", "labels"):
+        assert getattr(whole.sample, name).tolist() == getattr(parts.sample, name).tolist()
