@@ -172,7 +172,8 @@ def test_shuffled_labels_give_an_estimate_near_chance(rows, classes, kind):
     if kind == "copied text":
         X, labels = X * 3, np.tile(labels, 3)
     estimate = Classifier().fit(X, labels).info()["estimated_accuracy"]
-    assert abs(estimate - 1 / classes) < 3 * np.sqrt((1 - 1 / classes) / classes / rows)
+    # Held-out rows vote for each other, which doubles the variance of independent trials.
+    assert abs(estimate - 1 / classes) < 2.5 * np.sqrt(2 * (1 - 1 / classes) / classes / rows)
 
 
 @pytest.mark.parametrize("X", [{"text": ["same"] * 200}, {"x": [5.0] * 200}, {"kind": ["a"] * 200}])

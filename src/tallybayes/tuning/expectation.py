@@ -65,7 +65,7 @@ def prior_for(terms: Terms, contests: Contests, rows: int) -> Prior:
             lowest[place.start + largest] = _LEAST_SCALE * expected[largest]
         pull = ridge * expected
         precision[place, place] = np.diag(ridge) - np.outer(pull, pull) / (
-            (pull * expected).sum() + SCALE_RIDGE
+            (pull * expected).sum() + SCALE_RIDGE + distortion
         )
     return Prior(mean, precision, lowest)
 

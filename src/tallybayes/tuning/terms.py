@@ -16,12 +16,12 @@ from tallybayes.tuning.trial import Trial
 from tallybayes.weights import blend
 from tallybayes.weights.blend import TERMS, Recipe
 from tallybayes.weights.distribution import Moments, quantile_bins
-from tallybayes.weights.scoring import FARTHEST
 from tallybayes.weights.sides import sides, verdict
 
 _PART_TERMS = 2**20
 _PART_ROWS = 250
 _WIDEST = 400
+_FARTHEST = 1e6  # In standard deviations. Terms are float32, and the regression squares them.
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,9 +88,9 @@ class Terms:
                     terms[:, :, place] += self._numbers[column].terms(cells, own)
                     measures += ~np.isnan(cells)[:, None]
                 elif column.kind == "category":
-                    found, filled = _without(counts.table(WORDS), cells, own, tally), cells.sizes() > 0
-                    terms[:, :, place.start] += blend.value_term(found, tally)
-                    measures += np.column_stack([filled & (found > 0).any(axis=1), filled])
+                    found, filled = _alike(counts.table(WORDS), cells, tally), cells.sizes() > 0
+                    terms[:, :, place.start] += _value_term(found, own, tally)
+                    measures += np.column_stack([filled & (found > own).any(axis=1), filled])
                 else:
                     reading, multilabel = tally.schema.reading(column), tally.schema.multilabel
                     known, cells_read = _native.held_out_terms(
@@ -115,13 +115,19 @@ def weighed(terms: Floats, coefficients: Floats) -> Floats:
     return scores.astype(np.float64)
 
 
-def _without(table: Table, cells: Texts, own: Floats, tally: Tally) -> Floats:
-    """Each slot's other rows that have the row's value, or that lack a value as it does."""
+def _alike(table: Table, cells: Texts, tally: Tally) -> Floats:
+    """Each slot's rows that have a cell's value, or that lack a value as it does."""
     known, counts = table.counts(cells.keys(), rows=True)
-    found = np.zeros(own.shape)
+    found = np.zeros((len(cells), len(tally.rows)))
     found[known] = counts
     found[cells.sizes() == 0] = blend.missing_counts(table, tally)
-    return found - own
+    return found
+
+
+def _value_term(alike: Floats, own: Floats, tally: Tally) -> Floats:
+    """A value that every row has is dropped: all that it could show is which class is one row short."""
+    term: Floats = blend.value_term(alike - own, tally) * (alike != tally.rows).any(axis=1, keepdims=True)
+    return term
 
 
 class _Number:
@@ -131,21 +137,14 @@ class _Number:
         self.histograms = [quantile_bins(counts, tally.schema.multilabel, bins) for bins in blend.BINS]
 
     def terms(self, values: Floats, own: Floats) -> Floats:
-        tally, counts, moments, multilabel = (
-            self.tally,
-            self.counts,
-            self.moments,
-            self.tally.schema.multilabel,
-        )
-        missing = np.isnan(values)[:, None]
-        value = blend.value_term(
-            _without(counts.histogram, as_tokens(values, counts.dropped), own, tally), tally
-        )
-        z = np.nan_to_num((values - moments.centre) / moments.scale).clip(-(FARTHEST**0.1), FARTHEST**0.1)
+        tally, counts, moments = self.tally, self.counts, self.moments
+        multilabel, missing = tally.schema.multilabel, np.isnan(values)[:, None]
+        value = _value_term(_alike(counts.histogram, as_tokens(values, counts.dropped), tally), own, tally)
+        z = np.nan_to_num((values - moments.centre) / moments.scale).clip(-_FARTHEST, _FARTHEST)
         leaving = sides(own.T, multilabel)
         rows, sums = moments.rows[..., None], (moments.rows * moments.mean)[..., None]
         constant, slope = blend.gaussian_term((rows - leaving).clip(0), sums - leaving * z)
         present = [value, verdict(constant + slope * z, multilabel).T]
         for edges, binned in self.histograms:
-            present.append(blend.value_term(binned.T[np.searchsorted(edges, values, "right")] - own, tally))
+            present.append(_value_term(binned.T[np.searchsorted(edges, values, "right")], own, tally))
         return np.stack([value * missing, *(term * ~missing for term in present)], axis=-1)
