@@ -323,3 +323,8 @@ def test_importing_without_scikit_learn_names_the_extra():
     ).stderr.splitlines()[-1]
     assert last_line.startswith("ImportError")
     assert 'pip install ".[sklearn]"' in last_line
+
+
+def test_a_pickle_names_only_the_public_module(estimator):
+    assert type(estimator).__module__ == "tallybayes.sklearn"
+    assert b"tallybayes.sklearn." not in pickle.dumps(estimator.fit(*T))
