@@ -10,6 +10,7 @@
 #include "contest.hpp"
 #include "counter.hpp"
 #include "python.hpp"
+#include "quotes.hpp"
 #include "refiner.hpp"
 #include "scorer.hpp"
 #include "sums.hpp"
@@ -47,6 +48,15 @@ void bind_text(nb::module_& m) {
         .def_static("of", &Column::of<nb::str>)
         .def_static("of_bytes", &Column::of<nb::bytes>)
         .def_static("between", &Column::between)
+        .def_static("joined", [](const std::vector<Column>& parts) {
+            nb::list owners;
+            Column whole{{}, owners};
+            for (const Column& part : parts) {
+                whole.cells.insert(whole.cells.end(), part.cells.begin(), part.cells.end());
+                owners.append(part.owner);
+            }
+            return whole;
+        })
         .def("__len__", [](const Column& column) { return column.cells.size(); })
         .def("__getitem__", [](const Column& column, In<i64> rows) { return column.take(rows); })
         .def("__getitem__", [](const Column& column, nb::slice rows) {
@@ -105,6 +115,15 @@ void bind_text(nb::module_& m) {
         for (size_t i = 0; i < tokens.size(); ++i) spellings.append(as_bytes(tokens.spelling(i)));
         return spellings;
     }, "text"_a, "vectors"_a = true);
+    m.def("regular_records", [](nb::bytes text, size_t start, char separator) {
+        return released([&, all = std::string_view(text.c_str(), text.size())] { return regular_records(all, start, separator); });
+    });
+    m.def("positions", [](nb::bytes data, char byte) {
+        Buffer<i64> found;
+        const std::string_view text(data.c_str(), data.size());
+        for (size_t at = 0; (at = text.find(byte, at)) != text.npos;) found.push(static_cast<i64>(at++));
+        return array(std::move(found));
+    });
     m.def("pair_keys", [](In<u64> words, u64 buckets) {
         Buffer<u64> pairs;
         make_pairs(view(words), buckets, pairs);

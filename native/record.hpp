@@ -69,8 +69,8 @@ struct CellReader : ByteReader<Checked> {
     bool more() const { return this->at < this->end; }
 
     [[gnu::always_inline]] Cell next() {
-        if constexpr (!Checked) {  // Most cells are a byte for each number. Their forms are too mixed to branch on.
-            const u8* bytes = this->at;
+        // Most cells are a byte for each number. Their forms are too mixed to branch on.
+        if (const u8* bytes = this->at; !Checked || (this->end - bytes > (bytes[0] & 3) && after < UINT32_MAX - 32)) [[likely]] {
             const u32 head = bytes[0], form = head & 3, second = bytes[form != One], third = bytes[form & Whole];
             if (((head | second | third) < 0x80) & (form != Fraction)) [[likely]] {
                 const u32 counted = -u32{form != One}, rows = (second & counted) | (1 & ~counted);

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import reduce
+from threading import Semaphore
 from typing import TypeAlias
 
 from tallybayes import parallel
 from tallybayes.errors import TallyError
 from tallybayes.features import labels, reading
-from tallybayes.features.rows import Examples, even_parts
+from tallybayes.features.rows import Examples, even_parts, row_bytes
 from tallybayes.features.schema import Label, Schema
 from tallybayes.model import Model
 from tallybayes.sources.batch import Batch
@@ -105,23 +106,39 @@ class Rows:
 def count(batches: Iterable[Batch], job: Job, threads: int) -> Count:
     """Count at least one batch."""
     idle: list[Count] = []  # Partial sums that no thread is adding to.
-
-    def parts() -> Iterator[tuple[Examples, int]]:
-        for batch, examples, skipped in job.examples(batches):
-            if len(examples) <= 8:
-                yield examples, skipped
-                continue
-            # The batches of a file keep threads busy as they are.
-            for start, stop in even_parts(examples.values, _PART_BYTES, 1 if batch.origin else threads):
-                yield examples.part(start, stop), skipped if start == 0 else 0
+    adders = Semaphore(max(threads // 4, 2))  # Each may come to hold a sum as large as the model.
 
     def work(part: tuple[Examples, int]) -> None:
         counted, other = job.count(*part), None
-        with suppress(IndexError):
-            other = idle.pop()
-        counted = counted if other is None else other.plus(counted)
-        idle.append(counted)
+        with adders:
+            with suppress(IndexError):
+                other = idle.pop()
+            idle.append(counted if other is None else other.plus(counted))
 
-    for _ in parallel.mapped(work, parts(), threads):
+    for _ in parallel.mapped(work, _parts(batches, job, threads), threads):
         pass
     return reduce(Count.plus, idle)
+
+
+def _parts(batches: Iterable[Batch], job: Job, threads: int) -> Iterator[tuple[Examples, int]]:
+    """Rows to count at once, and how many were skipped. Large parts spare adding up; small ones, memory."""
+    waiting: list[Examples] = []
+    size = seen = skipped = 0
+    largest = _PART_BYTES // min(threads, 8)
+    for batch, examples, unlabelled in job.examples(batches):
+        if batch.origin is None:  # Data in memory comes whole.
+            if len(examples) <= 8:
+                yield examples, 0
+            else:
+                yield from (
+                    (examples.part(*rows), 0) for rows in even_parts(examples.values, _PART_BYTES, threads)
+                )
+            continue
+        waiting.append(examples)
+        size, skipped = size + int(row_bytes(examples.values).sum()), skipped + unlabelled
+        # The first parts of a stream are small, so that a short one is shared among threads too.
+        if size >= (largest if threads == 1 else min(max(seen, largest // 4), largest)):
+            yield Examples.joined(waiting), skipped
+            waiting, seen, size, skipped = [], seen + size, 0, 0
+    if waiting:
+        yield Examples.joined(waiting), skipped

@@ -1,5 +1,6 @@
 """The `tallybayes` command. Each subcommand's module is imported only when it is run."""
 
+import gc
 import importlib
 import os
 import signal
@@ -82,8 +83,10 @@ def run(arguments: list[str]) -> int:
 
 def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here needs them, and they slow the start.
+    gc.set_threshold(100_000)  # Importing makes many objects and no garbage.
     _stop_soon_after_interrupt()
     status = run(sys.argv[1:])
+    gc.freeze()  # Nor is there any to look for on the way out.
     if status == _PIPE_CLOSED:  # Python would complain as it flushes on the way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(status)

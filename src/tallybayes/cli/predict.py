@@ -6,7 +6,7 @@ from collections import Counter
 import click
 import numpy as np
 
-from tallybayes import modelfile
+from tallybayes import modelfile, parallel
 from tallybayes.answers import Answers
 from tallybayes.cli import console, options
 from tallybayes.counts import TokenCounts
@@ -15,7 +15,7 @@ from tallybayes.features import cells
 from tallybayes.features.rows import Values
 from tallybayes.features.schema import WORDS
 from tallybayes.model import Model
-from tallybayes.parallel import thread_count
+from tallybayes.sources.batch import Batch
 from tallybayes.sources.writing import OUTPUT_FORMATS, Writer
 from tallybayes.tally import Tally
 
@@ -54,7 +54,7 @@ def predict(
     With no DATA, or -, it reads standard input.
     """
     options.check_output(output, [path, *specs])
-    model, workers = modelfile.load(path), thread_count(threads)
+    model, workers = modelfile.load(path), parallel.thread_count(threads)
     kept = [model.index_of(label) for label in keep]
     unseen = _Unseen(model)
     bar = output is not None or not sys.stdout.isatty()
@@ -62,10 +62,15 @@ def predict(
         options.opened(specs, format, encoding, model.schema.label, bar) as data,
         Writer(output, output_format) as writer,
     ):
-        for batch in data.batches(model.schema.names):
+        # Threads read ahead, which would hold back the answers of a pipe that is fed a row at a time.
+        ahead = workers if data.rereadable else 1
+
+        def answer(batch: Batch) -> tuple[Batch, list[Values], Answers]:
             values = model.values(batch)
+            return batch, values, Answers.of(model, values, workers // ahead, top)
+
+        for batch, values, answers in parallel.mapped(answer, data.batches(model.schema.names), ahead):
             unseen.add(values)
-            answers = Answers.of(model, values, workers, top)
             added = {prefix + name: cells for name, cells in answers.columns(model.classes).items()}
             writer.write(batch, added, answers.given(kept) if keep else None)
     unseen.report()

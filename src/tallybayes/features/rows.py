@@ -1,12 +1,14 @@
 """Rows in the form in which they are counted and scored."""
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from tallybayes._native import Texts
 from tallybayes.arrays import Floats, Ints
 from tallybayes.features.schema import Label
 
@@ -53,6 +55,22 @@ class Examples:
         values = [column[start:stop] for column in self.values]
         return Examples(values, self.labels.part(start, stop), self.weights[start:stop])
 
+    @staticmethod
+    def joined(parts: Sequence["Examples"]) -> "Examples":
+        if len(parts) == 1:
+            return parts[0]
+        classes = tuple(sorted({label for part in parts for label in part.labels.classes}))
+        starts = np.cumsum([0, *map(len, parts)])
+        rows = np.concatenate([part.labels.rows + start for part, start in zip(parts, starts, strict=False)])
+        codes = np.concatenate([part.labels.indices(classes) for part in parts])
+        values = [
+            Texts.joined(pieces) if isinstance(pieces[0], Texts) else np.concatenate(pieces)
+            for pieces in zip(*(part.values for part in parts), strict=True)
+        ]
+        return Examples(
+            values, Labels(classes, rows, codes), np.concatenate([part.weights for part in parts])
+        )
+
 
 def place(label: Label, classes: tuple[Label, ...]) -> int:
     """Where a label is among sorted classes of its type, or −1."""
@@ -60,10 +78,18 @@ def place(label: Label, classes: tuple[Label, ...]) -> int:
     return at if classes[at : at + 1] == (label,) else -1
 
 
+def row_bytes(values: list[Values]) -> Ints:
+    """About how much memory each row takes."""
+    sizes = np.full(len(values[0]), 16 * len(values))
+    for column in values:
+        if isinstance(column, Texts):
+            sizes += column.sizes()
+    return sizes
+
+
 def even_parts(values: list[Values], most_bytes: int, least_parts: int = 1) -> list[tuple[int, int]]:
     """Ranges of rows of about equal size, so that threads can share them and none takes long."""
-    sizes = sum((8 if isinstance(column, np.ndarray) else column.sizes() + 8 for column in values), 0)
-    ends = np.cumsum(np.broadcast_to(sizes, len(values[0])))
+    ends = np.cumsum(row_bytes(values))
     total = int(ends[-1]) if len(ends) else 0
     parts = max(-(-total // most_bytes), 1)
     if parts > 1 or total > most_bytes // 8:

@@ -71,7 +71,7 @@ class _Table:
         self.rows = 0
         self.short = self.first_short = self.headers = 0
 
-    def parse(self, records: bytes) -> Batch:
+    def parse(self, records: bytes | memoryview) -> Batch:
         """The next batch, from whole records."""
         cells = self._regular(records) or self._ragged(records)
         batch = Batch(
@@ -87,7 +87,7 @@ class _Table:
         self.rows += batch.rows
         return batch
 
-    def _regular(self, records: bytes) -> list[Cells] | None:
+    def _regular(self, records: bytes | memoryview) -> list[Cells] | None:
         """The columns, by PyArrow; None unless every row has the right number of cells."""
         names = [str(index) for index in range(self.width)]
         try:
@@ -109,11 +109,11 @@ class _Table:
         self.headers += len(headers)
         return columns.without(cells[:count], columns.blank_rows(cells) + headers)
 
-    def _ragged(self, records: bytes) -> list[Cells]:
+    def _ragged(self, records: bytes | memoryview) -> list[Cells]:
         """The columns, row by row: a short row is filled up, and a long one refused."""
         count = len(self.names)
         rows: list[list[str]] = []
-        for row in dialect.reader(io.StringIO(records.decode(), newline=""), self.separator):
+        for row in dialect.reader(io.StringIO(str(records, "utf-8"), newline=""), self.separator):
             if not row or (self.width > 1 and not "".join(row).strip()):
                 continue
             number = self.rows + len(rows) + 1

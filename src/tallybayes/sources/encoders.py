@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from tallybayes import _native
 from tallybayes.arrays import Flags
 from tallybayes.errors import TallyError
 from tallybayes.sources import header, spelling
@@ -145,9 +146,7 @@ class JsonLines:
     def encode(self, batch: Batch, added: Additions, keep: Flags | None) -> Iterable[Any]:
         spliced = batch.original is not None and batch.original.format == "jsonl"
         objects = batch.original.raw if spliced else None
-        if objects is not None and any(
-            not name.isascii() or _holds_key(objects.data, name) for name in added
-        ):
+        if objects is not None and _may_hold(objects.data, list(added)):
             _fields(batch, added)
         fields = [] if spliced else _fields(batch, added)
         names = header.distinct([*(name for name, _ in fields), *added])
@@ -188,8 +187,19 @@ class JsonLines:
             yield spelling.visible(re.sub("[\t\r]", " ", line)) if self.terminal else line
 
 
-def _holds_key(data: bytes, name: str) -> bool:
-    return spelling.as_json(name).encode() in data
+def _may_hold(data: bytes, names: list[str]) -> bool:
+    """Whether any of these might be a key: whether it stands in quotes anywhere."""
+    if not all(map(str.isascii, names)):
+        return True
+    text = np.frombuffer(data, np.uint8)
+    quotes = _native.positions(data, '"')
+    for name in names:
+        places = quotes
+        for offset, byte in enumerate(spelling.as_json(name).encode()):
+            places = places[text.take(places + offset, mode="clip") == byte]
+        if len(places):
+            return True
+    return False
 
 
 class Unparsed:

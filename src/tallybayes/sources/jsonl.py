@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes import limits
+from tallybayes import _native, limits
 from tallybayes.arrays import Flags, Ints
 from tallybayes.errors import TallyError
 from tallybayes.sources import header, jsontypes
@@ -115,7 +115,7 @@ def _blocks(stream: Stream) -> Iterator[bytes]:
 def _objects(block: bytes, origin: str, first_row: int) -> Objects:
     """Find the lines that are not blank, and refuse those that are nested too deeply to parse safely."""
     data = np.frombuffer(block, np.uint8)
-    ends = np.flatnonzero(data == (ord("\n") if block.find(b"\n", 0, -1) >= 0 else ord("\r")))
+    ends = _native.positions(block, "\n" if block.find(b"\n", 0, -1) >= 0 else "\r")
     if block and (not len(ends) or ends[-1] < len(block) - 1):
         ends = np.append(ends, len(block) - 1)
     starts = np.append(0, ends[:-1] + 1)[: len(ends)]
@@ -125,15 +125,15 @@ def _objects(block: bytes, origin: str, first_row: int) -> Objects:
         starts[row] += len(line) - len(line.lstrip())
         ends[row] = starts[row] + len(line.strip())
     objects = Objects(block, starts[ends > starts], ends[ends > starts], origin, first_row)
-    openings = np.flatnonzero((data | 0x20) == ord("{"))  # The one bit tells [ from {.
-    counts = np.diff(np.searchsorted(openings, objects.ends), prepend=0)
+    openings = sum(np.searchsorted(_native.positions(block, mark), objects.ends) for mark in "[{")
+    counts = np.diff(openings, prepend=0)
     for row in np.flatnonzero(counts > limits.JSON_DEPTH).tolist():
         _check_depth(block[objects.starts[row] : objects.ends[row]], objects.where(row))
     return objects
 
 
 def _check_depth(text: bytes, where: str) -> None:
-    marks = np.frombuffer(_STRING.sub(b"", text), np.uint8) | 0x20
+    marks = np.frombuffer(_STRING.sub(b"", text), np.uint8) | 0x20  # The one bit tells [ from {.
     marks = marks[(marks == ord("{")) | (marks == ord("}"))]
     if np.cumsum(np.where(marks == ord("{"), 1, -1)).max(initial=0) > limits.JSON_DEPTH:
         raise TallyError(

@@ -7,16 +7,15 @@ with no error. So only whole, regularly quoted records are handed on, and the re
 import re
 from typing import NamedTuple
 
-from tallybayes import limits
+from tallybayes import _native, limits
 
-_INSIDE = rb'[^"]*+(?:""[^"]*+)*+'
-_QUOTED = re.compile(rb' ?"(' + _INSIDE + rb')("?) *')
+_QUOTED = re.compile(rb' ?"([^"]*+(?:""[^"]*+)*+)("?) *')
 
 
 class Records(NamedTuple):
     """Delimited text, cut after its last whole record."""
 
-    whole: bytes
+    whole: bytes | memoryview
     """Quoted as RFC 4180 says, but for quotes inside unquoted cells."""
     rest: bytes
     broken: bool
@@ -30,14 +29,7 @@ class Quoting:
         self._separator = separator.encode()
         self._width = width
         self._tabs = separator == "\t"
-        edge = rb"[%s\r\n]" % re.escape(self._separator)
-        self._cell_end = re.compile(edge)
-        stray = rb'(?<=[\s\S])(?<!%s)(?<!%s )(?<!^ )"' % (edge, edge)
-        quoted = rb'(?<![^%s)"%s"(?=%s)' % (edge[1:], _INSIDE, edge)
-        if self._tabs:  # A cell with both a tab and a line break may be rows with stray quotes.
-            quoted = rb'(?<![^\t\r\n])"(?:(?:[^"\t]++|"")*+"|(?:[^"\r\n]++|"")*+")(?=%s)' % edge
-            stray = rb'(?<=[^\t\r\n])"'
-        self._regular = re.compile(rb'(?:(?:[^"\r\n]*+(?:%s|%s))*+[^"]*[\r\n])*+' % (quoted, stray))
+        self._cell_end = re.compile(rb"[%s\r\n]" % re.escape(self._separator))
         self.doubted = False
         """Whether lines that could be one quoted cell have been read as rows."""
 
@@ -48,12 +40,11 @@ class Quoting:
         pieces: list[bytes | memoryview] = []
         start, broken = 0, False
         while start < len(data):
-            regular = self._regular.match(data, start)
-            assert regular
-            if not start and regular.end() == len(data):
+            end = _native.regular_records(data, start, self._separator.decode())
+            if not start and end == len(data):
                 return Records(data, b"", False)
-            pieces.append(memoryview(data)[start : regular.end()])
-            start = regular.end()
+            pieces.append(memoryview(data)[start:end])
+            start = end
             if start < len(data):
                 mended = self._mend(data, start, final)
                 if isinstance(mended, bool):
@@ -61,7 +52,7 @@ class Quoting:
                     break
                 record, start = mended
                 pieces.append(record)
-        return Records(b"".join(pieces), data[start:], broken)
+        return Records(pieces[0] if len(pieces) == 1 else b"".join(pieces), data[start:], broken)
 
     def _mend(self, data: bytes, start: int, final: bool) -> tuple[bytes, int] | bool:
         """One record with every cell quoted, and its end. Else True if it is broken, False if unfinished."""

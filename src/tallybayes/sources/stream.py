@@ -10,13 +10,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-import numpy as np
-
-from tallybayes import limits
+from tallybayes import _native, limits
 from tallybayes.errors import TallyError
 from tallybayes.sources.compression import codec_of, decompressing
 
-BLOCK_BYTES = 8 * 2**20
+BLOCK_BYTES = 2 * 2**20
 ROW_BYTES = 4 * limits.CELL_BYTES
 _PIPE_BYTES = 2**16
 _PATIENCE = 0.05  # Seconds of silence after which a pipe's rows so far are handed on.
@@ -54,7 +52,7 @@ class _Input(io.RawIOBase):
     def arrived(self, size: int) -> bytes:
         """Up to `size` bytes: fewer at the end, or when a pipe falls silent."""
         head, self.head = self.head[:size], self.head[size:]
-        pieces, count = [head], len(head)
+        pieces, count = [head] if head else [], len(head)
         while count < size:
             if count and self.waits and not select.select([self.file], [], [], _PATIENCE)[0]:
                 break
@@ -134,7 +132,7 @@ class Stream:
                 line = lines + block.count(b"\n", 0, error.start) + 1
                 raise _undecodable(f"{self.name}, line {line}", self.encoding) from error
             yield block if index else block.removeprefix(codecs.BOM_UTF8)
-            lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))  # Beats `count`.
+            lines += len(_native.positions(block, "\n"))  # Quicker than `count`.
 
     def _whole_lines(self) -> Iterator[bytes]:
         rest = b""
