@@ -6,6 +6,7 @@ import pytest
 
 from tallybayes import Classifier
 from tallybayes.model import Shrunk
+from tallybayes.shrinking import shrink
 from tallybayes.telling import telling
 
 
@@ -66,7 +67,14 @@ def test_without_counts_the_weights_tell_with_a_notice(caplog):
         "cat": {"text: meow", "size < 0.75"},
         "dog": {"text: woof", "size >= 0.75"},
     }
-    assert "however rare" in caplog.text
+    assert "some may be rare" in caplog.text
+
+
+def test_a_shrunk_model_lists_common_words_before_long_rarities():
+    marks = ["meow", "woof"], ["whiskerspurringkitten", "fetchingbarkingpuppy"]
+    texts = [f"w{row // 2} {marks[row >= 72][row % 2]} v{row // 2}" for row in range(80)]
+    model = Classifier(rule="multinomial", features="words,pairs,subwords").fit(texts, ["cat", "dog"] * 40)
+    assert telling(shrink(model._model, 100_000), 1) == {"cat": ["meow"], "dog": ["woof"]}
 
 
 def test_memory_does_not_follow_features_times_classes():

@@ -27,15 +27,26 @@ class Answers:
     def of(model: Model, values: list[Values], threads: int, top: int = 1) -> "Answers":
         if top > 1 and model.schema.multilabel:
             raise TallyError("--top is for one label a row; this model lists every label that it gives")
-        parts = list(model.each_part(values, lambda decisions: answered(decisions, top), threads))
+        return Answers.joined(list(model.each_part(values, lambda part: answered(part, top), threads)))
+
+    @staticmethod
+    def joined(parts: Sequence["Answers"]) -> "Answers":
         if len(parts) == 1:
             return parts[0]
         return Answers(
             np.concatenate([part.labels for part in parts]),
             np.concatenate([part.probabilities for part in parts]),
-            np.concatenate([part.sizes for part in parts]) if model.schema.multilabel else None,
+            None if parts[0].sizes is None else np.concatenate([part.sizes for part in parts]),
             np.concatenate([part.sure for part in parts]),
         )
+
+    def taken(self, rows: Ints) -> "Answers":
+        """The answers of some rows, in the order given."""
+        places, sizes = rows, self.sizes
+        if sizes is not None:
+            ends, sizes = np.cumsum(sizes)[rows], sizes[rows]
+            places = np.arange(sizes.sum()) + np.repeat(ends - np.cumsum(sizes), sizes)
+        return Answers(self.labels[places], self.probabilities[places], sizes, self.sure[rows])
 
     def columns(self, classes: Sequence[str | int]) -> dict[str, Added]:
         """`predicted`, `probability` and `sure`; then `predicted_2`, `probability_2` and so on."""

@@ -22,7 +22,6 @@ from tallybayes import counting
 from tallybayes._native import Table, Texts
 from tallybayes.arrays import Keys
 from tallybayes.counting import Count, Job, Source
-from tallybayes.counts import TokenCounts
 from tallybayes.errors import TallyError, notice, quoted, require
 from tallybayes.features.rows import Examples, even_parts
 from tallybayes.plan import Plan
@@ -87,7 +86,7 @@ class _Outcome:
     def __sizeof__(self) -> int:
         """For Dask, which moves and spills results by their size, and cannot see into native tables."""
         columns = self.count.tally.columns if self.count else ()
-        tables = [table for counts in columns if isinstance(counts, TokenCounts) for table in counts.counted]
+        tables = [table for counts in columns for table in counts.counted]
         return sum(array.nbytes for table in tables for array in table.arrays())
 
     def report(self) -> "_Outcome":

@@ -21,7 +21,6 @@ from tallybayes.tally import Tally
 from tallybayes.tuning import fitting, named
 from tallybayes.tuning.assessment import assessed
 from tallybayes.tuning.fitting import HeldOut
-from tallybayes.tuning.judges import display_values
 from tallybayes.tuning.trial import Trial
 
 ALPHAS = (0.001, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
@@ -127,6 +126,6 @@ def _shown(tally: Tally, trial: Trial, row: int) -> str:
         if column.kind == "text":
             texts.append(display.in_text(tally.schema, column, decoded(cells[row : row + 1])[0]))
         else:
-            values += display_values(column, cells[row : row + 1])
+            values += display.values(column, cells[row : row + 1])
     line = " ".join("; ".join(texts + values).split())
     return line if len(line) <= _EXAMPLE_CHARACTERS else line[: _EXAMPLE_CHARACTERS - 1] + "…"

@@ -70,6 +70,11 @@ class NumberCounts:
         digits = _native.exact_sums(values, *members)
         return NumberCounts(histogram, dropped, _integers(digits[:, 0]), _integers(digits[:, 1]))
 
+    @property
+    def counted(self) -> tuple[Table, ...]:
+        """The tables, as `TokenCounts` has them."""
+        return (self.histogram,)
+
     @cached_property
     def values(self) -> Floats:
         """The histogram's values, in the order of its keys."""
@@ -119,6 +124,13 @@ class NumberCounts:
 
 
 Counts: TypeAlias = TokenCounts | NumberCounts
+
+
+def rows_holding(table: Table, multilabel: bool) -> Floats:
+    """The summed weight of the rows that hold each feature, whatever their labels."""
+    features, slots, rows = table.cells()
+    whole = slots == table.classes - 1 if multilabel else slice(None)
+    return np.bincount(features[whole], rows[whole], len(table)).astype(np.float64)
 
 
 def coarsened(values: Floats, dropped: int) -> Floats:

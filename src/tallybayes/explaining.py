@@ -120,7 +120,7 @@ def explain(model: Model, values: list[Values], against: Any = None, label: Any 
         if isinstance(weights, NumberWeights):
             features += [(name, _margin(row, contrast)) for name, row in _number(column, weights, cells)]
         elif column.kind == "category":
-            name = display.value(column, cells.encoded()[0].decode(errors="replace"))
+            [name] = display.values(column, cells)
             features.append((name, _margin(weights.score(cells)[0, :-2], contrast)))
         else:
             found, passage = _text(model.schema, column, weights, cells.encoded()[0], contrast)
@@ -144,10 +144,11 @@ def _margin(weights: Floats, contrast: Floats) -> float:
 
 
 def _number(column: Column, weights: NumberWeights, cells: Floats) -> Iterator[tuple[str, Floats]]:
+    [name] = display.values(column, cells)
     if np.isnan(cells[0]):
-        yield display.value(column, ""), weights.missing
+        yield name, weights.missing
         return
-    yield display.value(column, display.number(cells[0])), weights.own(cells)[0]
+    yield name, weights.own(cells)[0]
     at = int(weights.bins(cells)[0])
     yield display.interval(column, *np.r_[-np.inf, weights.edges, np.inf][at : at + 2]), weights.steps[at]
 

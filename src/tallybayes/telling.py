@@ -7,11 +7,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from tallybayes import _native
 from tallybayes.arrays import Floats, Ints, Keys
 from tallybayes.counts import NumberCounts
 from tallybayes.errors import notice
-from tallybayes.features import display
+from tallybayes.features import display, spellings
 from tallybayes.features.schema import PAIRS, WORDS, Column, Label, Schema
 from tallybayes.model import Model
 from tallybayes.summary import vocabularies
@@ -22,6 +21,7 @@ from tallybayes.weights.scoring import NumberWeights, TokenWeights, Vocabulary
 _BINS = 5
 _LEAST_RATIO = 1.1
 _PAIR_DISCOUNT = 0.75  # A pair is harder to read than a word, so it must tell clearly more.
+_USUAL_BYTES = 6  # Of a word.
 _PART_WEIGHTS = 2**20
 _PAIRS_TRIED = 4  # For each one wanted, since most only repeat a word.
 
@@ -40,7 +40,7 @@ class _Candidate:
 def telling(model: Model, most: int) -> dict[Label, list[str]]:
     """Up to `most` features for each class, the most telling first."""
     if not isinstance(model.body, Tally):
-        notice("a shrunk model has no counts, so its strongest weights are listed, however rare the features")
+        notice("a shrunk model has no counts, so these are judged by their weights, and some may be rare")
     found: list[list[_Candidate]] = [[] for _ in model.classes]
     if len(model.classes) > (not model.schema.multilabel):
         for at, vocabulary in enumerate(vocabularies(model)):
@@ -127,9 +127,24 @@ def _of_tokens(weights: TokenWeights, family: int, keys: Keys, multilabel: bool)
     labels, leads = np.zeros(len(keys), np.int64), np.zeros(len(keys))
     for start in range(0, len(keys), step):
         some = slice(start, start + step)
-        spellings = weights.vocabulary.spellings(family, keys[some]) if family == WORDS else None
-        _, labels[some], leads[some] = _of_weights(weights.rows(family, keys[some], spellings), multilabel)
-    return np.arange(len(keys)), labels, leads
+        spelled = weights.vocabulary.spellings(family, keys[some]) if family == WORDS else None
+        _, labels[some], leads[some] = _of_weights(weights.rows(family, keys[some], spelled), multilabel)
+    return np.arange(len(keys)), labels, leads * _commonness(weights, keys) if family == WORDS else leads
+
+
+def _commonness(weights: TokenWeights, words: Keys) -> Floats:
+    """What stands in for √p where there are no counts.
+
+    Shrinking keeps the pairs that are common, so a common word is in many. A long word's weight is the sum of
+    many subwords, which makes it large however rare the word is.
+    """
+    vocabulary, found = weights.vocabulary, np.ones(len(words))
+    if weights.reading.pairs:
+        paired = np.sort(np.concatenate(spellings.halves(vocabulary.spellings, vocabulary.keys(PAIRS))))
+        found = np.sqrt(1 + np.searchsorted(paired, words, "right") - np.searchsorted(paired, words))
+    if weights.reading.subwords:
+        found /= (vocabulary.spellings(WORDS, words).sizes() / _USUAL_BYTES).clip(1)
+    return found
 
 
 def _of_weights(weights: Floats, multilabel: bool) -> Strengths:
@@ -151,26 +166,13 @@ def _names(
     schema: Schema, column: Column, vocabulary: Vocabulary, family: int, keys: Keys
 ) -> list[tuple[str, ...]]:
     """Each feature's name and, after a pair's, those of its words. Nothing where a spelling was not kept."""
-
-    def words(keys: Keys, edge: str = "") -> list[str]:
-        spelled = zip(keys.tolist(), vocabulary.spellings(WORDS, keys).encoded(), strict=True)
-        return [edge if key == _native.EDGE else display.readable(spelling) for key, spelling in spelled]
-
+    spell = vocabulary.spellings
     if column.kind == "category":
-        values = vocabulary.spellings(WORDS, keys).encoded()
-        return [(display.value(column, value.decode(errors="replace")),) if value else () for value in values]
+        return [(display.value(column, value),) if value else () for value in spellings.values(spell, keys)]
     if family == WORDS:
-        return [(display.in_text(schema, column, word),) if word else () for word in words(keys)]
-    lefts, rights = _halves(vocabulary, keys)
-    pairs = zip(words(lefts, display.START), words(rights, display.END), strict=True)
+        words = spellings.words(spell, keys)
+        return [(display.in_text(schema, column, word),) if word else () for word in words]
     return [
         tuple(display.in_text(schema, column, name) for name in (" ".join(pair), *pair)) if all(pair) else ()
-        for pair in pairs
+        for pair in spellings.pairs(spell, keys)
     ]
-
-
-def _halves(vocabulary: Vocabulary, pairs: Keys) -> tuple[Keys, Keys]:
-    """The keys of each pair's two words."""
-    spellings = vocabulary.spellings(PAIRS, pairs).encoded()
-    lefts = np.array([int.from_bytes(left, "little") for left in spellings], np.uint64)
-    return lefts, _native.right_of_pairs(pairs, lefts)

@@ -2,17 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
-from tallybayes import _native
-from tallybayes._native import Texts
 from tallybayes.arrays import Floats, Keys
 from tallybayes.counts import bounds, from_tokens
 from tallybayes.errors import TallyError
 from tallybayes.export import features
-from tallybayes.features import display
+from tallybayes.features import display, spellings
 from tallybayes.features.schema import PAIRS, SUBWORDS, WORDS
 from tallybayes.model import Model
 from tallybayes.sources import formats
@@ -21,7 +20,6 @@ from tallybayes.sources.writing import Added, Choices, Writer
 from tallybayes.weights.scoring import NumberWeights, TokenWeights
 
 FORMATS = ("csv", "tsv", "jsonl", "parquet")
-_WORDS_AT_ONCE = 2**14
 _BEYOND = 1e300  # The open end of a range, since JSON and spreadsheets have no infinity.
 
 
@@ -147,47 +145,17 @@ def _tokens(weights: TokenWeights) -> Iterator[_Block]:
 
 def _speller(weights: TokenWeights, family: int) -> Callable[[Keys], list[str]]:
     """A function from a family's keys to their spellings, which are empty where the model has none."""
-    vocabulary = weights.vocabulary
-
-    def words(keys: Keys) -> list[str]:
-        spellings = vocabulary.spellings(WORDS, keys).encoded()
-        if weights.reading.whole:
-            return [spelling.decode(errors="replace") for spelling in spellings]
-        return list(map(display.readable, spellings))
-
-    def pairs(keys: Keys) -> list[str]:
-        spellings = vocabulary.spellings(PAIRS, keys).encoded()
-        lefts = np.array([int.from_bytes(spelling, "little") for spelling in spellings], np.uint64)
-        sides = [
-            [
-                edge if key == _native.EDGE else word
-                for key, word in zip(side.tolist(), words(side), strict=True)
-            ]
-            for side, edge in ((lefts, display.START), (_native.right_of_pairs(keys, lefts), display.END))
-        ]
-        return [f"{left} {right}" if left and right else "" for left, right in zip(*sides, strict=True)]
+    spell = weights.vocabulary.spellings
+    if family == WORDS:
+        return partial(spellings.values if weights.reading.whole else spellings.words, spell)
+    if family == PAIRS:
+        return lambda keys: [" ".join(pair) if all(pair) else "" for pair in spellings.pairs(spell, keys)]
+    pieces: dict[int, bytes] = {}  # Counts hold no subword's spelling, so it is found in a word.
+    for some, _ in spellings.pieces(spell(WORDS, weights.vocabulary.keys(WORDS))):
+        pieces.update(zip(some.keys().tolist(), some.encoded(), strict=True))
 
     def subwords(keys: Keys) -> list[str]:
-        held = zip(vocabulary.spellings(SUBWORDS, keys).encoded(), keys.tolist(), strict=True)
+        held = zip(spell(SUBWORDS, keys).encoded(), keys.tolist(), strict=True)
         return [display.readable(spelling or pieces.get(key, b"")) for spelling, key in held]
 
-    pieces = _pieces(weights) if family == SUBWORDS else {}
-    return (words, pairs, subwords)[family]
-
-
-def _pieces(weights: TokenWeights) -> dict[int, bytes]:
-    """The subwords of the words whose spellings are known, by key."""
-    keys = weights.vocabulary.keys(WORDS)
-    found: dict[int, bytes] = {}
-    for start in range(0, len(keys), _WORDS_AT_ONCE):
-        spellings = weights.vocabulary.spellings(WORDS, keys[start : start + _WORDS_AT_ONCE]).encoded()
-        marked = [f"<{spelling.decode(errors='replace')}>" for spelling in spellings]
-        pieces = [
-            word[at : at + length].encode()
-            for word in marked
-            if 2 <= len(word) - 2 <= 30
-            for length in (3, 4, 5)
-            for at in range(len(word) - length + 1)
-        ]
-        found.update(zip(Texts.of_bytes(pieces).keys().tolist(), pieces, strict=True))
-    return found
+    return subwords

@@ -3,6 +3,8 @@
 import unicodedata
 
 from tallybayes import _native
+from tallybayes.features.cells import decoded
+from tallybayes.features.rows import Values
 from tallybayes.features.schema import Column, Schema
 
 START, END = "<start>", "<end>"
@@ -24,6 +26,13 @@ def in_text(schema: Schema, column: Column, feature: str) -> str:
 
 def value(column: Column, spelling: str) -> str:
     return f"{column.name} = {spelling}" if spelling else f"{column.name} is missing"
+
+
+def values(column: Column, cells: Values) -> list[str]:
+    """The `value` of each category or number cell."""
+    if column.kind == "category":
+        return [value(column, cell) for cell in decoded(cells)]
+    return [value(column, "" if x != x else number(x)) for x in cells.tolist()]
 
 
 def number(x: float) -> str:

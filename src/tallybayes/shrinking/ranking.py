@@ -7,13 +7,12 @@ import numpy as np
 from tallybayes import _native, limits
 from tallybayes._native import Table, Texts
 from tallybayes.arrays import Floats, Ints, Keys
-from tallybayes.counts import TokenCounts
+from tallybayes.counts import TokenCounts, rows_holding
 from tallybayes.features.schema import PAIRS, SUBWORDS, WORDS
+from tallybayes.features.spellings import halves, pieces
 from tallybayes.modelfile.kept import located
 from tallybayes.weights.scoring import TokenWeights
 
-_PIECE_SIZES = (3, 4, 5)
-_WORDS_AT_ONCE = 2**15
 _TOGETHER = 8.0  # The pieces of a word mostly err the same way, so their errors add up faster than noise.
 _LUCK = 1.5
 
@@ -60,21 +59,19 @@ class Candidates:
         if weights.reading.pairs:
             found, held = counts.keys(PAIRS), _rows(counts.table(PAIRS), multilabel)
             if not weights.reading.buckets:
-                order, neighbours = _neighbours(counts.spellings(PAIRS, found), found, keys)
+                order, neighbours = _neighbours(*halves(counts.spellings, found), keys)
                 found, held = found[order], held[order]
             pairs = family(found, Texts.of([]), held)
         if weights.reading.subwords:
             rarity = once * np.minimum(once / rows, 1) ** 2  # Unknown words are most like the rare ones.
             shares = np.array([rarity, words.seen])
-            found, (held, inheriting), pieces = _pieces(spellings, shares, counts.keys(SUBWORDS))
-            subwords = family(found, pieces, held, _TOGETHER)
+            found, (held, inheriting), spelled = _pieces(spellings, shares, counts.keys(SUBWORDS))
+            subwords = family(found, spelled, held, _TOGETHER)
         return Candidates((words, pairs, subwords), neighbours, inheriting)
 
 
 def _rows(table: Table, multilabel: bool) -> Floats:
-    features, slots, rows = table.cells()
-    counted = rows * (slots == table.classes - 1) if multilabel else rows
-    return np.bincount(features, counted, len(table)).astype(np.float64).clip(limits.WEIGHT_STEP)
+    return rows_holding(table, multilabel).clip(limits.WEIGHT_STEP)
 
 
 def _in_order(spellings: Texts) -> Ints:
@@ -82,37 +79,28 @@ def _in_order(spellings: Texts) -> Ints:
     return np.array(sorted(range(len(listed)), key=listed.__getitem__), np.int64)
 
 
-def _neighbours(lefts: Texts, pairs: Keys, words: Keys) -> tuple[Ints, Ints]:
+def _neighbours(lefts: Keys, rights: Keys, words: Keys) -> tuple[Ints, Ints]:
     """Which pairs are of known tokens, in the order of those tokens; and the tokens."""
-    spelled = np.flatnonzero(lefts.sizes() == 8)
-    left = np.frombuffer(b"".join(lefts[spelled].encoded()), np.uint64)
     tokens = np.append(np.uint64(_native.EDGE), words)
     by_key = np.argsort(tokens)
-    both = np.column_stack([left, _native.right_of_pairs(pairs[spelled], left)])
-    known, at = located(tokens[by_key], both.ravel())
+    known, at = located(tokens[by_key], np.column_stack([lefts, rights]).ravel())
     whole = known.reshape(-1, 2).all(axis=1)
     neighbours = by_key[at].reshape(-1, 2)[whole]
     order = np.argsort(neighbours[:, 0] * len(tokens) + neighbours[:, 1])
-    return spelled[whole][order], neighbours[order]
+    return np.flatnonzero(whole)[order], neighbours[order]
 
 
 def _pieces(words: Texts, shares: Floats, keys: Keys) -> tuple[Keys, Floats, Texts]:
     """The subwords that these words hold: their keys, the sums of their holders' shares, their spellings."""
-    marked = np.frombuffer(b"".join(b"<%b>" % word for word in words.encoded()), np.uint8)
-    bounds = np.append(0, np.cumsum(words.sizes() + 2))
-    sums, (starts, ends) = np.zeros((len(shares), len(keys))), np.zeros((2, len(keys)), np.int64)
-    for first in range(0, len(words), _WORDS_AT_ONCE):
-        low, high = bounds[first], bounds[min(first + _WORDS_AT_ONCE, len(words))]
-        characters = np.append(low + np.flatnonzero(marked[low:high] & 0xC0 != 0x80), high)
-        holders = np.searchsorted(bounds, characters[:-1], "right") - 1
-        for size in _PIECE_SIZES:
-            at = np.flatnonzero(holders[: 1 - size] == holders[size - 1 :])
-            known, places = located(keys, Texts.between(characters[at], characters[at + size], marked).keys())
-            at, places = at[known], places[known]
-            for total, share in zip(sums, shares, strict=True):
-                np.add.at(total, places, share[holders[at]])
-            starts[places], ends[places] = characters[at], characters[at + size]
+    sums, spelled = np.zeros((len(shares), len(keys))), np.full(len(keys), b"", object)
+    for some, holders in pieces(words):
+        known, places = located(keys, some.keys())
+        at, places = np.flatnonzero(known), places[known]
+        distinct, firsts = np.unique(places, return_index=True)
+        spelled[distinct] = np.array(some[at[firsts]].encoded(), object)
+        for total, share in zip(sums, shares, strict=True):
+            np.add.at(total, places, share[holders[at]])
     held = np.flatnonzero(sums[0])
-    spellings = Texts.between(starts[held], ends[held], marked)
+    spellings = Texts.of_bytes(spelled[held].tolist())
     order = _in_order(spellings)
     return keys[held[order]], sums[:, held[order]], spellings[order]

@@ -29,9 +29,8 @@ def of(
 ) -> Contests:
     """Some rows' contests. With `guesses` at their scores, the classes that are far behind are left out."""
     rows, classes = truth.shape
-    if (
-        multilabel
-    ):  # Each label is a contest of its own. Of those that are plainly absent, a few stand for all.
+    if multilabel:
+        # Each label is a contest of its own. Of those that are plainly absent, a few stand for all.
         shares = np.ones((rows, classes))
         if guesses is not None:
             ranks = np.argsort(np.argsort(-guesses, axis=1, kind="stable"), axis=1)

@@ -12,9 +12,7 @@ from tallybayes._native import Texts
 from tallybayes.arrays import Floats, Ints, Keys
 from tallybayes.counts import TokenCounts
 from tallybayes.features import display
-from tallybayes.features.cells import decoded
-from tallybayes.features.rows import Values
-from tallybayes.features.schema import PAIRS, SUBWORDS, WORDS, Column
+from tallybayes.features.schema import PAIRS, SUBWORDS, WORDS
 from tallybayes.settings import Settings
 from tallybayes.tally import Tally
 from tallybayes.tuning.named import Named
@@ -61,7 +59,7 @@ class Judge(ABC):
                 continue
             margins = (self.added(at, trial) * contrast).sum(axis=1)
             [rows] = np.nonzero(margins > 0)
-            for row, name in zip(rows.tolist(), display_values(column, cells[rows]), strict=True):
+            for row, name in zip(rows.tolist(), display.values(column, cells[rows]), strict=True):
                 found[row].append((name, margins[row]))
         return [
             ", ".join(name for name, _ in sorted(reasons, key=lambda pair: -pair[1])[:MOST_REASONS])
@@ -72,13 +70,6 @@ class Judge(ABC):
         classes = np.arange(len(self.tally.classes))
         contrast: Floats = 1.0 * (classes == favoured[:, None]) - (classes == against[:, None])
         return contrast
-
-
-def display_values(column: Column, cells: Values) -> list[str]:
-    """Category or number cells in a user's terms."""
-    if column.kind == "category":
-        return [display.value(column, cell) for cell in decoded(cells)]
-    return [display.value(column, "" if x != x else display.number(x)) for x in cells.tolist()]
 
 
 class BlendJudge(Judge):

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes._native import Refiner, Table, Texts
+from tallybayes._native import Refiner, Texts
 from tallybayes.arrays import Flags, Floats, Ints, Keys
-from tallybayes.counts import TokenCounts, as_tokens
+from tallybayes.counts import TokenCounts, as_tokens, rows_holding
 from tallybayes.errors import TallyError
 from tallybayes.features.rows import Values
 from tallybayes.features.schema import FAMILIES, SUBWORDS, WORDS, Column
@@ -21,11 +21,8 @@ from tallybayes.weights.stored import Refinement, Stored
 
 _COST = 3.0  # Of a row's squared error, against half the squared weights.
 _GAINS = (1.0, 1.0, 0.6)  # Of words, pairs and subwords.
-_THINNING = (
-    1,
-    1,
-    3,
-)  # One feature in so many is kept. Subwords overlap so much that a third say as much as all.
+# One feature in so many is kept. Subwords overlap so much that a third say as much as all.
+_THINNING = (1, 1, 3)
 _BIAS_FACTOR = 0.3
 _CELL_FACTOR = 0.1
 _LEAST_ROWS = 1.5
@@ -121,7 +118,8 @@ class Machine:
         """The factors of text are inverse document frequencies, scaled to make a row's length about 1."""
         families, squares = [_NONE] * len(FAMILIES), 0.0
         for family in self._tally.schema.used(column):
-            keys, rows = counts.keys(family), self._rows(counts.table(family))
+            keys = counts.keys(family)
+            rows = rows_holding(counts.table(family), self._tally.schema.multilabel) / self._unit
             kept = np.flatnonzero(rows > _LEAST_ROWS)
             kept = kept[keys[kept] % np.uint64(_THINNING[family]) == 0]
             rows, factors = rows[kept], np.full(len(kept), _CELL_FACTOR)
@@ -134,12 +132,6 @@ class Machine:
         totals = counts.table(WORDS).totals(rows=True)
         words = (totals[-1] if self._tally.schema.multilabel else totals.sum()) / self._unit
         return [replace(family, factors=family.factors * np.sqrt(words / squares)) for family in families]
-
-    def _rows(self, table: Table) -> Floats:
-        """How many rows of the mean weight hold each feature."""
-        features, slots, rows = table.cells()
-        whole = slots == table.classes - 1 if self._tally.schema.multilabel else slice(None)
-        return np.bincount(features[whole], rows[whole], len(table)) / self._unit
 
 
 def _bins(edges: Any) -> list[_Family]:
