@@ -1,6 +1,4 @@
-import csv
 import datetime
-import io
 import json
 import subprocess
 import sys
@@ -11,8 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
+from naive import read_csv
 
-from tallybayes import Classifier, TallyError, rules
+from tallybayes import Classifier, TallyError, load, rules
 from tallybayes.auditing import COLUMNS
 from tallybayes.sources import held
 
@@ -23,10 +22,6 @@ LABELS = ["billing"] * 8 + ["bug"] * 9  # The last is wrong.
 @pytest.fixture(scope="module")
 def tickets(examples):
     return pd.read_csv(examples / "tickets.csv").rename(columns={"queue": "label"})
-
-
-def parsed(text):
-    return list(csv.DictReader(io.StringIO(text, newline="")))
 
 
 def write_csv(path, **columns):
@@ -113,6 +108,34 @@ def test_new_rows_among_learned_ones_are_told_apart(tickets, caplog):
     assert mixed == pytest.approx([*apart[0].to_pylist(), *apart[1].to_pylist()])
 
 
+@pytest.fixture
+def outweighed():
+    """Refining leaves the blend no share here: the class is whether a thing is big for its kind."""
+    chance = np.random.default_rng(0)
+    excess, kind = chance.normal(size=1800), chance.integers(0, 4, 1800)
+    return pd.DataFrame({"size": excess + kind, "kind": [f"k{k}" for k in kind], "label": excess > 0})
+
+
+def test_a_refined_model_audits_its_own_rows_as_an_unrefined_one_does(outweighed, caplog):
+    found = Classifier(refine=True).fit(outweighed).audit(outweighed)
+    assert "counts alone" in caplog.text
+    assert found == Classifier().audit(outweighed)
+
+
+def test_a_refined_model_judges_new_rows_by_its_counts(outweighed):
+    model, later = Classifier(refine=True).fit(outweighed.iloc[:1500]), outweighed.iloc[1500:]
+    found = model.audit(later).to_pandas()
+    assert (found["predicted"] == found["label"]).mean() > 0.65
+    assert model.info()["refined"]
+
+
+def test_a_shrunk_model_cannot_audit(command, examples):
+    command("train", examples / "tickets.csv", "--label", "queue", "--rule", "ova", "-o", "m.tally")
+    command("shrink", "m.tally", "-o", "small.tally", "--size", "20kB")
+    with pytest.raises(TallyError, match="cannot audit: a shrunk model has no counts"):
+        load("small.tally").audit(examples / "tickets.csv")
+
+
 def test_a_label_that_the_model_lacks_is_the_most_doubtful():
     found = Classifier().fit(TEXTS, LABELS).audit(["app crashes", "refund"], ["billing", "sales"])
     assert found["label"].to_pylist() == ["sales", "billing"]
@@ -148,11 +171,11 @@ def test_fields_stay_untouched_across_files_and_unlabelled_rows_come_last(
     write_csv(tmp_path / "a.csv", note=[f' 00{at}, "x"\n' for at in range(17)])
     (tmp_path / "b.csv").write_text("Label,text,extra\n,app crashes,=1\nbug,crashes app,2\n")
     printed = command("audit", "a.csv", "b.csv", "--text", "text")
-    found = parsed(printed.out)
+    found = read_csv(printed.out)
     assert [row["row"] for row in (found[0], found[-1])] == ["17", "18"]
     assert (found[-1]["predicted"], found[-1]["extra"], found[-1]["note"]) == ("bug", "=1", "")
     found.sort(key=lambda row: int(row["row"]))
-    original = parsed((tmp_path / "a.csv").read_text())
+    original = read_csv((tmp_path / "a.csv").read_text())
     assert [{name: row[name] for name in original[0]} for row in found[:17]] == original
     assert "1 of 19 rows" in printed.err
 
@@ -202,7 +225,7 @@ def test_a_taken_name_needs_a_prefix_and_the_input_is_never_replaced(command, tm
     assert "--prefix" in command("audit", "a.csv", "-o", "out.csv", status=2).err
     assert not (tmp_path / "out.csv").exists()
     assert "also an input" in command("audit", "a.csv", "-o", "a.csv", "--prefix", "new_", status=2).err
-    [first, *_] = parsed(command("audit", "a.csv", "--prefix", "new_").out)
+    [first, *_] = read_csv(command("audit", "a.csv", "--prefix", "new_").out)
     assert (first["words"], first["new_row"]) == ("x", "17")
     with pytest.raises(TallyError, match="already has a column 'words'"):
         Classifier().audit(tmp_path / "a.csv")

@@ -1,7 +1,7 @@
 """Finding wrong labels: each row is judged by a model that has not seen it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -24,10 +24,13 @@ from tallybayes.sources import added, header, vectors
 from tallybayes.sources.batch import Batch
 from tallybayes.sources.held import Held
 from tallybayes.tally import Tally
+from tallybayes.tuning.expectation import default_recipe
 from tallybayes.tuning.judges import BlendJudge, Judge, NamedJudge
 from tallybayes.tuning.named import stretches
 from tallybayes.tuning.named_tokens import Bag
+from tallybayes.tuning.sample import Sample
 from tallybayes.tuning.trial import Trial
+from tallybayes.tuning.tune import tuned
 
 COLUMNS = ("row", "predicted", "probability", "words")
 
@@ -54,7 +57,7 @@ class Audit:
         """The rows and their added `COLUMNS`, the most doubtful first, and those without a label last."""
         verdicts = self.verdicts
         for rows, batch in self.rows.reordered(np.argsort(-verdicts.doubts, kind="stable")):
-            answers = _taken(verdicts.answers, rows).columns(self.model.classes)
+            answers = verdicts.answers.taken(rows).columns(self.model.classes)
             words = [verdicts.words[row] for row in rows.tolist()]
             cells = rows + 1, answers["predicted"], answers["probability"], words
             yield batch, dict(zip(COLUMNS, cells, strict=True))
@@ -83,18 +86,29 @@ def afresh(source: Source, plan: Plan) -> Audit:
 
 def by_model(model: Model, rows: Rows) -> Audit:
     """Judge each row by the model, without the row if the model has learned it."""
-    if model.refinement is not None:
-        notice("a row cannot be taken out of a refinement, so the audit uses the model's counts alone")
-        model = replace(model, refinement=None)
-    tally = model.tally("audit")
-    job, batches = rows.read(model, only=False)
+    refined = model.refinement is not None
+    tally = replace(model, refinement=None).tally("audit")
+    job, batches = rows.read(model, sampled=refined, only=False)
     held = Held(batches, job.schema.label)
     examples = [examples for _, examples, _ in job.examples(held.all)]
+    counted = counting.count(held.all, job, rows.threads)
+    learned = counted.sample
     try:
-        tally.minus(counting.count(held.all, job, rows.threads).tally)
+        tally.minus(counted.tally)
     except Overdrawn:
-        examples = _as_learned(examples, tally)
+        examples, learned = _as_learned(examples, tally), None
+    if refined:
+        notice("a row cannot be taken out of a refinement, so the audit uses the model's counts alone")
+        model = _unrefined(model, tally, learned)
     return _audit(model, held, examples, rows.threads)
+
+
+def _unrefined(model: Model, tally: Tally, learned: Sample | None) -> Model:
+    """A model of the counts alone. Its own recipe will not do: refining scaled that, perhaps to nothing."""
+    settings = replace(model.settings, precision=None)
+    if learned is None or not len(learned.hashes):
+        return Model(tally, settings, default_recipe(tally.schema), model.policy)
+    return tuned(tally, settings, learned.trial(tally.schema, tally.classes))
 
 
 def _as_learned(batches: list[Examples], tally: Tally) -> list[Examples]:
@@ -125,9 +139,8 @@ def _may_be_learned(examples: Examples, tally: Tally) -> Flags:
     for start, stop in stretches(trial.values, tally):
         values, own = trial.part(start, stop, tally)
         for column, counts, cells in zip(tally.schema.columns, tally.columns, values, strict=True):
-            tables = counts.counted if isinstance(counts, TokenCounts) else (counts.histogram,)
             tokens = cells if isinstance(counts, TokenCounts) else as_tokens(cells, counts.dropped)
-            for family, table in enumerate(tables):
+            for family, table in enumerate(counts.counted):
                 bag = Bag.of(table, tokens, tally.schema.reading(column), family, False, own)
                 for some, _, left in bag.blocks():
                     possible[start + bag.rows[some][(left < 0).any(axis=1)]] = False
@@ -149,9 +162,9 @@ def _audit(model: Model, held: Held, batches: list[Examples], threads: int) -> A
     parts = (examples.part(*rows) for examples in batches for rows in stretches(examples.values, tally))
     found = list(parallel.mapped(partial(_verdicts, model, sharpness, judge), parts, threads))
     verdicts = Verdicts(
-        Answers(*(_joined([getattr(part.answers, f.name) for part in found]) for f in fields(Answers))),
-        _joined([part.doubts for part in found]),
-        _joined([part.disputed for part in found]),
+        Answers.joined([part.answers for part in found]),
+        np.concatenate([part.doubts for part in found]),
+        np.concatenate([part.disputed for part in found]),
         [words for part in found for words in part.words],
     )
     return Audit(model, held, verdicts)
@@ -188,16 +201,3 @@ def _several(decisions: Decisions, truth: Flags, labelled: Flags) -> tuple[Float
     label = np.where(disputed.any(axis=1), best(np.where(disputed, doubts, -np.inf)), decisions.best())
     given, none = chosen[np.arange(len(label)), label], truth.shape[1]
     return doubts.max(axis=1), np.where(given, label, none), np.where(given, none, label)
-
-
-def _joined(parts: list[Any]) -> Any:
-    return None if parts[0] is None else np.concatenate(parts)
-
-
-def _taken(answers: Answers, rows: Ints) -> Answers:
-    """The answers of some rows, in the order given."""
-    places, sizes = rows, answers.sizes
-    if sizes is not None:
-        ends, sizes = np.cumsum(sizes)[rows], sizes[rows]
-        places = np.arange(sizes.sum()) + np.repeat(ends - np.cumsum(sizes), sizes)
-    return Answers(answers.labels[places], answers.probabilities[places], sizes, answers.sure[rows])
