@@ -204,3 +204,9 @@ def test_a_prior_follows_its_classes():
 def test_impossible_renames_are_refused(labels, names, message):
     with pytest.raises(TallyError, match=message):
         Classifier().fit(T[0], labels).relabel(names)
+
+
+def test_true_and_false_do_not_merge_with_one_and_zero():
+    numbers, flags = (Classifier(rule="ova").fit(["xx", "yy"], labels) for labels in ([0, 1], [False, True]))
+    with pytest.raises(TallyError, match="different types"):
+        numbers.merge(flags)

@@ -200,3 +200,9 @@ def test_banking77_loses_at_most_half_a_point_at_500_kb(real_data):
     model = Classifier(threads=1).fit(real_data / "banking77" / "train.parquet")
     shrunk, test = kinds.classifier(shrink(model._model, 500_000)), real_data / "banking77" / "test.parquet"
     assert shrunk.score(test) >= model.score(test) - 0.005
+
+
+def test_a_shrunk_model_is_not_saved_under_the_name_of_standard_output(command, examples, tmp_path):
+    command("train", examples / "tickets.csv", "--label", "queue", "--rule", "ova", "-o", "m.tally")
+    assert "give -o a name" in command("shrink", "m.tally", "-o", "-", "--size", "20kB", status=2).err
+    assert not (tmp_path / "-").exists()

@@ -56,12 +56,12 @@ class Tally:
 
     def plus(self, other: "Tally") -> "Tally":
         """Both tallies' counts, at a cost that follows the size of `other` unless it brings new classes."""
-        if self.classes == other.classes:
-            return self._combined(other, 1)
         if self.classes and other.classes and type(self.classes[0]) is not type(other.classes[0]):
             raise TallyError(
                 f"labels such as {self.classes[0]!r} and {other.classes[0]!r} are of different types"
             )
+        if self.classes == other.classes:  # Only now, since (False, True) == (0, 1).
+            return self._combined(other, 1)
         classes = tuple(sorted({*self.classes, *other.classes}))
         if len(classes) > limits.CLASSES:
             raise too_many_classes()
@@ -126,8 +126,7 @@ class Tally:
         if (self.rows < 0).any() or (self.schema.multilabel and self.rows[-1] < self.rows.max()):
             raise Overdrawn("a class would have fewer than no rows")
         for column, counts in zip(self.schema.columns, self.columns, strict=True):
-            tables = counts.counted if isinstance(counts, TokenCounts) else (counts.histogram,)
             most = np.where(self.rows > 0, np.inf, 0) if column.kind == "text" else self.rows
-            sound = all((table.totals(rows=True) <= most).all() for table in tables)
+            sound = all((table.totals(rows=True) <= most).all() for table in counts.counted)
             if not sound or (isinstance(counts, NumberCounts) and not counts.is_sound()):
                 raise Overdrawn(f"column {column.name!r} would keep counts that belong to no row")

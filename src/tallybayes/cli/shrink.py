@@ -49,7 +49,7 @@ def shrink(
 ) -> None:
     """Make a small copy of MODEL that predicts, explains and exports, but can no longer learn."""
     most, workers = _bytes(size), thread_count(threads)
-    options.check_output(output, [path, *specs])
+    options.check_model_output(output, [path, *specs])
     model = modelfile.load(path)
 
     def measured(candidate: Model) -> Evaluation:
