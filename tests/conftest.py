@@ -1,3 +1,5 @@
+import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -22,6 +24,14 @@ def real_data():
 def examples():
     """The folder of sample tickets."""
     return Path(__file__).resolve().parents[1] / "examples"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Chromium. Playwright holds an event loop while it runs, so it must not outlast the module."""
+    program = shutil.which("chromium") or pytest.skip("chromium is not on the PATH")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, chromium_sandbox=os.geteuid() != 0)
 
 
 @pytest.fixture

@@ -108,6 +108,15 @@ def test_a_cluster_saves_the_bytes_of_a_local_run(command, address, files, tmp_p
     assert "skipped 1 row" in remote.err
 
 
+def test_refining_stays_on_this_machine_and_says_so(client, monkeypatch, caplog):
+    monkeypatch.setattr(cluster, "_run", lambda *_: pytest.fail("the cluster was used"))
+    rows = tickets(300)
+    remote = Classifier(refine=True, cluster=client).fit(rows)
+    assert "the cluster is not used" in caplog.text
+    assert remote.info()["refined"]
+    assert (remote.predict_proba(rows) == Classifier(refine=True).fit(rows).predict_proba(rows)).all()
+
+
 def test_a_worker_killed_in_mid_job_changes_no_byte(command, address, files, tmp_path):
     command("train", *files, "here.tally")
     with started(tmp_path, address, "doomed") as worker:

@@ -1,6 +1,4 @@
 import json
-import os
-import shutil
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
@@ -178,9 +176,7 @@ def test_awkward_text_stays_text(node, kind, tmp_path):
     assert "</script" not in source and "<!--" not in source and source.replace("\n", "").isprintable()
 
 
-def test_the_module_runs_in_a_browser_imported_or_inline(made, tmp_path):
-    program = shutil.which("chromium") or pytest.skip("Chromium is not installed")
-    playwright = pytest.importorskip("playwright.sync_api")
+def test_the_module_runs_in_a_browser_imported_or_inline(made, browser, tmp_path):
     path, _, rows = made("auto")
     javascript.write(modelfile.load(path), str(tmp_path / "desk.mjs"))
     awkward = awkward_model(tmp_path / "m.tally", "text")
@@ -191,14 +187,11 @@ def test_the_module_runs_in_a_browser_imported_or_inline(made, tmp_path):
       const { predict } = await import(URL.createObjectURL(new Blob([source], { type: "text/javascript" })));
       return rows.map(predict);
     }"""
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=program, chromium_sandbox=os.geteuid() != 0)
-        page = browser.new_page(offline=True)
+    with browser.new_page(offline=True) as page:
         page.goto((tmp_path / "page.html").as_uri())
         found = page.evaluate(imported, [(tmp_path / "desk.mjs").read_text(), rows])
         labels = page.evaluate(
             "(rows) => JSON.parse(rows).map((row) => inline(row).predicted)", json.dumps(awkward)
         )
-        browser.close()
     assert_answers_as_model(found, path, rows)
     assert labels == AWKWARD

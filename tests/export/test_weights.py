@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from itertools import pairwise
 
+import naive
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
@@ -15,26 +16,11 @@ from tallybayes import Classifier, load, modelfile
 from tallybayes.export import weights
 
 
-def _key(data):
-    def mix(a, b):
-        return (a * b ^ a * b >> 64) % 2**64
-
-    state = 0xD6E8FEB86659FD93
-    for at in range(0, len(data), 16):
-        low, high = (int.from_bytes(data[start : start + 8], "little") for start in (at, at + 8))
-        state = mix(low ^ 0x9E3779B9FF4A7C15, high ^ state)
-    return mix(state ^ len(data), 0xA0761DF878BD642F)
-
-
 def _bucket(left, right, buckets):
-    left, right = (
-        0x2545F4914F6CDD1D
-        if token in ("<start>", "<end>")
-        else _key(unicodedata.normalize("NFD", token).encode())
-        for token in (left, right)
+    words = (
+        None if word in ("<start>", "<end>") else unicodedata.normalize("NFD", word) for word in (left, right)
     )
-    pair = (left * 0x9E3779B9FF4A7C15 + right) % 2**64
-    return f"#{(pair % buckets + 1) * 0xD6E8FEB86659FD93 % 2**64:016x}"
+    return f"#{naive.pair_key(*words, buckets):016x}"
 
 
 def _text_amounts(text, formula, buckets):
