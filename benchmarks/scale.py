@@ -14,14 +14,14 @@ def run(data: Path, scratch: Path) -> None:
     model, rows = scratch / "model.tally", []
     train, test = scratch / "train.csv", scratch / "test.csv"
     generate(train, classes=5000, words=50_000, rows=100_000, length=30)
-    generate(test, classes=5000, words=50_000, rows=20_000, length=30, seed=1)
+    generate(test, classes=5000, words=50_000, rows=2_000, length=30, seed=1)
     for rule in RULES:
         trained = process(*COMMAND, "train", train, "--rule", rule, "-o", model)
         predicted = process(*COMMAND, "predict", model, test, "-o", scratch / "out.csv")
         rows.append([rule, *(f"{peak:.0f} MB, {seconds:.1f} s" for seconds, peak in (trained, predicted))])
     show(
         "5,000 classes and 50,000 words: peak memory",
-        ["Rule", "`train`, 100,000 rows", "`predict`, 20,000 rows"],
+        ["Rule", "`train`, 100,000 rows", "`predict`, 2,000 rows"],
         rows,
     )
 

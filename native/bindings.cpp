@@ -30,7 +30,8 @@ struct BoundScorer {
               auto [known, values] = nb::cast<std::pair<In<bool>, In<double>>>(this->make(int{family}, copied(keys)));
               Weights made;
               made.known.append(reinterpret_cast<const u8*>(known.data()), known.size());
-              made.values.append(values.data(), values.size());
+              made.values = view(values);
+              made.owner = std::make_shared<In<double>>(values);
               return made;
           }) {}
 
@@ -268,7 +269,8 @@ void bind_scoring(nb::module_& m) {
         .def("__call__", [](const Blend& blend, In<u64> keys) {
             Weights made = released([&] { return blend.weights(view(keys)); });
             return std::pair(array<bool>(std::move(made.known), {keys.size()}),
-                             array<double>(std::move(made.values), {made.values.size() / blend.classes(), blend.classes()}));
+                             Out<double>(const_cast<double*>(made.values.data()), {made.values.size() / blend.classes(), blend.classes()},
+                                         owner(new std::shared_ptr<void>(made.owner))));
         });
 }
 

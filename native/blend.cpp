@@ -15,17 +15,20 @@ Weights Blend::weights(std::span<const u64> keys) const {
     table_.find(keys, records);
     Weights made;
     made.known.zero(keys.size());
-    made.values.reserve(keys.size() * m);
+    auto values = std::make_shared<Buffer<double>>();
+    values->reserve(m * static_cast<size_t>(std::ranges::count_if(records, &Record::operator bool)));
     Evidence evidence(sizes_);
     vectorised([&, coefficients = coefficients_.data(), factors = sizes_.factors.data()] {
         evidence.each(records, [](size_t) { return std::pair(0.0, 0.0); }, [&](const Evidence::Terms& terms) {
             made.known[terms.index] = true;
-            double* row = made.values.extend(m);
+            double* row = values->extend(m);
             const double by_factor = terms.by_factor(coefficients);
             for (size_t label = 0; label < m; ++label) row[label] = by_factor * factors[label];
             for (size_t cell = 0; cell < terms.size; ++cell) row[terms.labels[cell]] += terms.weighed(cell, coefficients);
         });
     });
+    made.values = *values;
+    made.owner = values;
     return made;
 }
 

@@ -25,12 +25,23 @@ template <size_t Lanes>
 }
 
 void add_rows(const float* rows, size_t stride, std::span<const u32> chosen, double* out) {
+    if (chosen.empty()) return;
     vectorised([=] {
         size_t at = 0;
         for (; at + 24 <= stride; at += 24) add_columns<6>(rows + at, stride, chosen, out + at);
         for (; at + 8 <= stride; at += 8) add_columns<2>(rows + at, stride, chosen, out + at);
         if (at < stride) add_columns<1>(rows + at, stride, chosen, out + at);
     });
+}
+
+[[gnu::always_inline]] inline double sum_of(const double* values, size_t count) {
+    Double4 even{}, odd{};
+    size_t i = 0;
+    for (; i + 8 <= count; i += 8) even += load<Double4>(values + i), odd += load<Double4>(values + i + 4);
+    even += odd;
+    double sum = (even[0] + even[1]) + (even[2] + even[3]);
+    for (; i < count; ++i) sum += values[i];
+    return sum;
 }
 
 // A float that is a multiple of 2^-32. Sums of these in a double are exact, so a score does not depend
@@ -46,7 +57,7 @@ float snapped(double weight) {
 class Scorer::Adder {
   public:
     Adder(Scorer& scorer, Family family)
-        : scorer_(scorer), family_(family), most_(std::clamp<size_t>((1 << 19) / scorer.stride_, 8, 2048)) {}
+        : scorer_(scorer), family_(family), most_(std::clamp<size_t>((1 << 16) / scorer.stride_, 16, 2048)) {}
 
     // `sum` is complete only after finish(). `spell(i)` is the spelling of `keys[i]`.
     template <class Spell>
@@ -55,7 +66,7 @@ class Scorer::Adder {
         for (size_t start = 0; start < keys.size(); start += kStretch) {
             auto stretch = keys.subspan(start, std::min(kStretch, keys.size() - start));
             u32 found[kStretch], absent[kStretch];
-            size_t absences = 0;
+            size_t absences = 0, adding = 0;
             {
                 std::shared_lock lock(scorer_.mutex_);
                 const Buffer<Slot>& cache = scorer_.caches_[family_].slots;
@@ -66,13 +77,14 @@ class Scorer::Adder {
                 for (u32 i = 0; i < stretch.size(); ++i) {
                     size_t slot = stretch[i] & mask;
                     while (slots[slot].key != stretch[i] && slots[slot].row) slot = (slot + 1) & mask;
-                    found[i] = slots[slot].row;
-                    if (!found[i]) [[unlikely]] absent[absences++] = i;
-                    const float* row = rows + found[i] * stride;
+                    const u32 place = found[adding] = slots[slot].row;
+                    adding += place > kZeroRow;
+                    if (!place) [[unlikely]] absent[absences++] = i;
+                    const float* row = rows + place * stride;
                     __builtin_prefetch(row + fetched);
                     for (size_t at = 0; at < fetched; at += 16) __builtin_prefetch(row + at);
                 }
-                add_rows(rows, stride, {found, stretch.size()}, sum);
+                add_rows(rows, stride, {found, adding}, sum);
             }
             for (size_t i = 0; i < absences; ++i) wait(stretch[absent[i]], spell(start + absent[i]), sum);
         }
@@ -81,20 +93,23 @@ class Scorer::Adder {
     void finish() {
         if (!waiting_.size()) return;
         std::vector<std::string_view> spellings(spellings_.begin(), spellings_.end());
-        Buffer<float> rows = scorer_.rows(family_, missing_.keys(), spellings);
+        const Made made = scorer_.make(family_, missing_.keys(), spellings);
         const size_t stride = scorer_.stride_;
         vectorised([&] {
-            for (auto [row, sum] : waiting_)
-                for (size_t i = 0; i < stride; i += 4) store(sum + i, load<Double4>(sum + i) + widened(&rows[row * stride + i]));
+            for (auto [feature, sum] : waiting_) {
+                if (!made.places[feature]) continue;
+                const float* row = &made.rows[(made.places[feature] - 1) * stride];
+                for (size_t i = 0; i < stride; i += 4) store(sum + i, load<Double4>(sum + i) + widened(row + i));
+            }
         });
-        scorer_.remember(family_, missing_.keys(), rows.data());
+        scorer_.remember(family_, missing_.keys(), made);
         waiting_.clear();
         spellings_.clear();
     }
 
   private:
     struct Waiting {
-        u32 row;
+        u32 feature;
         double* sum;
     };
 
@@ -153,41 +168,55 @@ void Scorer::score(Texts texts, double* out) {
 }
 
 Buffer<float> Scorer::rows(Family family, std::span<const u64> keys, Texts spellings) {
-    const size_t m = classes();
-    Weights made = make_(family, keys);
-    auto known = static_cast<size_t>(std::ranges::count_if(made.known, std::identity()));
-    if (made.known.size() != keys.size() || made.values.size() != known * m || (family == Words && spellings.size() != keys.size()))
+    const Made made = make(family, keys, spellings);
+    Buffer<float> rows;
+    rows.zero(keys.size() * stride_);
+    for (size_t i = 0; i < keys.size(); ++i)
+        if (made.places[i]) std::copy_n(&made.rows[(made.places[i] - 1) * stride_], stride_, &rows[i * stride_]);
+    return rows;
+}
+
+Scorer::Made Scorer::make(Family family, std::span<const u64> keys, Texts spellings) {
+    const size_t m = classes(), stride = stride_;
+    const Weights own = make_(family, keys);
+    auto known = static_cast<size_t>(std::ranges::count_if(own.known, std::identity()));
+    if (own.known.size() != keys.size() || own.values.size() != known * m || (family == Words && spellings.size() != keys.size()))
         throw std::invalid_argument("the weights do not match the features");
-    Buffer<double> sums;
-    sums.zero(keys.size() * stride_);
-    const double* weights = made.values.data();
-    for (size_t i = 0; i < keys.size(); ++i) {
-        if (!made.known[i]) continue;
-        double mean = 0;
-        for (size_t label = 0; scoring_.centred && label < m; ++label) mean += weights[label];
-        mean /= static_cast<double>(m);
-        for (size_t label = 0; label < m; ++label) sums[i * stride_ + label] = *weights++ - mean;
-    }
-    if (family == Words) {
+    Buffer<double> inherited, zeros;  // What the subwords add is summed apart, which keeps that sum exact.
+    zeros.zero(stride);
+    if (family == Words && reading_.subwords) {
+        inherited.zero(keys.size() * stride);
         Adder subwords(*this, Subwords);
-        Buffer<double> inherited;  // Summed apart, which keeps the sum exact.
-        inherited.zero(reading_.subwords ? sums.size() : 0);
         Buffer<u64> pieces;
         for (size_t i = 0; i < keys.size(); ++i) {
-            double* measures = &sums[i * stride_ + m];
-            measures[1] = reading_.whole ? 1 : substance(spellings[i]);
-            measures[0] = made.known[i] ? measures[1] : 0;
-            if (!reading_.subwords) continue;
             pieces.clear();
             append_subwords(spellings[i], pieces);
-            subwords.add(pieces, &inherited[i * stride_], [](size_t) { return std::string_view(); });
+            subwords.add(pieces, &inherited[i * stride], [](size_t) { return std::string_view(); });
         }
         subwords.finish();
-        for (size_t i = 0; i < inherited.size(); ++i) sums[i] += inherited[i];
     }
-    Buffer<float> rows(sums.size());
-    vectorised([&] { std::ranges::transform(sums, rows.data(), snapped); });
-    return rows;
+    Made made;
+    made.rows.reserve((family == Words ? keys.size() : known) * stride);
+    made.places.zero(keys.size());
+    vectorised([&] {
+        const double* next = own.values.data();
+        u32 rows = 0;
+        for (size_t i = 0; i < keys.size(); ++i) {
+            if (!own.known[i] && family != Words) continue;
+            made.places[i] = ++rows;
+            float* row = made.rows.extend(stride);
+            const double* weights = own.known[i] ? std::exchange(next, next + m) : zeros.data();
+            const double* more = inherited.size() ? &inherited[i * stride] : zeros.data();
+            const double mean = scoring_.centred ? sum_of(weights, m) / static_cast<double>(m) : 0;
+            store(row + stride - 4, Float4{});
+            row[m] = row[m + 1] = 0;
+            for (size_t label = 0; label < m; ++label) row[label] = snapped(weights[label] - mean + more[label]);
+            if (family != Words) continue;
+            row[m + 1] = reading_.whole ? 1 : substance(spellings[i]);
+            row[m] = own.known[i] ? row[m + 1] : 0;
+        }
+    });
+    return made;
 }
 
 void Scorer::clear() {
@@ -195,7 +224,7 @@ void Scorer::clear() {
         cache = {};
         cache.slots.zero(512);
     }
-    rows_.zero(2 * stride_);  // Row 0 is what a free slot adds; then kZeroRow.
+    rows_.zero(2 * stride_);  // Row 0 stands for a free slot; then comes kZeroRow.
 }
 
 void Scorer::place(Cache& cache, Slot slot) {
@@ -206,7 +235,7 @@ void Scorer::place(Cache& cache, Slot slot) {
     cache.slots[at] = slot;
 }
 
-void Scorer::remember(Family family, std::span<const u64> keys, const float* rows) {
+void Scorer::remember(Family family, std::span<const u64> keys, const Made& made) {
     std::unique_lock lock(mutex_);
     size_t bytes = rows_.size() * sizeof(float);
     for (const Cache& cache : caches_) bytes += cache.slots.size() * sizeof(Slot);
@@ -221,12 +250,9 @@ void Scorer::remember(Family family, std::span<const u64> keys, const float* row
                 if (slot.row && (slot.row > kZeroRow && slot.row < 4096) == early) place(cache, slot);
     }
     for (u64 key : keys) __builtin_prefetch(&cache.slots[key & (cache.slots.size() - 1)]);
-    for (u64 key : keys) {
-        bool adds = std::any_of(rows, rows + stride_, std::identity());
-        place(cache, {key, adds ? static_cast<u32>(rows_.size() / stride_) : kZeroRow});
-        if (adds) rows_.append(rows, stride_);
-        rows += stride_;
-    }
+    const auto before = static_cast<u32>(rows_.size() / stride_ - 1);
+    for (size_t i = 0; i < keys.size(); ++i) place(cache, {keys[i], made.places[i] ? before + made.places[i] : kZeroRow});
+    rows_.append(made.rows.data(), made.rows.size());
 }
 
 }  // namespace tally

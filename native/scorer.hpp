@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <shared_mutex>
 #include <string>
 #include <vector>
@@ -13,7 +14,8 @@ namespace tally {
 // What a model says of some features: whether it knows each, and one weight a class for each that it knows.
 struct Weights {
     Buffer<u8> known;
-    Buffer<double> values;
+    std::span<const double> values;
+    std::shared_ptr<void> owner;  // Keeps the values alive.
 };
 
 using MakeWeights = std::function<Weights(Family, std::span<const u64>)>;
@@ -62,10 +64,15 @@ class Scorer {
         Buffer<Slot> slots;
         size_t used = 0;
     };
+    struct Made {
+        Buffer<float> rows;
+        Buffer<u32> places;  // For each feature: its row, counting from 1, or 0 if it adds nothing.
+    };
     class Adder;
 
     void clear();
-    void remember(Family family, std::span<const u64> keys, const float* rows);
+    Made make(Family family, std::span<const u64> keys, Texts spellings);
+    void remember(Family family, std::span<const u64> keys, const Made& made);
     static void place(Cache& cache, Slot slot);
 
     Reading reading_;

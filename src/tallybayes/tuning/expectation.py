@@ -8,6 +8,7 @@ from tallybayes.features.schema import FAMILIES, Schema
 from tallybayes.tuning import defaults
 from tallybayes.tuning.regression import Contests, Prior
 from tallybayes.tuning.terms import Terms
+from tallybayes.tuning.trial import Trial
 from tallybayes.weights.blend import Recipe
 
 TEXT_RIDGE = 1.0  # On terms of unit spread.
@@ -33,7 +34,7 @@ def default_recipe(schema: Schema) -> Recipe:
     return Recipe(columns, bias if schema.has_text else (1.0, 0.0))
 
 
-def prior_for(terms: Terms, contests: Contests, rows: int) -> Prior:
+def prior_for(terms: Terms, contests: Contests, trial: Trial) -> Prior:
     """A held-out row's own class is always one count short, and a negative coefficient could read that.
 
     So a table's coefficients stay at or above zero. Those of text may take any sign, but only once the
@@ -43,9 +44,8 @@ def prior_for(terms: Terms, contests: Contests, rows: int) -> Prior:
     mean = terms.vector(default_recipe(schema))
     precision, lowest = np.diag(np.full(terms.width, TABLE_RIDGE)), np.zeros(terms.width)
     # A row that leaves a class of a few rows distorts it, and more such rows only repeat the distortion.
-    distortion = (
-        DISTORTION_RIDGE * rows * min(len(terms.tally.classes) / max(terms.tally.total, rows), 1) ** 2
-    )
+    rows, leaving = len(trial), len(terms.tally.classes) * trial.taken.mean() / terms.tally.total
+    distortion = DISTORTION_RIDGE * rows * min(leaving, 1) ** 2
     precision[terms.bias, terms.bias] *= (BIAS_RIDGE + distortion) / TABLE_RIDGE
     lowest[terms.bias] = -np.inf
     texts = {

@@ -22,7 +22,7 @@ ENOUGH_ROWS = 1000  # The cap on visits does not cut a sample below this.
 MOST_VISITS = 80_000_000
 _MOST_SCORES = 2**22
 _KEPT_BYTES = 128 * 2**20  # Terms beyond this are made again when they are needed, and not held.
-_ROUNDS = 3
+_ROUNDS = 2
 _OVERLOOKED = 0.02  # The mean probability of the classes that were not rivals, past which they are redrawn.
 
 
@@ -59,7 +59,7 @@ def fit(tally: Tally, settings: Settings, trial: Trial) -> tuple[Recipe, HeldOut
         found = contests.joined(list(gathered(parts, not attempt)))
         trial = trial.head(reached[0])
         truth, masses, guesses = truth[: len(trial)], masses[: len(trial)], guesses[: len(trial)]
-        coefficients, by_fold = regression.fit(found, prior_for(terms, found, len(trial)))
+        coefficients, by_fold = regression.fit(found, prior_for(terms, found, trial))
         scores, measures = _scored(kept or terms.parts(trial), by_fold[trial.folds])
         if multilabel or classes <= RIVALS + 1 or _overlooked(scores, guesses) < _OVERLOOKED:
             break

@@ -140,6 +140,6 @@ def _number(
         missing * value_term(missing_counts(counts.histogram, tally), tally)[0],
         edges,
         np.asarray(steps),
-        _values(tally, TokenCounts((counts.histogram,)), exact, None) if exact else None,
+        _values(tally, TokenCounts(counts.counted), exact, None) if exact else None,
         counts.dropped,
     )

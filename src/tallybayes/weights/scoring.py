@@ -24,7 +24,7 @@ class Vocabulary(Protocol):
         """All the known features of a family that the reading has, in ascending order."""
 
     def spellings(self, family: int, keys: Keys) -> Texts:
-        """A word's or a value's bytes; a pair's left key. Empty for a subword, a bucket or a stranger."""
+        """A word's or a value's bytes, or a pair's left key. Empty where none is kept, as for a bucket."""
 
 
 @dataclass(eq=False)
