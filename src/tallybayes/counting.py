@@ -51,6 +51,8 @@ class Job:
     """The column for bare texts."""
     like: tuple[Label, ...] = ()
     """Where no class is known yet, a label whose type the others take."""
+    lenient: bool = False
+    """Whether a file's label that cannot take that type stays as text. Such rows cannot be counted."""
 
     @property
     def wanted(self) -> list[str]:
@@ -62,7 +64,7 @@ class Job:
         classes = self.classes or self.like
         for batch in batches:
             found, skipped = reading.examples(batch, self.schema, self.main)
-            named = labels.matched(found.labels, classes)
+            named = labels.matched(found.labels, classes, batch.origin, self.lenient)
             classes = classes or named.classes
             yield batch, Examples(found.values, named, found.weights), skipped
 
@@ -85,6 +87,7 @@ class Rows:
     label: str | None = None
     """With `weight`, a column's name where it is not the one used in training."""
     weight: str | None = None
+    label_separator: str | None = None
 
     def read(self, model: Model, sampled: bool = False, only: bool = True) -> tuple[Job, Iterator[Batch]]:
         schema = model.schema
@@ -93,6 +96,8 @@ class Rows:
             raise TallyError(f"the model reads column {label!r} as evidence, so it cannot hold the labels")
         if (label, weight) != (schema.label, schema.weight):
             schema = replace(schema, label=label, weight=weight)
+        if self.label_separator not in (None, schema.label_separator):
+            schema = replace(schema, label_separator=labels.checked_separator(self.label_separator))
         bare = len(schema.columns) > 1 and not (isinstance(self.source, Memory) and self.source.batch.named)
         job = Job(schema, sampled, model.classes, model.main_column if bare else None)
         return job, map(self._checked, self.source.batches(job.wanted, only=only))
@@ -106,7 +111,7 @@ class Rows:
 def count(batches: Iterable[Batch], job: Job, threads: int) -> Count:
     """Count at least one batch."""
     idle: list[Count] = []  # Partial sums that no thread is adding to.
-    adders = Semaphore(max(threads // 4, 2))  # Each may come to hold a sum as large as the model.
+    adders = Semaphore(max(threads // 3, 1))  # Each may come to hold a sum as large as the model.
 
     def work(part: tuple[Examples, int]) -> None:
         counted, other = job.count(*part), None
