@@ -32,17 +32,17 @@ def test_a_large_cell_is_read(file, name, size):
 
 @pytest.mark.parametrize("name", SHAPES)
 def test_a_cell_over_the_limit_is_refused_with_its_row(file, name):
-    refused_quickly(file(name, SHAPES[name] % ("é" * 10_000_000)), "row 2: .*limit of 16 MB")
+    refused_quickly(file(name, SHAPES[name] % ("é" * 10_000_000)), "row 2: .*limit of 16 MiB")
 
 
 def test_a_parquet_cell_over_the_limit_is_refused_with_its_row(tmp_path):
     pq.write_table(pa.table({"text": ["hi", "x" * 20_000_000]}), tmp_path / "a.parquet")
-    refused_quickly(tmp_path / "a.parquet", "row 2: .*limit of 16 MB")
+    refused_quickly(tmp_path / "a.parquet", "row 2: .*limit of 16 MiB")
 
 
 @pytest.mark.parametrize("name", ["a.csv", "a.eml"])
 def test_a_file_with_no_line_break_is_not_read_to_its_end(file, name):
-    refused_quickly(file(name, b"x" * 70 * 2**20), "limit of 64 MB")
+    refused_quickly(file(name, b"x" * 70 * 2**20), "limit of 64 MiB")
 
 
 def test_a_quote_never_closed_does_not_take_in_a_large_file(file):

@@ -38,7 +38,7 @@ def read(stream: Stream, source: Source, request: Request) -> Iterator[Batch]:
         if broken:
             raise TallyError(
                 f"{where}: a cell opens a quote that is never closed, or is over the limit of "
-                f'{limits.CELL_BYTES // 2**20} MB; close it, and write a quote inside a quoted cell as ""'
+                f'{limits.CELL_BYTES // 2**20} MiB; close it, and write a quote inside a quoted cell as ""'
             )
         if len(rest) > ROW_BYTES:
             raise too_large(where, "the row", ROW_BYTES)

@@ -45,6 +45,11 @@ class Dialect:
         return len(self.names) > 1 and 2 * sum(len(row) == width for row in below) >= len(below)
 
     @property
+    def is_tight(self) -> bool:
+        """Whether there are several names, and none is empty or starts with a space as it would in prose."""
+        return len(self.names) > 1 and all(name[:1].strip() for name in self.names)
+
+    @property
     def width(self) -> int:
         """Cells in a row: more than the names if every row, but not the header, ends with a separator."""
         count, below = len(self.names), self.below

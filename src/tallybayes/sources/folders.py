@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
+from urllib.parse import unquote
 
 from tallybayes import limits
 from tallybayes.errors import TallyError, notice
@@ -18,6 +19,7 @@ _GROUP_FILES = 2000
 _SAMPLED_FILES = 21
 _HIDDEN = (".", "__MACOSX")
 _CLUTTER = ("Thumbs.db", "desktop.ini", "_SUCCESS", "_metadata", "_common_metadata")
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 _HEADERS = re.compile(rb"(?:From [^\n]*\n)?(?:[!-9;-~]+:[^\n]*\n(?:[ \t][^\n]*\n)*)+")
 
 
@@ -42,15 +44,24 @@ def sources(folder: Source) -> list[Source]:
         files = tuple(file for _, file in run)
         if format is not None:
             for file in files:
-                result.append(
-                    Source(os.path.join(folder.name, file), os.path.join(root, file), format, label)
-                )
+                source = Source(os.path.join(folder.name, file), os.path.join(root, file), format, label)
+                if format == "parquet" and (partition := _partition(file)):
+                    source = replace(source, label=folder.label, partition=partition)
+                result.append(source)
             continue
         for start in range(0, len(files), _GROUP_FILES):
             group = files[start : start + _GROUP_FILES]
             result.append(Source(folder.name, root, "eml" if is_mail else "folder", label, done, files=group))
             done += len(group)
     return result
+
+
+def _partition(file: str) -> tuple[tuple[str, str | None], ...]:
+    """The names and values of the folders above a file, if all are `NAME=VALUE`, as Spark writes them."""
+    pairs = [_printable(name).partition("=") for name in file.split(os.sep)[:-1]]
+    if not all(name.strip() and equals for name, equals, _ in pairs):
+        return ()
+    return tuple((unquote(name), None if value == _NO_VALUE else unquote(value)) for name, _, value in pairs)
 
 
 def _own_format(file: str, given: str | None) -> str | None:

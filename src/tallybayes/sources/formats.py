@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from tallybayes.errors import TallyError
+from tallybayes.errors import TallyError, notice
 from tallybayes.sources.compression import extensions
+from tallybayes.sources.header import folded
 from tallybayes.sources.stream import Stream
 
 FORMATS = ("csv", "tsv", "jsonl", "parquet", "xlsx", "fasttext", "lines", "mbox", "maildir", "eml", "folder")
@@ -26,6 +27,9 @@ _EXTENSIONS = {
     ".mbx": "mbox",
     ".eml": "eml",
 }
+
+_GLANCE = 2**14
+_MAIL_FIELDS = {"from", "to", "subject", "date", "received", "return-path", "delivered-to", "message-id"}
 
 ENVELOPE = rb"From (?:[^\r\n]*\d:\d\d[^\r\n]*|\S+[ \t]*)\r?\n(?=>?[!-9;-~]+:|>From )"
 """The line that starts a message in an mbox: a sender, mostly with a time, and then a header."""
@@ -60,9 +64,35 @@ def by_contents(stream: Stream, wanted: Sequence[str]) -> str:
 
         layout = dialect.sniff(text.encode(errors="replace"), wanted)
         # A sentence may hold a column's name between commas, but the lines below will not follow suit.
-        if layout and not layout.header and layout.matches and layout.is_table:
+        # Names with no space before them are a header even so: the first row may be cut, or short.
+        if layout and not layout.header and layout.matches and (layout.is_table or layout.is_tight):
             return "tsv" if layout.separator == "\t" else "csv"
+    if format := _resembled(text[:_GLANCE].splitlines()[:10], wanted):
+        notice(
+            f"{stream.name} is read as plain lines, one text each, but looks like {format}; "
+            f"give --format {format} if it is, or --format lines if not"
+        )
     return "lines"
+
+
+def _resembled(lines: list[str], wanted: Sequence[str]) -> str | None:
+    """The format that these first lines hint at, too weakly to be read as it."""
+    if len(lines) < 2:
+        return None
+    fields = {line.partition(":")[0].lower() for line in lines if ":" in line}
+    if len(fields & _MAIL_FIELDS) > 1 and re.match(r"[!-9;-~]+:", lines[0]):
+        return "eml"
+    names = set(map(folded, wanted))
+    bare = [re.sub(r'"[^"]*"', "", line) for line in lines if line]
+    for separator in "\t,;|":
+        regular = (
+            len(bare) > 1 and separator in bare[0] and len({line.count(separator) for line in bare}) == 1
+        )
+        headers = (line for line in lines if separator in line and f"{separator} " not in line)
+        named = any(folded(cell.strip('"')) in names for line in headers for cell in line.split(separator))
+        if named or (regular and f"{separator} " not in bare[0]):
+            return "tsv" if separator == "\t" else "csv"
+    return "csv" if folded(lines[0].strip('"')) in names else None
 
 
 def _is_object(line: str, cut: bool) -> bool:

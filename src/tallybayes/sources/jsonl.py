@@ -49,7 +49,7 @@ class Objects:
                 row = json.loads(self.data[start:end].decode())
             except ValueError as error:
                 cause = (
-                    f"{error.msg} at character {error.pos + 1}"
+                    f"{error.msg.removesuffix(' at')} at character {error.pos + 1}"
                     if isinstance(error, json.JSONDecodeError)
                     else error
                 )
@@ -102,7 +102,7 @@ def _blocks(stream: Stream) -> Iterator[bytes]:
     for block in blocks:
         data += block
         if len(data) > ROW_BYTES:
-            raise TallyError(f"{stream.name} is a JSON array of over {ROW_BYTES // 2**20} MB; {fix}")
+            raise TallyError(f"{stream.name} is a JSON array of over {ROW_BYTES // 2**20} MiB; {fix}")
     _check_depth(data, stream.name)
     try:
         items = json.loads(data.decode())

@@ -57,6 +57,8 @@ def _batch(X: Any) -> Batch:
     if isinstance(X, list):
         return _of_rows(X)
     if isinstance(X, Mapping):
+        if X and all(isinstance(cell, str) or not isinstance(cell, Iterable) for cell in X.values()):
+            raise TallyError("a dict must hold a list or a column under each name; put one row in a list")
         return _table(X.items())
     if hasattr(X, "tocsr"):
         raise TallyError("Classifier takes texts or a table; for a sparse matrix, use tallybayes.sklearn")

@@ -53,12 +53,20 @@ def read(stream: Stream, source: Source, request: Request) -> Iterator[Batch]:
             }
         selected = [schema.names[index] for index in chosen.values()] if partial else None
         unread = tuple(name for name in positions if name not in chosen) if partial else ()
+        own = set(map(header.folded, schema.names))
+        outer = [(name, value) for name, value in source.partition if header.folded(name) not in own]
+        outer_positions = header.positions([name for name, _ in outer], request.wanted, source.name)
 
         def batch_of(cells: list[Cells], names: list[str], rows: int, done: int) -> Batch:
             found = {
                 name: cells[names.index(schema.names[at]) if partial else at] for name, at in chosen.items()
             }
-            original = Original("parquet", None if partial else list(zip(names, cells, strict=True)))
+            fields = list(zip(names, cells, strict=True))
+            for name, at in outer_positions.items():
+                written, value = outer[at]
+                found[name] = pa.nulls(rows, pa.string()) if value is None else columns.repeated(value, rows)
+                fields.append((written, found[name]))
+            original = Original("parquet", None if partial else fields)
             return Batch(found, rows, source.name, done, original=original, unread=unread)
 
         groups = list(range(file.num_row_groups)) if source.row_group is None else [source.row_group]

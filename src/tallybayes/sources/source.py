@@ -20,6 +20,8 @@ class Source:
     """The one row group to read from a Parquet file."""
     files: tuple[str, ...] | None = None
     """If `path` is a folder, the files to read, relative to it."""
+    partition: tuple[tuple[str, str | None], ...] = ()
+    """Columns of one value each, from the `NAME=VALUE` folders that a Parquet file lies in."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,7 +23,7 @@ _PATIENCE = 0.05  # Seconds of silence after which a pipe's rows so far are hand
 def too_large(where: str, what: str, limit: int = limits.CELL_BYTES) -> TallyError:
     """The refusal of a cell, or of something else, that is over its limit."""
     return TallyError(
-        f"{where}: {what} is larger than the limit of {limit // 2**20} MB; shorten or remove it"
+        f"{where}: {what} is larger than the limit of {limit // 2**20} MiB; shorten or remove it"
     )
 
 
