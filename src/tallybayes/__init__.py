@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from tallybayes.explaining import Explanation
     from tallybayes.linear import LinearModel
 
+__version__ = "0.1.0"
 __all__ = ["Classifier", "Explanation", "LinearModel", "TallyError", "load", "rules"]
 
 _HOMES = {

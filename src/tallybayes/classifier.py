@@ -73,7 +73,10 @@ class Classifier:
         """Train afresh."""
         source, plan = self._planned(X, y, sample_weight, label)
         self._due = False
-        return self._hold(training.train(source, plan).model)
+        model = training.train(source, plan).model
+        if isinstance(source, Memory):
+            training.report_leaks(source, model)
+        return self._hold(model)
 
     def predict(self, X: Any) -> Any:
         """Each row's label, in an array. With several labels a row, a list of lists, likeliest first."""
@@ -86,6 +89,11 @@ class Classifier:
         """Each row's probability of each class, in the order of `classes_`."""
         probabilities: Floats = self._joined(X, Decisions.probabilities)
         return probabilities
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The natural logarithms of `predict_proba`, worked out without rounding small ones to 0."""
+        logs: Floats = self._joined(X, Decisions.log_probabilities)
+        return logs
 
     def decision_function(self, X: Any) -> Floats:
         """Each row's score for each class. For two classes, as in scikit-learn, the second less the first."""
@@ -274,10 +282,15 @@ class Classifier:
         if isinstance(y, str):
             y, label = None, y
         source = self._source(X, y, sample_weight, label or self._fitted().schema.label)
-        return Rows(source, thread_count(self.threads), label, None if sample_weight is None else WEIGHTS)
+        weight = None if sample_weight is None else WEIGHTS
+        return Rows(source, thread_count(self.threads), label, weight, self.label_separator)
 
     def _values(self, X: Any) -> Iterator[list[Values]]:
         model = self._fitted()
+        if hasattr(X, "iloc") and X.ndim == 1:
+            names = model.schema.names
+            if sum(name in X.index for name in names) >= min(len(names), 2) and X.index.is_unique:
+                X = [dict(X.items())]  # A frame's row, and not a column of texts.
         several = isinstance(X, list) and X and isinstance(X[0], os.PathLike)
         if isinstance(X, str) and not os.path.exists(X):
             raise TallyError(f"there is no file {X[:60]!r}; to classify one text, put it in a list")

@@ -47,6 +47,17 @@ class Decisions:
     def probabilities(self) -> Floats:
         return (softmax if self.cutoffs is None else sigmoid)(self.scores * self.sharpness)
 
+    def log_probabilities(self) -> Floats:
+        """Finite even where a probability rounds to 0."""
+        odds = self.scores * self.sharpness
+        if self.cutoffs is None:
+            odds -= odds.max(axis=1, keepdims=True)
+            totals = np.log(np.exp(odds).sum(axis=1, keepdims=True))
+        else:
+            odds, totals = np.minimum(odds, 0), np.log1p(np.exp(-abs(odds)))
+        logs: Floats = odds - totals
+        return logs
+
     def best(self) -> Ints:
         return best(self.scores)
 

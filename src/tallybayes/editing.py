@@ -9,10 +9,11 @@ from tallybayes._native import Overdrawn
 from tallybayes.counting import Count, Rows
 from tallybayes.errors import TallyError, listed, notice
 from tallybayes.features.cells import plain
-from tallybayes.features.labels import like
+from tallybayes.features.labels import like, run_together
 from tallybayes.features.schema import Label
 from tallybayes.model import Model
 from tallybayes.settings import checked_precision
+from tallybayes.sources.data import Data
 from tallybayes.tally import Tally
 from tallybayes.training import report_lookalikes, report_skipped
 from tallybayes.tuning.tune import tuned
@@ -99,8 +100,11 @@ def tune(model: Model, rows: Rows, precision: Any = None, holdout: bool = False)
 def report_if_tuning_is_due(model: Model) -> bool:
     if (made := model.estimate) is None or not model.tuning_is_due:
         return False
+    then = (
+        f"{made.rows:,.0f} row{'s' * (made.rows != 1)} and {made.classes} class{'es' * (made.classes != 1)}"
+    )
     notice(
-        f"tuning is due: the model was tuned at {made.rows:,.0f} rows and {made.classes} classes, and now "
+        f"tuning is due: the model was tuned at {then}, and now "
         f"has {model.body.total:,.0f} and {len(model.classes)}. Run `tune` on rows that it has learned"
     )
     return True
@@ -109,6 +113,9 @@ def report_if_tuning_is_due(model: Model) -> bool:
 def _count(model: Model, rows: Rows, sampled: bool = False) -> Count:
     job, batches = rows.read(model, sampled)
     counted = counting.count(batches, job, rows.threads)
+    unsplit = job.schema.multilabel and not job.schema.label_separator and isinstance(rows.source, Data)
+    if unsplit and (message := run_together(counted.tally.classes, model.classes)):
+        raise TallyError(f"{message}, or to keep it whole, a separator that it lacks")
     report_skipped(counted.skipped)
     return counted
 

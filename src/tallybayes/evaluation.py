@@ -1,7 +1,7 @@
 """How well a model does on labelled rows, worked out a few rows at a time."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from tallybayes.arrays import Flags, Floats, Ints
 from tallybayes.counting import Rows
 from tallybayes.decisions import Decisions
 from tallybayes.errors import TallyError, listed, notice
-from tallybayes.features.labels import too_many_classes
+from tallybayes.features.labels import in_order, run_together, too_many_classes
 from tallybayes.features.rows import Examples
 from tallybayes.features.schema import Label
 from tallybayes.model import Model
@@ -94,14 +94,18 @@ def evaluate(model: Model, rows: Rows, watch: Callable[[Outcomes], None] | None 
     if not totals.rows:
         raise TallyError("there are no labelled rows to test on")
     if totals.strangers:
-        notice(f"the model has no class {listed(sorted(totals.strangers))}; rows so labelled count as wrong")
+        notice(
+            f"the model has no class {listed(in_order(totals.strangers))}; rows so labelled count as wrong"
+        )
+        if model.schema.multilabel and (message := run_together(totals.strangers, model.classes)):
+            notice(message)
     return totals.evaluation()
 
 
 def _outcomes(model: Model, rows: Rows) -> Iterator[Outcomes]:
     job, batches = rows.read(model)
     unlabelled = 0
-    for batch, examples, skipped in job.examples(batches):
+    for batch, examples, skipped in replace(job, lenient=True).examples(batches):
         unlabelled += skipped
         start = 0
         for decisions in model.each_part(examples.values, lambda part: part, rows.threads):
@@ -160,7 +164,7 @@ class _Totals:
             zip(self.classes, np.column_stack([self.hits, self.given, self.held]).tolist(), strict=True)
         )
         counts.update({label: [0.0, 0.0, held] for label, held in self.strangers.items()})
-        per_class = {label: _score(*counts[label]) for label in sorted(counts) if any(counts[label])}
+        per_class = {label: _score(*counts[label]) for label in in_order(counts) if any(counts[label])}
         pooled = _score(*map(sum, zip(*counts.values(), strict=True)))
         return Evaluation(
             rows=whole(self.rows),

@@ -6,6 +6,7 @@ from typing import Any
 
 from tallybayes.errors import TallyError, checked_count, listed, notice
 from tallybayes.features.inference import Layout
+from tallybayes.features.labels import checked_separator
 from tallybayes.features.schema import FAMILIES, Kind, Schema
 from tallybayes.parallel import thread_count
 from tallybayes.settings import Settings
@@ -48,8 +49,7 @@ class Plan:
             notice("alpha and variance apply to the named rules only; 'auto' tunes its own smoothing")
         if refine and rule != "auto":
             raise TallyError(f"refining adds to the rule 'auto', and cannot be used with {rule!r}")
-        if label_separator is not None and not (isinstance(label_separator, str) and label_separator):
-            raise TallyError(f"the label separator must be some text, such as '|', not {label_separator!r}")
+        label_separator = checked_separator(label_separator)
         named: dict[Kind, Any] = {"text": text, "category": category, "number": number}
         kinds = [(name, kind) for kind, names in named.items() for name in name_list(names)]
         roles = [

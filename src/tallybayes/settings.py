@@ -33,8 +33,8 @@ class Settings:
         for name, value, choices in (("rule", rule, RULES), ("variance", variance, VARIANCES)):
             if not isinstance(value, str) or value not in choices:
                 raise TallyError(f"there is no {name} {value!r}: choose from {', '.join(choices)}")
-        if not _is_number(alpha) or not 1e-100 <= alpha <= 1e100:
-            raise TallyError(f"alpha must be a finite number above 0, not {alpha!r}")
+        if not _is_number(alpha) or not 1e-100 <= float(alpha) <= 1e100:
+            raise TallyError(f"alpha must be a number above 0, from 1e-100 to 1e100, not {alpha!r}")
         if prior is None:
             prior = "uniform" if rule == "complement" else "counted"
         return Settings(rule, float(alpha), _checked_prior(prior), variance, checked_precision(precision))

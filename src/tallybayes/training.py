@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from tallybayes import cluster, counting
 from tallybayes.counting import Count, Job, Source
 from tallybayes.errors import TallyError, listed, notice
-from tallybayes.features import inference
+from tallybayes.features import cells, inference
+from tallybayes.features.labels import without_point
 from tallybayes.features.rows import Examples
 from tallybayes.features.schema import Label
 from tallybayes.model import Model
 from tallybayes.plan import Plan
 from tallybayes.sources.batch import Batch
+from tallybayes.sources.memory import Memory
 from tallybayes.tuning.assessment import assessed
 from tallybayes.tuning.sample import Sample
 from tallybayes.tuning.tune import tuned
@@ -83,14 +85,29 @@ def report_skipped(rows: int) -> None:
         notice(f"skipped {rows:,} row{'s' * (rows > 1)} with an empty label")
 
 
+def report_leaks(source: Memory, model: Model) -> None:
+    """Give notice of evidence that is a copy of the labels."""
+    schema = model.schema
+    if schema.multilabel or len(model.classes) < 2 or schema.label not in source.beside:
+        return
+    columns = next(source.batches(schema.names)).columns
+    copies = [name for name in schema.names if name in columns]
+    for rows in (slice(32), slice(None)):  # The first few rows clear nearly every column.
+        if copies:
+            labels = cells.texts(columns[schema.label][rows]).encoded()
+            copies = [name for name in copies if cells.texts(columns[name][rows]).encoded() == labels]
+    if copies:
+        notice(f"column {listed(copies)} of X equals y, so it gives the answer away; drop it, or use ignore=")
+
+
 def report_lookalikes(classes: tuple[Label, ...]) -> None:
-    """Give notice of labels that differ only in case or in how an accent is stored."""
+    """Give notice of labels that differ only in case, in how an accent is stored, or as 1 and 1.0 do."""
     import unicodedata
 
     alike: dict[str, list[str]] = {}
     for label in classes:
         if isinstance(label, str):
-            alike.setdefault(unicodedata.normalize("NFD", label.casefold()), []).append(label)
+            alike.setdefault(unicodedata.normalize("NFD", without_point(label).casefold()), []).append(label)
     for *others, last in [labels for labels in alike.values() if len(labels) > 1][:5]:
         renames = " ".join(shlex.quote(f"{label}={last}") for label in others)
         notice(

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import click
 
-from tallybayes import saving
+from tallybayes import __version__, saving
 from tallybayes.errors import TallyError
 
 _HOMES = {
@@ -50,7 +50,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
 )
-@click.version_option(package_name="tallybayes")
+@click.version_option(__version__)
 def tallybayes() -> None:
     """Turn labelled text and tables into a Naive Bayes classifier, held as one linear model."""
 
@@ -84,12 +84,22 @@ def run(arguments: list[str]) -> int:
 def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Nothing here needs them, and they slow the start.
     gc.set_threshold(100_000)  # Importing makes many objects and no garbage.
+    _fill_closed_streams()
     _stop_soon_after_interrupt()
     status = run(sys.argv[1:])
     gc.freeze()  # Nor is there any to look for on the way out.
     if status == _PIPE_CLOSED:  # Python would complain as it flushes on the way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(status)
+
+
+def _fill_closed_streams() -> None:
+    """What is written to a closed stream is dropped, and no file of ours may take its descriptor."""
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:
+            descriptor = os.open(os.devnull, os.O_RDWR)
+            if name != "stdin":  # That stays None, so that reading it is an error.
+                setattr(sys, name, os.fdopen(descriptor, "w", encoding="utf-8"))
 
 
 def _stop_soon_after_interrupt() -> None:

@@ -1,5 +1,6 @@
 """The commands that change a model: `learn`, `forget`, `merge`, `relabel` and `tune`."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -19,7 +20,8 @@ _with_rows = options.together(
     options.data,
     _output,
     options.label,
-    click.option("--weight", metavar="COL", help="The column of weights, if not the one used in training."),
+    options.weight,
+    options.label_separator,
     options.reading,
 )
 
@@ -57,7 +59,19 @@ def merge(paths: tuple[str, ...], output: str) -> None:
     _change(paths, output, lambda *models: editing.merge(models))
 
 
-@click.command()
+class _Relabel(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Take `-1=0` for a pair. Click's `ignore_unknown_options` would find `-o` in `-1=other`."""
+        end = args.index("--") if "--" in args else len(args)
+        plain: list[str] = []
+        pairs: list[str] = []
+        for before, word in zip(["", *args], args[:end], strict=False):
+            is_pair = re.match(r"-\d.*=", word) and before not in ("-o", "--output")
+            (pairs if is_pair else plain).append(word)
+        return super().parse_args(ctx, [*plain, "--", *args[end + 1 :], *pairs] if pairs else args)
+
+
+@click.command(cls=_Relabel)
 @options.model
 @click.argument("pairs", metavar="OLD=NEW...", nargs=-1, required=True)
 @_output
@@ -86,13 +100,14 @@ def _change_by_rows(
     output: str | None,
     label: str | None,
     weight: str | None,
+    label_separator: str | None,
     format: str | None,
     encoding: str,
     threads: int | None,
 ) -> Model:
     def change(model: Model) -> Model:
         with options.opened(specs, format, encoding, label or model.schema.label) as data:
-            return edit(model, Rows(data, thread_count(threads), label, weight))
+            return edit(model, Rows(data, thread_count(threads), label, weight, label_separator))
 
     options.check_output(output, specs)
     return _change([path], output or path, change)

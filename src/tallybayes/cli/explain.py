@@ -39,9 +39,11 @@ def explain(
     encoding: str,
     threads: int | None,
 ) -> None:
-    """Show why MODEL gives TEXT its label: what each word or value adds."""
+    """Show why MODEL gives TEXT its label: what each word or value adds. A TEXT of - means --data -."""
     if (text is None) == (data is None):
         raise TallyError("give either a TEXT to explain or --data FILE")
+    if text == "-":
+        data = text
     thread_count(threads)
     model = modelfile.load(path)
     for asked in (label, against):

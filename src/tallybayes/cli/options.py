@@ -38,6 +38,12 @@ precision = click.option(
     "--precision", type=float, metavar="P", help="Be sure only where a share P of answers are right."
 )
 label = click.option("--label", metavar="COL", help="The column of labels, if not the one used in training.")
+weight = click.option(
+    "--weight", metavar="COL", help="The column of weights, if not the one used in training."
+)
+label_separator = click.option(
+    "--label-separator", metavar="TEXT", help="What stands between several labels in one cell."
+)
 
 reading = together(
     click.option(
@@ -60,7 +66,7 @@ columns = together(
     click.option(
         "--multilabel", is_flag=True, help="A row may have several labels. Lists of labels imply it."
     ),
-    click.option("--label-separator", metavar="TEXT", help="What stands between several labels in one cell."),
+    label_separator,
     click.option("--features", metavar="words,pairs,subwords", help="[default: all for auto, else words]"),
     click.option("--buckets", type=int, metavar="N", help="Hash pairs into N buckets, to bound memory."),
 )
@@ -87,9 +93,10 @@ def opened(
     specs: Sequence[str], format: str | None, encoding: str, label: str, bar: bool = True
 ) -> Iterator[Data]:
     """The data, with a progress bar while it is read. No specs mean standard input."""
-    if not specs and sys.stdin.isatty():
+    typed = (not specs or "-" in specs) and sys.stdin is not None and sys.stdin.isatty()
+    if typed and not specs:
         console.tell("reading from the terminal: one text a line, and Ctrl-D to end")
-    if not bar or ((not specs or "-" in specs) and sys.stdin.isatty()):
+    if not bar or typed:
         yield Data(specs or ["-"], format=format, encoding=encoding, label=label)
         return
     with console.progress("reading") as progress:

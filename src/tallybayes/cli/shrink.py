@@ -14,8 +14,8 @@ from tallybayes.evaluation import Evaluation, evaluate
 from tallybayes.model import Model
 from tallybayes.parallel import thread_count
 
-_SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) *([kmg]?)b?")
-_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
+_SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) *((?:[kmg]i?)?)b?")
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
 _FIGURES = {
     "accuracy": ("Accuracy", True),
     "micro_f1": ("Micro-F1", False),
@@ -73,7 +73,9 @@ def shrink(
 
 def _bytes(size: str) -> int:
     if (found := _SIZE.fullmatch(size.strip().lower())) is None:
-        raise TallyError(f"--size takes bytes, kB, MB or GB, such as 500kB or 1.5MB, not {quoted(size)}")
+        raise TallyError(
+            f"--size takes bytes, kB, MB, GB, KiB, MiB or GiB, such as 500kB or 1.5MB, not {quoted(size)}"
+        )
     return int(Fraction(found[1]) * _UNITS[found[2]])
 
 

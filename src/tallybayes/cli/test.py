@@ -16,7 +16,8 @@ from tallybayes.parallel import thread_count
 @options.model
 @options.data
 @options.label
-@click.option("--weight", metavar="COL", help="The column of weights, if not the one used in training.")
+@options.weight
+@options.label_separator
 @options.as_json
 @click.option("--report", metavar="FILE.html", help="Also write a page of charts and mistakes.")
 @options.reading
@@ -25,6 +26,7 @@ def test(
     specs: tuple[str, ...],
     label: str | None,
     weight: str | None,
+    label_separator: str | None,
     as_json: bool,
     report: str | None,
     format: str | None,
@@ -37,7 +39,7 @@ def test(
     options.check_output(report, [path, *specs])
     model = modelfile.load(path)
     with options.opened(specs, format, encoding, label or model.schema.label) as data:
-        rows = Rows(data, thread_count(threads), label, weight)
+        rows = Rows(data, thread_count(threads), label, weight, label_separator)
         if report is None:
             found = evaluate(model, rows)
         else:

@@ -11,6 +11,7 @@ from tallybayes.errors import listed
 from tallybayes.plan import Plan
 
 _TINY = 5
+_MOSTLY = 0.8
 
 
 @click.command()
@@ -51,4 +52,10 @@ def _oddities(trained: training.Trained) -> Iterator[str]:
             yield (
                 f"In a sample of {console.counted(rows, 'row')}: {console.counted(repeats, 'duplicate')}, "
                 f"and {console.counted(clashing, 'identical row')} with different labels"
+            )
+        if trained.model.schema.has_text and repeats >= _MOSTLY * rows:
+            yield (
+                f"Nearly all are copies of {console.counted(rows - repeats, 'distinct text')}. Each is "
+                "left out with all its copies, so the estimate and the probabilities are for new texts, "
+                "and may be low"
             )

@@ -1,7 +1,7 @@
 """A column of labels, or of lists of them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
 
@@ -69,18 +69,52 @@ def flattened(column: Cells) -> tuple[Cells, Ints | None]:
     return column.flatten(), np.nan_to_num(found, nan=-1).astype(np.int64)
 
 
-def matched(labels: Labels, classes: Sequence[Label]) -> Labels:
-    """The labels in the type of `classes`. Those of a file match by spelling, since files lose types."""
+def matched(labels: Labels, classes: Sequence[Label], origin: str | None, lenient: bool) -> Labels:
+    """The labels in the type of `classes`. Those of a file match by spelling, since files lose types.
+
+    With `lenient`, a file's label that cannot have that type is kept as text.
+    """
     if not classes or not labels.classes or type(classes[0]) is type(labels.classes[0]):
         return labels
     if not labels.from_file:
         raise TallyError(
             f"the label {labels.classes[0]!r} is not of the same type as the model's {classes[0]!r}"
         )
-    renamed = [like(label, classes[0]) for label in labels.classes]
-    ordered = sorted(set(renamed))
+    renamed: list[Label] = []
+    for label in labels.classes:
+        try:
+            renamed.append(like(label if isinstance(label, int) else without_point(label), classes[0]))
+        except TallyError as error:
+            if not lenient:
+                raise TallyError(f"{origin}: {error}; correct it, or make all the labels text") from error
+            renamed.append(str(label))
+    ordered = in_order(set(renamed))
     codes = np.array([ordered.index(label) for label in renamed], np.int64)[labels.codes]
     return Labels(tuple(ordered), labels.rows, codes, True)
+
+
+def in_order(labels: Iterable[Label]) -> list[Label]:
+    """Sorted, with any text after the numbers."""
+    return sorted(labels, key=lambda label: (isinstance(label, str), label))
+
+
+def without_point(label: str) -> str:
+    """`1` for `1.0`, which is how pandas writes a whole number in a column that has gaps."""
+    whole, _, zeros = label.partition(".")
+    return whole if zeros and not zeros.strip("0") and _WHOLE.fullmatch(whole) else label
+
+
+def run_together(found: Iterable[Label], classes: Sequence[Label]) -> str | None:
+    """A message about the first new label that is several known ones with a separator between them."""
+    known = set(map(str, classes))
+    for label in (label for label in map(str, found) if label not in known):
+        for separator in "|,;":
+            if separator in label and all(part.strip() in known for part in label.split(separator)):
+                return (
+                    f"the label {quoted(label)} looks like several of the model's labels; "
+                    f"to split it, give --label-separator '{separator}'"
+                )
+    return None
 
 
 def like(label: Any, example: Label) -> Label:
@@ -154,6 +188,12 @@ def _check(values: list[Any], batch: Batch, rows: Ints, codes: Ints) -> None:
             )
     if len(values) > limits.CLASSES and len(set(values)) > limits.CLASSES:
         raise too_many_classes()
+
+
+def checked_separator(separator: Any) -> str | None:
+    if separator is not None and not (isinstance(separator, str) and separator):
+        raise TallyError(f"the label separator must be some text, such as '|', not {separator!r}")
+    return separator
 
 
 def too_many_classes() -> TallyError:

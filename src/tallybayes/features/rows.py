@@ -24,7 +24,7 @@ class Labels:
     """
 
     classes: tuple[Label, ...]
-    """Sorted, distinct, and all of one type."""
+    """Sorted, distinct, and all of one type, but for the text that a lenient `Job` keeps."""
     rows: Ints
     codes: Ints
     from_file: bool = False
@@ -73,7 +73,9 @@ class Examples:
 
 
 def place(label: Label, classes: tuple[Label, ...]) -> int:
-    """Where a label is among sorted classes of its type, or −1."""
+    """Where a label is among sorted classes, or −1."""
+    if classes and isinstance(label, str) != isinstance(classes[0], str):
+        return -1
     at = bisect_left(classes, label)
     return at if classes[at : at + 1] == (label,) else -1
 
