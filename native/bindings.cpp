@@ -227,6 +227,7 @@ void bind_tables(nb::module_& m) {
     m.def("count", [](const Column& texts, const Reading& reading, In<i64> rows, In<i64> labels, In<double> weights, size_t classes) {
         return released([&] { return count(texts.cells, {view(rows), view(labels), view(weights), classes}, reading); });
     });
+    m.def("return_freed_memory", &return_freed_memory, no_gil);
     m.def("count_subwords", &count_subwords, no_gil);
     m.attr("SUM_POINT") = kSumPoint;
     m.def("exact_sums", [](In<double> numbers, In<i64> rows, In<i64> labels, In<double> weights, size_t classes) {

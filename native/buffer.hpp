@@ -12,6 +12,9 @@
 #ifdef __linux__
 #include <sys/mman.h>
 #endif
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 namespace tally {
 
@@ -20,6 +23,13 @@ using u32 = std::uint32_t;
 using u64 = std::uint64_t;
 using i64 = std::int64_t;
 using std::size_t;
+
+// glibc keeps freed blocks of many megabytes for reuse, and blocks that keep growing never fit them.
+inline void return_freed_memory() {
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+}
 
 template <class T>
 class Buffer {

@@ -7,7 +7,7 @@ from functools import reduce
 from threading import Semaphore
 from typing import TypeAlias
 
-from tallybayes import parallel
+from tallybayes import _native, parallel
 from tallybayes.errors import TallyError
 from tallybayes.features import labels, reading
 from tallybayes.features.rows import Examples, even_parts, row_bytes
@@ -145,5 +145,6 @@ def _parts(batches: Iterable[Batch], job: Job, threads: int) -> Iterator[tuple[E
         if size >= (largest if threads == 1 else min(max(seen, largest // 4), largest)):
             yield Examples.joined(waiting), skipped
             waiting, seen, size, skipped = [], seen + size, 0, 0
+            _native.return_freed_memory()
     if waiting:
         yield Examples.joined(waiting), skipped
