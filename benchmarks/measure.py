@@ -43,6 +43,14 @@ def cpu(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
     return timed(work, repeats, time.process_time)
 
 
+def in_turns(
+    works: Sequence[Callable[[], Any]], rounds: int, clock: Callable[[], float] = time.process_time
+) -> list[float]:
+    """Each one's least time. They take turns, so that a spell of a slower machine falls on all alike."""
+    times = [[timed(work, 1, clock)[0] for work in works] for _ in range(rounds)]
+    return [min(column) for column in zip(*times, strict=True)]
+
+
 def process(*arguments: object, stdin: Any = None) -> tuple[float, float]:
     """The seconds and the peak megabytes of a new process."""
     watched = [sys.executable, "-c", _WATCH, *map(str, arguments)]

@@ -2,6 +2,7 @@
 
 import json
 import math
+import time
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import pyarrow.csv
 import pyarrow.json
 
 from benchmarks import peers
-from benchmarks.measure import COMMAND, accuracy, cpu, load, megabytes, process, show, timed
+from benchmarks.measure import COMMAND, accuracy, cpu, in_turns, load, megabytes, process, show
 from tallybayes import Classifier
 
 LONG = ("20newsgroups", "imdb")
@@ -47,14 +48,15 @@ def _in_memory(
         )
 
     for features in ("words,pairs", "words"):
-        fit, model = cpu(partial(fitted, texts, labels, 1, features), 3)
-        cold, _ = cpu(partial(model.predict, tests))
-        warm, predicted = cpu(partial(model.predict, tests), 3)
+        train, pipeline = partial(fitted, texts, labels, 1, features), peers.naive_bayes(features != "words")
+        fit, their_fit = in_turns([train, partial(pipeline.fit, texts, labels)], 4)
+        model = train()
+        cold, predicted = cpu(partial(model.predict, tests))
+        warm, theirs = in_turns([partial(model.predict, tests), partial(pipeline.predict, tests)], 4)
         ours = fit, warm
         note(f"**tallybayes, {features}**", fit, warm, predicted)
         note("the same, first `predict`", fit, cold)
-        fit, model = cpu(partial(peers.naive_bayes(features != "words").fit, texts, labels), 3)
-        note(f"scikit-learn, {features}", fit, *cpu(partial(model.predict, tests), 3))
+        note(f"scikit-learn, {features}", their_fit, theirs, pipeline.predict(tests))
     fast = peers.FastText(name, texts, labels, scratch, tuned=False)
     fit, _ = cpu(fast.fit)
     predict, predicted = cpu(partial(fast.predict, peers.spaced(tests)), 3)
@@ -76,28 +78,35 @@ def _in_memory(
 
 
 def _scripts(data: Path) -> None:
-    rows, speeds = [], {}
-    for name in (*LONG, "banking77", "langid", "thucnews_titles"):
+    names, works, rows = (*LONG, "banking77", "langid", "thucnews_titles"), [], []
+    for name in names:
         texts, labels = load(data, name, "train")
-        size = megabytes(texts)
-        fit, model = cpu(partial(fitted, texts, labels), 5)
-        speeds[name] = size / fit, size / cpu(partial(model.predict, texts), 5)[0]
-        rows.append([name, f"{1e6 * size / len(texts):.0f}", *(f"{speed:.0f}" for speed in speeds[name])])
-    show("Scripts: MB a second on one thread", ["Set", "Bytes a row", "`fit`", "`predict`"], rows)
+        copies = math.ceil(15 / megabytes(texts))
+        texts, labels = texts * copies, labels * copies
+        works += [partial(fitted, texts, labels), partial(fitted(texts, labels).predict, texts)]
+        rows.append((name, megabytes(texts), len(texts), len(set(labels))))
+    times = in_turns(works, 6)
+    show(
+        "Scripts: MB a second on one thread, with each set repeated to 15 MB or more",
+        ["Set", "Bytes a row", "Classes", "`fit`", "`predict`"],
+        (
+            [name, f"{1e6 * size / count:.0f}", classes, f"{size / fit:.0f}", f"{size / predict:.0f}"]
+            for (name, size, count, classes), fit, predict in zip(rows, times[::2], times[1::2], strict=True)
+        ),
+    )
 
 
 def _large(table: Any, scratch: Path) -> None:
     texts, labels = table["text"].to_pylist(), table["label"].to_pylist()
-    times = {}
-    for threads in (1, 2):
-        fit, model = timed(partial(fitted, texts, labels, threads), 3)
-        times[threads] = fit, timed(partial(model.predict, texts), 3)[0]
+    works = [partial(fitted, texts, labels, threads) for threads in (1, 2)]
+    works += [partial(train().predict, texts) for train in works]
+    times = in_turns(works, 6, time.perf_counter)
     show(
         f"Threads: seconds for {megabytes(texts):.0f} MB ({' and '.join(LONG)}, repeated)",
         ["", "One thread", "Two", "Gain"],
         (
             [name, f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}"]
-            for name, one, two in zip(("`fit`", "`predict`"), *times.values(), strict=True)
+            for name, one, two in zip(("`fit`", "`predict`"), times[::2], times[1::2], strict=True)
         ),
     )
     pyarrow.csv.write_csv(table, scratch / "big.csv")
@@ -114,14 +123,14 @@ def _large(table: Any, scratch: Path) -> None:
     rows = []
     for kind, reader in readers.items():
         path, saved = scratch / f"big.{kind}", scratch / "big.tally"
-        floor, _ = timed(partial(reader, path), 3)
         commands = {
             "train": ("train", path, "--rule", "multinomial", "-o", saved),
             "predict": ("predict", saved, path, "-o", scratch / f"out.{kind}"),
         }
-        for (name, arguments), memory in zip(commands.items(), times[1], strict=True):
-            one, two = (
-                min(process(*COMMAND, *arguments, "--threads", n)[0] for _ in range(3)) for n in (1, 2)
+        for (name, arguments), in_memory in zip(commands.items(), works[::2], strict=True):
+            runs = [partial(process, *COMMAND, *arguments, "--threads", threads) for threads in (1, 2)]
+            one, two, memory, floor = in_turns(
+                [*runs, in_memory, partial(reader, path)], 3, time.perf_counter
             )
             rows.append(
                 [f"`{name}`, {kind}", *(f"{x:.2f}" for x in (one, two, memory, floor, 2 * memory + floor))]

@@ -244,7 +244,7 @@ Table count_subwords(const Table& words) {
     };
     auto source = words.whole();
     // A large vocabulary is taken in several sweeps, each for the keys with one prefix, to bound memory.
-    const int prefix_bits = static_cast<int>(std::bit_width(source->size() >> 19));
+    const int prefix_bits = static_cast<int>(std::bit_width(source->size() >> 18));
     std::vector<double> rows(words.classes()), occurrences(words.classes());
     Run run;
     run.reserve(6 * source->size(), 4 * source->bytes().size());

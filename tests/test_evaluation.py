@@ -40,7 +40,7 @@ def naive_ece(probability, right, weights):
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("rule", ["auto", "multinomial", "ova"])
 def test_figures_are_those_of_scikit_learn(rule, weighted, monkeypatch):
-    model = Classifier(rule=rule, precision=0.8).fit(*noisy(0, 400))
+    model = Classifier(rule=rule, precision=0.7).fit(*noisy(0, 400))
     texts, labels = noisy(1, 300)
     weights = np.random.default_rng(2).integers(0, 9, 300) / 4 if weighted else np.ones(300)
     monkeypatch.setattr("tallybayes.model._PART_SCORES", 4 * 37)

@@ -120,8 +120,9 @@ def count(batches: Iterable[Batch], job: Job, threads: int) -> Count:
                 other = idle.pop()
             idle.append(counted if other is None else other.plus(counted))
 
-    for _ in parallel.mapped(work, _parts(batches, job, threads), threads):
-        pass
+    parts = sum(1 for _ in parallel.mapped(work, _parts(batches, job, threads), threads))
+    if parts > 2:
+        _native.return_freed_memory()
     return reduce(Count.plus, idle)
 
 

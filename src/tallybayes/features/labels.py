@@ -1,8 +1,9 @@
 """A column of labels, or of lists of them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -155,8 +156,9 @@ def _coded(items: Cells, batch: Batch, rows: Ints) -> tuple[list[Any], Ints]:
                 raise _not_a_label(item, batch.where(row))
         if len({type(item) for item in items} & {bool, int}) == 2:  # True and 1 would share a key.
             return items, np.arange(len(items))
-    index = {value: code for code, value in enumerate(dict.fromkeys(items))}
-    return list(index), np.fromiter(map(index.__getitem__, items), np.int64, len(items))
+    index: defaultdict[Any, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(index.__getitem__, items), np.int64, len(items))
+    return list(index), codes
 
 
 def _as_in_a_file(value: Any) -> Any:
