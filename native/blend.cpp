@@ -24,7 +24,7 @@ Weights Blend::weights(std::span<const u64> keys) const {
             double* row = values->extend(m);
             const double by_factor = terms.by_factor(coefficients);
             for (size_t label = 0; label < m; ++label) row[label] = by_factor * factors[label];
-            for (size_t cell = 0; cell < terms.size; ++cell) row[terms.labels[cell]] += terms.weighed(cell, coefficients);
+            terms.each_weight(coefficients, [=](u32 label, float weight) { row[label] += weight; });
         });
     });
     made.values = *values;
@@ -98,8 +98,7 @@ std::vector<std::pair<std::string, double>> HeldOut::responsible(std::string_vie
             auto weight = [&](size_t label) {
                 if (label >= classes()) return 0.0;
                 double sum = terms.by_factor(ours.data()) * sizes_[family].factors[label];
-                for (size_t cell = 0; cell < terms.size; ++cell)
-                    if (terms.labels[cell] == label) sum += terms.weighed(cell, ours.data());
+                terms.each_weight(ours.data(), [&](u32 holder, float own_part) { sum += holder == label ? own_part : 0; });
                 return sum;
             };
             margins[family][terms.index] = weight(favoured) - weight(against);

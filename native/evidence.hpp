@@ -41,8 +41,15 @@ class Evidence {
         const u32* labels;
         const float *logs, *counts;
 
-        // The sum of the four terms of one cell, each under each gate, weighted by `coefficients`.
-        float weighed(size_t cell, const float* coefficients) const;
+        // Calls `visit(label, weight)` for each class that holds it, with its terms weighted by `coefficients`.
+        template <class Visit>
+        [[gnu::always_inline]] void each_weight(const float* coefficients, Visit visit) const {
+            auto gated = [&](const float* c) { return (c[0] + c[2] * gates[1]) + (c[4] * gates[2] + c[6] * gates[3]); };
+            const float light = gated(coefficients), heavy = gated(coefficients + 1);
+            const float scaled = gated(coefficients + 8) * share, raw = gated(coefficients + 9) * raw_share;
+            for (size_t i = 0; i < size; ++i)
+                visit(labels[i], (light * logs[2 * i] + heavy * logs[2 * i + 1]) + (scaled * counts[2 * i] + raw * counts[2 * i + 1]));
+        }
         // What multiplies a class's factor.
         float by_factor(const float* coefficients) const;
     };
@@ -139,15 +146,6 @@ class Evidence {
 [[gnu::always_inline]] inline Float8 alternating(const float* pair) {
     const u64 both = load<u64>(pair), copies __attribute__((vector_size(32))) = {both, both, both, both};
     return load<Float8>(&copies);
-}
-
-inline float Evidence::Terms::weighed(size_t cell, const float* coefficients) const {
-    auto gated = [&](size_t at) {
-        const float* c = coefficients + at;
-        return (c[0] + c[2] * gates[1]) + (c[4] * gates[2] + c[6] * gates[3]);
-    };
-    return (gated(0) * logs[2 * cell] + gated(1) * logs[2 * cell + 1]) +
-           (gated(8) * share * counts[2 * cell] + gated(9) * raw_share * counts[2 * cell + 1]);
 }
 
 inline float Evidence::Terms::by_factor(const float* coefficients) const {
