@@ -19,11 +19,15 @@ def naive_bayes(pairs: bool = False) -> Any:
 
 
 def svm(name: str) -> Any:
-    """Sublinear tf-idf of word 1-2-grams and character 2-5-grams; for Chinese, character 1-2-grams."""
-    analyzer, lengths = ("char", (1, 2)) if name == _UNSPACED else ("char_wb", (2, 5))
-    words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True)
-    characters = TfidfVectorizer(analyzer=analyzer, ngram_range=lengths, sublinear_tf=True)
-    return make_pipeline(make_union(words, characters), LinearSVC(random_state=0))
+    """Sublinear tf-idf of word 1-2-grams, punctuation included, and character 2-5-grams.
+
+    Chinese does best with character 1-2-grams alone.
+    """
+    words = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True, token_pattern=r"\w+|[^\w\s]")
+    features = make_union(words, TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True))
+    if name == _UNSPACED:
+        features = TfidfVectorizer(analyzer="char", ngram_range=(1, 2), sublinear_tf=True)
+    return make_pipeline(features, LinearSVC(random_state=0))
 
 
 def spaced(texts: list[str], name: str = "") -> list[str]:
