@@ -181,7 +181,7 @@ def test_commands_that_need_counts_say_why_they_cannot_run(command, desk, exampl
     [
         *(
             (["-o", "out", "--size", size], "--size takes")
-            for size in ("", "big", "-1MB", "2MiB", "1,5MB", "nan")
+            for size in ("", "big", "-1MB", "2 floppies", "1,5MB", "nan")
         ),
         (["-o", "out", "--size", "0"], "to 0 bytes"),
         (["-o", "out", "--size", "0.0003MB"], "to 300 bytes"),
