@@ -18,6 +18,7 @@ from tallybayes.model import Model
 from tallybayes.sources.batch import Batch
 from tallybayes.sources.writing import OUTPUT_FORMATS, Writer
 from tallybayes.tally import Tally
+from tallybayes.weights.stored import located
 
 
 @click.command()
@@ -92,8 +93,7 @@ class _Unseen:
 
     def add(self, values: list[Values]) -> None:
         for at, known in self._known.items():
-            keys = values[at].keys()
-            seen = known.take(known.searchsorted(keys), mode="clip") == keys if len(known) else False
+            seen, _ = located(known, values[at].keys())
             if len(rows := np.flatnonzero((values[at].sizes() > 0) > seen)):
                 self._rows[at] += len(rows)
                 self._examples.setdefault(at, cells.decoded(values[at][rows[:1]])[0])

@@ -10,6 +10,7 @@ from tallybayes import _native
 from tallybayes._native import Reading, Texts
 from tallybayes.arrays import Flags, Floats, Ints, Keys
 from tallybayes.features.schema import PAIRS, SUBWORDS, WORDS
+from tallybayes.weights.stored import located
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,9 +96,3 @@ class Kept:
     def _found(self, family: int, keys: Keys) -> tuple[Flags, Ints]:
         known, at = located(self._keys[family], keys)
         return known, self._orders[family][at[known]]
-
-
-def located(ascending: Keys, keys: Keys) -> tuple[Flags, Ints]:
-    """Which of the keys are among the ascending ones, and where."""
-    at = np.searchsorted(ascending, keys).clip(max=len(ascending) - 1)
-    return ascending[at] == keys if len(ascending) else np.zeros(len(keys), bool), at

@@ -10,8 +10,8 @@ from tallybayes.arrays import Floats, Ints, Keys
 from tallybayes.counts import TokenCounts, rows_holding
 from tallybayes.features.schema import PAIRS, SUBWORDS, WORDS
 from tallybayes.features.spellings import halves, pieces
-from tallybayes.modelfile.kept import located
 from tallybayes.weights.scoring import TokenWeights
+from tallybayes.weights.stored import located
 
 _TOGETHER = 8.0  # The pieces of a word mostly err the same way, so their errors add up faster than noise.
 _LUCK = 1.5

@@ -4,8 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tallybayes.arrays import Flags, Floats, Keys
+from tallybayes.arrays import Flags, Floats, Ints, Keys
 from tallybayes.weights.scoring import ColumnWeights, NumberWeights, Scoring, TokenWeights
+
+
+def located(ascending: Keys, keys: Keys) -> tuple[Flags, Ints]:
+    """Which of the keys are among the ascending ones, and where."""
+    at = np.searchsorted(ascending, keys).clip(max=len(ascending) - 1)
+    return ascending[at] == keys if len(ascending) else np.zeros(len(keys), bool), at
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,8 +23,7 @@ class Stored:
 
     def __call__(self, keys: Keys) -> tuple[Flags, Floats]:
         """Which of the features are here, and the weights of those."""
-        at = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
-        known = self.keys[at] == keys if len(self.keys) else np.zeros(len(keys), bool)
+        known, at = located(self.keys, keys)
         return known, self.weights[at[known]].astype(np.float64)
 
 
