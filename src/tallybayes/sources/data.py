@@ -88,6 +88,14 @@ class Data:
         """False if a source is standard input or a pipe, so that `batches` works only once."""
         return not any(map(_is_pipe, self._sources()))
 
+    def paths(self) -> Iterator[str | None]:
+        """The path of every file that would be read, those in folders included. None is standard input."""
+        for source in self._sources():
+            if source.path is None or source.files is None:
+                yield source.path
+            else:
+                yield from (os.path.join(source.path, file) for file in source.files)
+
     def parts(self) -> list["Data"]:
         """Pieces that other processes can read apart. Their rows, in order, are this one's."""
         parts = []
