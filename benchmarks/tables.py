@@ -18,7 +18,7 @@ from sklearn.svm import LinearSVC
 
 from benchmarks.measure import accuracy, show
 from tallybayes import Classifier
-from tallybayes.sources.data import Data
+from tallybayes.io.files import FileSource
 
 LABELS = {
     "adult": "income",
@@ -95,7 +95,7 @@ def _mail(folder: Path) -> tuple[str, str]:
     def read(specs: list[str]) -> Any:
         frame = pd.concat(
             pd.DataFrame({n: np.asarray(c, object) for n, c in b.columns.items()})
-            for b in Data(specs).batches()
+            for b in FileSource(specs).batches()
         )
         labels = frame.pop("label")
         return frame.fillna("").agg(" ".join, axis=1), labels

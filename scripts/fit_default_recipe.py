@@ -15,8 +15,8 @@ import pyarrow.parquet as pq
 
 from tallybayes import _native, training
 from tallybayes.features.schema import FAMILIES
+from tallybayes.io.memory import MemorySource
 from tallybayes.plan import Plan
-from tallybayes.sources.memory import Memory
 from tallybayes.tuning import contests
 from tallybayes.tuning.terms import Terms
 
@@ -34,7 +34,7 @@ def problems(path, multilabel):
     if isinstance(labels[0], list) and not multilabel:
         return
     for size in SIZES:
-        rows = Memory([texts[i] for i in order[:size]], {"label": [labels[i] for i in order[:size]]})
+        rows = MemorySource([texts[i] for i in order[:size]], {"label": [labels[i] for i in order[:size]]})
         counted = training.count(rows, Plan.of(multilabel=multilabel), sampled=True)
         tally, terms = counted.tally, Terms(counted.tally)
         trial = counted.sample.trial(tally.schema, tally.classes)

@@ -13,7 +13,7 @@ from naive import read_csv
 
 from tallybayes import Classifier, TallyError, load, rules
 from tallybayes.auditing import COLUMNS
-from tallybayes.sources import held
+from tallybayes.io import sizes
 
 TEXTS = [f"{start} {end}" for start in ("refund card", "app crashes") for end in "abcdefgh"] + ["refund card"]
 LABELS = ["billing"] * 8 + ["bug"] * 9  # The last is wrong.
@@ -167,7 +167,7 @@ def test_a_table_names_the_values_responsible(rule):
 def test_fields_stay_untouched_across_files_and_unlabelled_rows_come_last(
     command, tmp_path, monkeypatch, batch_bytes
 ):
-    monkeypatch.setattr(held, "_BATCH_BYTES", batch_bytes)
+    monkeypatch.setattr(sizes, "REORDERED_BATCH_BYTES", batch_bytes)
     write_csv(tmp_path / "a.csv", note=[f' 00{at}, "x"\n' for at in range(17)])
     (tmp_path / "b.csv").write_text("Label,text,extra\n,app crashes,=1\nbug,crashes app,2\n")
     printed = command("audit", "a.csv", "b.csv", "--text", "text")

@@ -8,13 +8,14 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from tallybayes import Classifier, TallyError
 from tallybayes.counting import Rows
 from tallybayes.evaluation import evaluate
-from tallybayes.sources.memory import WEIGHTS, Memory
+from tallybayes.io.memory import WEIGHT_COLUMN, MemorySource
 
 
 def evaluated(model, texts, labels, weights=None, threads=1):
-    beside = {"label": labels} if weights is None else {"label": labels, WEIGHTS: weights}
+    beside = {"label": labels} if weights is None else {"label": labels, WEIGHT_COLUMN: weights}
     return evaluate(
-        model._model, Rows(Memory(texts, beside), threads, None, None if weights is None else WEIGHTS)
+        model._model,
+        Rows(MemorySource(texts, beside), threads, None, None if weights is None else WEIGHT_COLUMN),
     )
 
 

@@ -1,7 +1,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tallybayes.arrays import Flags, Floats, Ints, Keys
+from tallybayes._util.typing import Flags, Floats, Ints, Keys
 
 EDGE: int
 SUM_POINT: int

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallybayes.arrays import Flags, Floats, Ints
+from tallybayes._util.typing import Flags, Floats, Ints
 from tallybayes.decisions import Decisions
 from tallybayes.errors import TallyError
 from tallybayes.features.rows import Values
+from tallybayes.io.writers.output_columns import DictionaryColumn, NumberLists, OutputColumn
 from tallybayes.model import Model
-from tallybayes.sources.added import Added, Choices, NumberLists
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,16 +48,16 @@ class Answers:
             places = np.arange(sizes.sum()) + np.repeat(ends - np.cumsum(sizes), sizes)
         return Answers(self.labels[places], self.probabilities[places], sizes, self.sure[rows])
 
-    def columns(self, classes: Sequence[str | int]) -> dict[str, Added]:
+    def columns(self, classes: Sequence[str | int]) -> dict[str, OutputColumn]:
         """`predicted`, `probability` and `sure`; then `predicted_2`, `probability_2` and so on."""
         if self.sizes is not None:
             offsets = np.append(0, np.cumsum(self.sizes))
-            lists = Choices(classes, self.labels, offsets), NumberLists(self.probabilities, offsets)
+            lists = DictionaryColumn(classes, self.labels, offsets), NumberLists(self.probabilities, offsets)
             return {"predicted": lists[0], "probability": lists[1], "sure": self.sure}
-        columns: dict[str, Added] = {}
+        columns: dict[str, OutputColumn] = {}
         for rank in range(self.labels.shape[1]):
             suffix = f"_{rank + 1}" if rank else ""
-            columns[f"predicted{suffix}"] = Choices(classes, self.labels[:, rank].copy())
+            columns[f"predicted{suffix}"] = DictionaryColumn(classes, self.labels[:, rank].copy())
             columns[f"probability{suffix}"] = self.probabilities[:, rank].copy()
             columns.setdefault("sure", self.sure)
         return columns

@@ -8,21 +8,23 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tallybayes import counting, parallel, training
+from tallybayes import counting, training
 from tallybayes._native import Overdrawn
+from tallybayes._util.threads import ordered_map
+from tallybayes._util.typing import Flags, Floats, Ints
 from tallybayes.answers import Answers, answered
-from tallybayes.arrays import Flags, Floats, Ints
 from tallybayes.counting import Job, Rows, Source
 from tallybayes.counts import TokenCounts, as_tokens
 from tallybayes.decisions import Decisions
 from tallybayes.errors import TallyError, listed, notice
 from tallybayes.features.rows import Examples
+from tallybayes.io import format_column, header
+from tallybayes.io.batch import Batch
+from tallybayes.io.buffered import BufferedSource
+from tallybayes.io.writers import output_columns
 from tallybayes.linear import best
 from tallybayes.model import Model
 from tallybayes.plan import Plan
-from tallybayes.sources import added, header, vectors
-from tallybayes.sources.batch import Batch
-from tallybayes.sources.held import Held
 from tallybayes.tally import Tally
 from tallybayes.tuning.expectation import default_recipe
 from tallybayes.tuning.judges import BlendJudge, Judge, NamedJudge
@@ -50,13 +52,13 @@ class Verdicts:
 @dataclass(frozen=True, eq=False)
 class Audit:
     model: Model
-    rows: Held
+    rows: BufferedSource
     verdicts: Verdicts
 
-    def batches(self) -> Iterator[tuple[Batch, dict[str, added.Added]]]:
+    def batches(self) -> Iterator[tuple[Batch, dict[str, output_columns.OutputColumn]]]:
         """The rows and their added `COLUMNS`, the most doubtful first, and those without a label last."""
         verdicts = self.verdicts
-        for rows, batch in self.rows.reordered(np.argsort(-verdicts.doubts, kind="stable")):
+        for rows, batch in self.rows.reorder(np.argsort(-verdicts.doubts, kind="stable")):
             answers = verdicts.answers.taken(rows).columns(self.model.classes)
             words = [verdicts.words[row] for row in rows.tolist()]
             cells = rows + 1, answers["predicted"], answers["probability"], words
@@ -65,22 +67,25 @@ class Audit:
     def table(self) -> Any:
         tables = []
         for batch, ours in self.batches():
-            names, cells = zip(*batch.original.fields, strict=True)
+            assert batch.raw_rows is not None
+            names, cells = zip(*batch.raw_rows.all_fields(), strict=True)
             if taken := [name for name in names if name in ours]:
                 raise TallyError(
                     f"the data already has a column {listed(taken)}, which audit adds; rename it"
                 )
-            arrays = [vectors.from_python(column) if isinstance(column, list) else column for column in cells]
-            arrays += map(added.as_arrow, ours.values())
-            tables.append(pa.Table.from_arrays(arrays, header.distinct([*names, *ours])))
+            arrays = [
+                format_column.from_python(column) if isinstance(column, list) else column for column in cells
+            ]
+            arrays += map(output_columns.to_arrow, ours.values())
+            tables.append(pa.Table.from_arrays(arrays, header.deduplicate([*names, *ours])))
         return pa.concat_tables(tables, promote_options="permissive")
 
 
 def afresh(source: Source, plan: Plan) -> Audit:
     """Train on the rows, and judge each without itself."""
-    held = Held(source.batches(plan.layout.wanted), plan.layout.template.label)
+    held = BufferedSource(source.batches(plan.layout.wanted), plan.layout.template.label)
     model = training.train(held, replace(plan, refine=False, cluster=None)).model
-    examples = [examples for _, examples, _ in Job(model.schema, classes=model.classes).examples(held.all)]
+    examples = [examples for _, examples, _ in Job(model.schema, classes=model.classes).examples(held.stored)]
     return _audit(model, held, examples, plan.threads)
 
 
@@ -89,9 +94,9 @@ def by_model(model: Model, rows: Rows) -> Audit:
     refined = model.refinement is not None
     tally = replace(model, refinement=None).tally("audit")
     job, batches = rows.read(model, sampled=refined, only=False)
-    held = Held(batches, job.schema.label)
-    examples = [examples for _, examples, _ in job.examples(held.all)]
-    counted = counting.count(held.all, job, rows.threads)
+    held = BufferedSource(batches, job.schema.label)
+    examples = [examples for _, examples, _ in job.examples(held.stored)]
+    counted = counting.count(held.stored, job, rows.threads)
     learned = counted.sample
     try:
         tally.minus(counted.tally)
@@ -153,14 +158,14 @@ def _strange(examples: Examples, tally: Tally) -> Flags:
     return np.bincount(labels.rows, labels.indices(tally.classes) < 0, len(examples)) > 0
 
 
-def _audit(model: Model, held: Held, batches: list[Examples], threads: int) -> Audit:
+def _audit(model: Model, held: BufferedSource, batches: list[Examples], threads: int) -> Audit:
     tally, settings, recipe = model.tally("audit"), model.settings, model.recipe
     if not sum(map(len, batches)):
         raise TallyError("there are no rows to audit")
     sharpness = model.scoring.sharpness
     judge = NamedJudge(tally, settings) if recipe is None else BlendJudge(tally, settings, recipe)
     parts = (examples.part(*rows) for examples in batches for rows in stretches(examples.values, tally))
-    found = list(parallel.mapped(partial(_verdicts, model, sharpness, judge), parts, threads))
+    found = list(ordered_map(partial(_verdicts, model, sharpness, judge), parts, threads))
     verdicts = Verdicts(
         Answers.joined([part.answers for part in found]),
         np.concatenate([part.doubts for part in found]),

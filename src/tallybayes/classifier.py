@@ -7,20 +7,21 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from tallybayes import editing, explaining, modelfile, saving, training
+from tallybayes._util.threads import thread_count
+from tallybayes._util.typing import Floats
 from tallybayes.answers import Answers
-from tallybayes.arrays import Floats
 from tallybayes.counting import Rows, Source
 from tallybayes.decisions import Decisions
 from tallybayes.errors import TallyError
 from tallybayes.explaining import Explanation
-from tallybayes.features import cells, display
+from tallybayes.features import display
 from tallybayes.features.rows import Values
+from tallybayes.io import convert
+from tallybayes.io.files import FileSource
+from tallybayes.io.memory import WEIGHT_COLUMN, MemorySource
+from tallybayes.io.writers import output_columns
 from tallybayes.model import Model
-from tallybayes.parallel import thread_count
 from tallybayes.plan import Plan, name_list
-from tallybayes.sources import added
-from tallybayes.sources.data import Data
-from tallybayes.sources.memory import WEIGHTS, Memory
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -74,7 +75,7 @@ class Classifier:
         source, plan = self._planned(X, y, sample_weight, label)
         self._due = False
         model = training.train(source, plan).model
-        if isinstance(source, Memory):
+        if isinstance(source, MemorySource):
             training.report_leaks(source, model)
         return self._hold(model)
 
@@ -83,7 +84,7 @@ class Classifier:
         model = self._fitted()
         if not model.schema.multilabel:
             return self.classes_[self._joined(X, Decisions.best)]
-        return [labels for part in self._answers(X) for labels in added.as_python(part["predicted"])]
+        return [labels for part in self._answers(X) for labels in output_columns.to_python(part["predicted"])]
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probability of each class, in the order of `classes_`."""
@@ -108,7 +109,10 @@ class Classifier:
         """An Arrow table of `predicted`, `probability` and `sure`."""
         import pyarrow as pa
 
-        parts = [{name: added.as_arrow(cells) for name, cells in part.items()} for part in self._answers(X)]
+        parts = [
+            {name: output_columns.to_arrow(cells) for name, cells in part.items()}
+            for part in self._answers(X)
+        ]
         return pa.concat_tables(pa.Table.from_arrays(list(part.values()), list(part)) for part in parts)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, *, label: str | None = None) -> float:
@@ -129,7 +133,7 @@ class Classifier:
 
     def tokens(self, text: str) -> list[str]:
         """The tokens that any model sees in a text."""
-        return display.tokens(cells.spelled(text))
+        return display.tokens(convert.to_text(text))
 
     def learn(self, X: Any, y: Any = None, sample_weight: Any = None, *, label: str | None = None) -> Self:
         """Add rows, as if they had been there at training. An untrained model is trained on them."""
@@ -252,15 +256,15 @@ class Classifier:
         several = y is None and isinstance(X, list | tuple) and X and isinstance(X[0], str | os.PathLike)
         paths = X if several else None
         if paths is None and not isinstance(X, str | os.PathLike):
-            beside = {label: y, WEIGHTS: sample_weight}
-            return Memory(X, {name: cells for name, cells in beside.items() if cells is not None})
+            beside = {label: y, WEIGHT_COLUMN: sample_weight}
+            return MemorySource(X, {name: cells for name, cells in beside.items() if cells is not None})
         if y is not None or sample_weight is not None:
             raise TallyError(
                 "a file holds its own labels and weights; name their columns with label= and weight="
             )
         if paths is not None and not any(os.path.exists(str(paths[0]).split("=", cut)[-1]) for cut in (0, 1)):
             raise TallyError(f"texts need their labels as y, and there is no file {str(paths[0])[:60]!r}")
-        return Data(paths or [X], format=self.format, encoding=self.encoding, label=label)
+        return FileSource(paths or [X], format=self.format, encoding=self.encoding, label=label)
 
     def _planned(self, X: Any, y: Any, sample_weight: Any, label: str | None) -> tuple[Source, Plan]:
         if isinstance(y, str):
@@ -274,7 +278,7 @@ class Classifier:
         if sample_weight is not None:
             if self.weight is not None:
                 raise TallyError(f"the weights are in column {self.weight!r}, so leave out sample_weight")
-            options["weight"] = WEIGHTS
+            options["weight"] = WEIGHT_COLUMN
         plan = Plan.of(**options)
         return self._source(X, y, sample_weight, options["label"]), plan
 
@@ -282,7 +286,7 @@ class Classifier:
         if isinstance(y, str):
             y, label = None, y
         source = self._source(X, y, sample_weight, label or self._fitted().schema.label)
-        weight = None if sample_weight is None else WEIGHTS
+        weight = None if sample_weight is None else WEIGHT_COLUMN
         return Rows(source, thread_count(self.threads), label, weight, self.label_separator)
 
     def _values(self, X: Any) -> Iterator[list[Values]]:
@@ -297,7 +301,7 @@ class Classifier:
         source: Source = (
             self._source(X, None, None, model.schema.label)
             if several or isinstance(X, str | os.PathLike)
-            else Memory(X)
+            else MemorySource(X)
         )
         return map(model.values, source.batches(model.schema.names, only=True))
 
@@ -306,7 +310,7 @@ class Classifier:
         parts = [part for values in self._values(X) for part in model.each_part(values, work, threads)]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def _answers(self, X: Any) -> Iterator[dict[str, added.Added]]:
+    def _answers(self, X: Any) -> Iterator[dict[str, output_columns.OutputColumn]]:
         model, threads = self._fitted(), thread_count(self.threads)
         return (Answers.of(model, values, threads).columns(model.classes) for values in self._values(X))
 
@@ -336,7 +340,7 @@ def load(path: str | os.PathLike[str]) -> Classifier:
             precision=settings.precision,
             refine=model.refinement is not None,
             label=schema.label,
-            weight=None if schema.weight == WEIGHTS else schema.weight,
+            weight=None if schema.weight == WEIGHT_COLUMN else schema.weight,
             multilabel=schema.multilabel,
             label_separator=schema.label_separator,
         )

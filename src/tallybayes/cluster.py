@@ -20,13 +20,13 @@ import numpy as np
 
 from tallybayes import counting
 from tallybayes._native import Table, Texts
-from tallybayes.arrays import Keys
+from tallybayes._util.typing import Keys
 from tallybayes.counting import Count, Job, Source
 from tallybayes.errors import TallyError, notice, quoted, require
 from tallybayes.features.rows import Examples, even_parts
+from tallybayes.io.batch import Batch
+from tallybayes.io.files import FileSource
 from tallybayes.plan import Plan
-from tallybayes.sources.batch import Batch
-from tallybayes.sources.data import Data
 
 _LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS = 10
@@ -42,9 +42,9 @@ def count(source: Source, batches: Iterator[Batch], job: Job, plan: Plan) -> Cou
     if plan.cluster is None:
         return counting.count(batches, job, plan.threads)
     distributed = require("distributed", "cluster")
-    parts: Sequence[Data | _Rows]
+    parts: Sequence[FileSource | _Rows]
     work: Callable[[Any], _Outcome]
-    if isinstance(source, Data):
+    if isinstance(source, FileSource):
         parts = source.parts()
         work = partial(_count_file, job.typed_by(batches), plan.layout.wanted, bool(plan.layout.kinds))
     else:
@@ -54,7 +54,7 @@ def count(source: Source, batches: Iterator[Batch], job: Job, plan: Plan) -> Cou
             for start, stop in even_parts(examples.values, _PART_BYTES, plan.threads)
         ]
         work = partial(_count_rows, job)
-    progress = source.progress if isinstance(source, Data) else None
+    progress = source.progress if isinstance(source, FileSource) else None
     with _connected(distributed, plan.cluster, min(plan.threads, len(parts))) as client:
         try:
             return _run(client, work, parts, progress)
@@ -218,7 +218,7 @@ def _kept(record: logging.LogRecord) -> bool:
     return messages is None
 
 
-def _count_file(job: Job, wanted: list[str], only: bool, part: Data) -> _Outcome:
+def _count_file(job: Job, wanted: list[str], only: bool, part: FileSource) -> _Outcome:
     if not os.path.exists(path := part.specs[0]):
         raise TallyError(
             f"a worker on {socket.gethostname()} has no {path}; every worker needs the data at that path"

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes import parallel, rules, training
-from tallybayes.arrays import Flags
+from tallybayes import rules, training
+from tallybayes._util.threads import ordered_map
+from tallybayes._util.typing import Flags
 from tallybayes.counting import Source
 from tallybayes.decisions import Decisions
 from tallybayes.errors import notice
 from tallybayes.features import display
-from tallybayes.features.cells import decoded
 from tallybayes.features.schema import FAMILIES, SUBWORDS, Label
+from tallybayes.io.convert import decode
 from tallybayes.model import Model
 from tallybayes.plan import Plan
 from tallybayes.settings import Settings
@@ -76,7 +77,7 @@ def compare(source: Source, plan: Plan, families: tuple[str, ...]) -> Comparison
         notice("bernoulli is left out, since it cannot use subwords")
         names.remove("bernoulli")
     answers = {}
-    for found, chosen in parallel.mapped(lambda rule: _tried(narrow, rule, trial), names, plan.threads):
+    for found, chosen in ordered_map(lambda rule: _tried(narrow, rule, trial), names, plan.threads):
         results += found
         answers[found[0].rule] = chosen
     first, second = (answers[rule] for rule in _RIVALS)
@@ -124,7 +125,7 @@ def _shown(tally: Tally, trial: Trial, row: int) -> str:
     texts, values = [], []
     for column, cells in zip(tally.schema.columns, trial.values, strict=True):
         if column.kind == "text":
-            texts.append(display.in_text(tally.schema, column, decoded(cells[row : row + 1])[0]))
+            texts.append(display.in_text(tally.schema, column, decode(cells[row : row + 1])[0]))
         else:
             values += display.values(column, cells[row : row + 1])
     line = " ".join("; ".join(texts + values).split())

@@ -5,23 +5,21 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import reduce
 from threading import Semaphore
-from typing import TypeAlias
 
-from tallybayes import _native, parallel
+from tallybayes import _native
+from tallybayes._util.threads import ordered_map
 from tallybayes.errors import TallyError
 from tallybayes.features import labels, reading
 from tallybayes.features.rows import Examples, even_parts, row_bytes
 from tallybayes.features.schema import Label, Schema
+from tallybayes.io.batch import Batch
+from tallybayes.io.memory import MemorySource
+from tallybayes.io.source import Source as Source
 from tallybayes.model import Model
-from tallybayes.sources.batch import Batch
-from tallybayes.sources.data import Data
-from tallybayes.sources.memory import Memory
 from tallybayes.tally import Tally
 from tallybayes.tuning.sample import Sample
 
 _PART_BYTES = 32 * 2**20
-
-Source: TypeAlias = Data | Memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +62,9 @@ class Job:
         classes = self.classes or self.like
         for batch in batches:
             found, skipped = reading.examples(batch, self.schema, self.main)
-            named = labels.matched(found.labels, classes, batch.origin, self.lenient)
+            named = labels.matched(
+                found.labels, classes, batch.origin if batch.from_file else None, self.lenient
+            )
             classes = classes or named.classes
             yield batch, Examples(found.values, named, found.weights), skipped
 
@@ -98,7 +98,9 @@ class Rows:
             schema = replace(schema, label=label, weight=weight)
         if self.label_separator not in (None, schema.label_separator):
             schema = replace(schema, label_separator=labels.checked_separator(self.label_separator))
-        bare = len(schema.columns) > 1 and not (isinstance(self.source, Memory) and self.source.batch.named)
+        bare = len(schema.columns) > 1 and not (
+            isinstance(self.source, MemorySource) and self.source.batch.named
+        )
         job = Job(schema, sampled, model.classes, model.main_column if bare else None)
         return job, map(self._checked, self.source.batches(job.wanted, only=only))
 
@@ -120,7 +122,7 @@ def count(batches: Iterable[Batch], job: Job, threads: int) -> Count:
                 other = idle.pop()
             idle.append(counted if other is None else other.plus(counted))
 
-    parts = sum(1 for _ in parallel.mapped(work, _parts(batches, job, threads), threads))
+    parts = sum(1 for _ in ordered_map(work, _parts(batches, job, threads), threads))
     if parts > 2:
         _native.return_freed_memory()
     return reduce(Count.plus, idle)
@@ -132,7 +134,7 @@ def _parts(batches: Iterable[Batch], job: Job, threads: int) -> Iterator[tuple[E
     size = seen = skipped = 0
     largest = _PART_BYTES // min(threads, 8)
     for batch, examples, unlabelled in job.examples(batches):
-        if batch.origin is None:  # Data in memory comes whole.
+        if not batch.from_file:  # Data in memory comes whole.
             if len(examples) <= 8:
                 yield examples, 0
             else:

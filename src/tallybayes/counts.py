@@ -7,9 +7,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tallybayes import _native, limits
+from tallybayes import _native
 from tallybayes._native import Overdrawn, Reading, Table, Texts
-from tallybayes.arrays import Floats, Ints, Keys
+from tallybayes._util import limits
+from tallybayes._util.typing import Floats, Ints, Keys
 from tallybayes.features.schema import SUBWORDS
 
 HISTOGRAM_VALUES = 4096

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tallybayes.arrays import Flags, Floats, Ints
+from tallybayes._util.typing import Flags, Floats, Ints
 from tallybayes.features.schema import Label
 from tallybayes.linear import best, sigmoid, softmax
 

@@ -8,12 +8,12 @@ from tallybayes import counting
 from tallybayes._native import Overdrawn
 from tallybayes.counting import Count, Rows
 from tallybayes.errors import TallyError, listed, notice
-from tallybayes.features.cells import plain
 from tallybayes.features.labels import like, run_together
 from tallybayes.features.schema import Label
+from tallybayes.io.convert import to_builtin
+from tallybayes.io.files import FileSource
 from tallybayes.model import Model
 from tallybayes.settings import checked_precision
-from tallybayes.sources.data import Data
 from tallybayes.tally import Tally
 from tallybayes.training import report_lookalikes, report_skipped
 from tallybayes.tuning.tune import tuned
@@ -113,7 +113,7 @@ def report_if_tuning_is_due(model: Model) -> bool:
 def _count(model: Model, rows: Rows, sampled: bool = False) -> Count:
     job, batches = rows.read(model, sampled)
     counted = counting.count(batches, job, rows.threads)
-    unsplit = job.schema.multilabel and not job.schema.label_separator and isinstance(rows.source, Data)
+    unsplit = job.schema.multilabel and not job.schema.label_separator and isinstance(rows.source, FileSource)
     if unsplit and (message := run_together(counted.tally.classes, model.classes)):
         raise TallyError(f"{message}, or to keep it whole, a separator that it lacks")
     report_skipped(counted.skipped)
@@ -162,7 +162,7 @@ def _report_new_classes(model: Model, tally: Tally) -> None:
 def _renames(classes: tuple[Label, ...], names: Mapping[Any, Any], spelled: bool) -> dict[Label, Label]:
     if not isinstance(names, Mapping):
         raise TallyError("relabel takes a mapping, such as {'old': 'new'}")
-    renames = {plain(old): plain(new) for old, new in names.items()}
+    renames = {to_builtin(old): to_builtin(new) for old, new in names.items()}
     if spelled and classes:
         renames = {like(old, classes[0]): new for old, new in renames.items()}
         try:

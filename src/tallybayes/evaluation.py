@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes import limits
-from tallybayes.arrays import Flags, Floats, Ints
+from tallybayes._util import limits
+from tallybayes._util.typing import Flags, Floats, Ints
 from tallybayes.counting import Rows
 from tallybayes.decisions import Decisions
 from tallybayes.errors import TallyError, listed, notice
 from tallybayes.features.labels import in_order, run_together, too_many_classes
 from tallybayes.features.rows import Examples
 from tallybayes.features.schema import Label
+from tallybayes.io.batch import Batch
 from tallybayes.model import Model
-from tallybayes.sources.batch import Batch
 from tallybayes.summary import whole
 from tallybayes.training import report_skipped
 

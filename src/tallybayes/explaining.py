@@ -10,7 +10,7 @@ import numpy as np
 
 from tallybayes import _native
 from tallybayes._native import Texts
-from tallybayes.arrays import Floats
+from tallybayes._util.typing import Floats
 from tallybayes.features import display
 from tallybayes.features.rows import Values
 from tallybayes.features.schema import PAIRS, WORDS, Column, Label, Schema

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes import _native
-from tallybayes.arrays import Floats, Ints
+from tallybayes._util.typing import Floats, Ints
 from tallybayes.errors import TallyError
 
 ROUNDING = 2 * np.finfo(np.float64).eps  # How far a score may be off, as a share of the size of its terms.

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
-from tallybayes import parallel
-from tallybayes.arrays import Floats
+from tallybayes._util.threads import ordered_map
+from tallybayes._util.typing import Floats
 from tallybayes.decisions import Decisions, Policy
 from tallybayes.errors import TallyError, listed
 from tallybayes.features import reading
 from tallybayes.features.labels import like
 from tallybayes.features.rows import Values, even_parts
 from tallybayes.features.schema import WORDS, Label, Schema
+from tallybayes.io.batch import Batch
 from tallybayes.settings import Settings
-from tallybayes.sources.batch import Batch
 from tallybayes.tally import Tally
 from tallybayes.weights import blend, named
 from tallybayes.weights.blend import Recipe
@@ -153,6 +153,4 @@ class Model:
             for start, stop in even_parts(values, _PART_BYTES, threads)
             for at in range(start, stop, step)
         ]
-        return parallel.mapped(
-            lambda rows: work(self.decide([cells[rows] for cells in values])), parts, threads
-        )
+        return ordered_map(lambda rows: work(self.decide([cells[rows] for cells in values])), parts, threads)

@@ -9,8 +9,8 @@ from functools import cache
 import numpy as np
 
 from tallybayes import _native
-from tallybayes.arrays import Floats, Ints
-from tallybayes.sources.spelling import visible
+from tallybayes._util.typing import Floats, Ints
+from tallybayes.io.format_value import escape_controls
 
 FOR, AGAINST = (47, 129, 247), (240, 122, 26)  # Blue and orange, which colour-blind readers can tell apart.
 
@@ -58,7 +58,7 @@ def shade(value: float, largest: float) -> float:
 def as_plain_text(text: str) -> str:
     """Text that keeps its lines and tabs, with every other control character spelled out."""
     parts = _LAYOUT.split(_SURROGATE.sub("\ufffd", text))
-    return "".join(part[-1] if at % 2 else visible(part) for at, part in enumerate(parts))
+    return "".join(part[-1] if at % 2 else escape_controls(part) for at, part in enumerate(parts))
 
 
 def as_page_text(text: str) -> str:

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from tallybayes._util.threads import thread_count
 from tallybayes.errors import TallyError, checked_count, listed, notice
 from tallybayes.features.inference import Layout
 from tallybayes.features.labels import checked_separator
 from tallybayes.features.schema import FAMILIES, Kind, Schema
-from tallybayes.parallel import thread_count
 from tallybayes.settings import Settings
 
 

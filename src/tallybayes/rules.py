@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.arrays import Floats
+from tallybayes._util.typing import Floats
 from tallybayes.errors import TallyError
 from tallybayes.linear import LinearModel
 

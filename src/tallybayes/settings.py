@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes import rules
-from tallybayes.arrays import Floats
+from tallybayes._util.typing import Floats
 from tallybayes.errors import TallyError, listed
 from tallybayes.features.labels import like
 from tallybayes.features.schema import Label

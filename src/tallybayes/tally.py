@@ -7,9 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from tallybayes import _native, limits
+from tallybayes import _native
 from tallybayes._native import Overdrawn
-from tallybayes.arrays import Floats
+from tallybayes._util import limits
+from tallybayes._util.typing import Floats
 from tallybayes.counts import Counts, Members, NumberCounts, TokenCounts
 from tallybayes.errors import TallyError, listed
 from tallybayes.features.labels import too_many_classes

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from tallybayes.arrays import Floats, Ints, Keys
+from tallybayes._util.typing import Floats, Ints, Keys
 from tallybayes.counts import NumberCounts
 from tallybayes.errors import notice
 from tallybayes.features import display, spellings

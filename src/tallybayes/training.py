@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from tallybayes import cluster, counting
 from tallybayes.counting import Count, Job, Source
 from tallybayes.errors import TallyError, listed, notice
-from tallybayes.features import cells, inference
+from tallybayes.features import inference
 from tallybayes.features.labels import without_point
 from tallybayes.features.rows import Examples
 from tallybayes.features.schema import Label
+from tallybayes.io import convert
+from tallybayes.io.batch import Batch
+from tallybayes.io.memory import MemorySource
 from tallybayes.model import Model
 from tallybayes.plan import Plan
-from tallybayes.sources.batch import Batch
-from tallybayes.sources.memory import Memory
 from tallybayes.tuning.assessment import assessed
 from tallybayes.tuning.sample import Sample
 from tallybayes.tuning.tune import tuned
@@ -85,17 +86,17 @@ def report_skipped(rows: int) -> None:
         notice(f"skipped {rows:,} row{'s' * (rows > 1)} with an empty label")
 
 
-def report_leaks(source: Memory, model: Model) -> None:
+def report_leaks(source: MemorySource, model: Model) -> None:
     """Give notice of evidence that is a copy of the labels."""
     schema = model.schema
-    if schema.multilabel or len(model.classes) < 2 or schema.label not in source.beside:
+    if schema.multilabel or len(model.classes) < 2 or schema.label not in source.extra_columns:
         return
     columns = next(source.batches(schema.names)).columns
     copies = [name for name in schema.names if name in columns]
     for rows in (slice(32), slice(None)):  # The first few rows clear nearly every column.
         if copies:
-            labels = cells.texts(columns[schema.label][rows]).encoded()
-            copies = [name for name in copies if cells.texts(columns[name][rows]).encoded() == labels]
+            labels = convert.to_strings(columns[schema.label][rows]).encoded()
+            copies = [name for name in copies if convert.to_strings(columns[name][rows]).encoded() == labels]
     if copies:
         notice(f"column {listed(copies)} of X equals y, so it gives the answer away; drop it, or use ignore=")
 

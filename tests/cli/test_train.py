@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tallybayes import Classifier, counting, load
-from tallybayes.sources import stream
+from tallybayes.io import sizes
 
 TEXTS = ["card was charged twice", "app crashes on start", "charged when the app crashes"]
 
@@ -53,7 +53,7 @@ def test_the_file_depends_on_neither_threads_nor_batches_nor_row_order(command, 
         return naive.write_csv(name, {column: [row[column] for row in part] for column in rows[0]})
 
     command("train", write("a.csv", rows), *flags.split(), "--threads", 1, "-o", "m.tally")
-    monkeypatch.setattr(stream, "BLOCK_BYTES", 2**15)
+    monkeypatch.setattr(sizes, "BLOCK_BYTES", 2**15)
     monkeypatch.setattr(counting, "_PART_BYTES", 2**13)
     mixed = random.Random(1).sample(rows, len(rows))
     files = write("b.csv", mixed[:3]), write("c.csv", mixed[3:])

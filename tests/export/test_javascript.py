@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from tallybayes import Classifier, _native, modelfile
 from tallybayes._native import Reading, Texts
 from tallybayes.export import javascript, packing
-from tallybayes.features import cells, numbers
 from tallybayes.features.schema import SUBWORDS, WORDS
+from tallybayes.io import convert, numbers
 
 # Added to the end of a module, this answers each line of [expression, value] from within it.
 _SERVER = """
@@ -136,7 +136,7 @@ def test_cells_are_read_as_categories_alike(inside):
         -0.0,
     ]
     values += [0.1, 1e-7, 1e15, 1e10 + 0.5, 1e16, ["a", 1]]
-    assert inside("asCategory", values) == cells.decoded(cells.texts(values).categories())
+    assert inside("asCategory", values) == convert.decode(convert.to_strings(values).categories())
 
 
 _PARTS = [*"0179,.-+e %$€()'\xa0−٣５²x", "000", "234", "NA", "?", "inf"]

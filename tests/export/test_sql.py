@@ -9,7 +9,7 @@ from export.checks import AWKWARD, assert_answers_as_model, awkward_model
 
 from tallybayes import Classifier, TallyError, load, modelfile
 from tallybayes.export import sql
-from tallybayes.features import numbers
+from tallybayes.io import numbers
 
 
 def _sqlite(query, rows):

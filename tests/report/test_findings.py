@@ -7,13 +7,13 @@ from sklearn.metrics import confusion_matrix
 from tallybayes import Classifier
 from tallybayes.counting import Rows
 from tallybayes.evaluation import evaluate
+from tallybayes.io.memory import MemorySource
 from tallybayes.report.findings import MISTAKES, Findings
-from tallybayes.sources.memory import Memory
 
 
 def gathered(model, texts, labels):
     findings = Findings(model._model)
-    evaluate(model._model, Rows(Memory(texts, {"label": labels})), findings.add)
+    evaluate(model._model, Rows(MemorySource(texts, {"label": labels})), findings.add)
     return findings
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from tallybayes import Classifier, training
 from tallybayes.counting import Job
+from tallybayes.io.memory import MemorySource
 from tallybayes.plan import Plan
-from tallybayes.sources.memory import Memory
 from tallybayes.tuning import regression
 from tallybayes.tuning.terms import Terms, weighed
 from tallybayes.tuning.trial import Trial
@@ -67,7 +67,7 @@ def naive_terms(text, kept, everything, classes, multilabel):
 
 
 def counted(X, y, **options):
-    return training.count(Memory(X, {"label": y}), Plan.of(**options), sampled=True)
+    return training.count(MemorySource(X, {"label": y}), Plan.of(**options), sampled=True)
 
 
 @pytest.mark.parametrize("multilabel", [False, True])
@@ -105,7 +105,7 @@ def table(rows, seed=0):
 def test_a_tables_held_out_terms_are_those_of_recounting_without_the_row():
     X, labels = table(60)
     tally = counted(X, labels).tally
-    [(_, examples, _)] = Job(tally.schema).examples(Memory(X, {"label": labels}).batches())
+    [(_, examples, _)] = Job(tally.schema).examples(MemorySource(X, {"label": labels}).batches())
     [part] = Terms(tally).parts(Trial.of(examples, tally))
     kinds, sizes = np.array(X["kind"]), X["size"]
     z = (sizes - np.nanmean(sizes)) / np.nanstd(sizes)

@@ -10,8 +10,8 @@ import pytest
 from tallybayes import Classifier, rules
 from tallybayes.counting import Job
 from tallybayes.features.schema import FAMILIES, Column, Schema
+from tallybayes.io.memory import MemorySource
 from tallybayes.settings import Settings
-from tallybayes.sources.memory import Memory
 from tallybayes.tally import Tally
 from tallybayes.tuning import named, named_tokens
 from tallybayes.tuning.sample import Sample
@@ -38,7 +38,7 @@ def made_up(seed, multilabel, count=16):
 
 
 def examples_of(rows, schema):
-    [(_, examples, _)] = Job(schema).examples(Memory(rows).batches())
+    [(_, examples, _)] = Job(schema).examples(MemorySource(rows).batches())
     return examples
 
 

@@ -6,8 +6,8 @@ import click
 
 from tallybayes import auditing
 from tallybayes.cli import console, options
+from tallybayes.io.writers import OUTPUT_FORMATS, Writer
 from tallybayes.plan import Plan
-from tallybayes.sources.writing import OUTPUT_FORMATS, Writer
 
 
 @click.command()

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from tallybayes.sources.spelling import visible
+from tallybayes.io.format_value import escape_controls
 
 
 def say(line: str = "") -> None:
@@ -90,4 +90,4 @@ class _Notices(logging.Handler):
 
 def _printable(line: str, stream: Any) -> str:
     encoding = stream.encoding or "utf-8"
-    return visible(line).encode(encoding, "backslashreplace").decode(encoding)
+    return escape_controls(line).encode(encoding, "backslashreplace").decode(encoding)

@@ -8,11 +8,11 @@ from typing import Any
 import click
 
 from tallybayes import editing, modelfile, saving
+from tallybayes._util.threads import thread_count
 from tallybayes.cli import account, console, options
 from tallybayes.counting import Rows
 from tallybayes.errors import TallyError
 from tallybayes.model import Model
-from tallybayes.parallel import thread_count
 
 _output = click.option("-o", "--output", metavar="OUT", help="Write here, and leave MODEL as it is.")
 _with_rows = options.together(

@@ -7,14 +7,14 @@ from collections.abc import Iterable
 import click
 
 from tallybayes import explaining, modelfile
+from tallybayes._util.threads import thread_count
 from tallybayes.cli import console, options
 from tallybayes.errors import TallyError, listed
 from tallybayes.explaining import Explanation
+from tallybayes.io.format_value import escape_controls
+from tallybayes.io.memory import MemorySource
 from tallybayes.model import Model
-from tallybayes.parallel import thread_count
 from tallybayes.passages import AGAINST, FOR, Piece, as_plain_text
-from tallybayes.sources.memory import Memory
-from tallybayes.sources.spelling import visible
 
 _CHARACTERS = 4000
 _FEATURES = 15
@@ -70,7 +70,7 @@ def explain(
 def _of_text(model: Model, text: str | None, against: str | None, label: str | None) -> Explanation:
     if len(model.schema.columns) > 1 and not model.schema.has_text:
         raise TallyError(f"the model reads the columns {listed(model.schema.names)}; give rows with --data")
-    return explaining.explain(model, model.values(Memory([text]).batch), against, label)
+    return explaining.explain(model, model.values(MemorySource([text]).batch), against, label)
 
 
 def _say(found: Explanation) -> None:
@@ -78,12 +78,12 @@ def _say(found: Explanation) -> None:
     if found.against == found.label:
         console.say("That class is compared with itself, so there is nothing to show; change --against")
         return
-    for_, against = map(visible, explaining.sides(found))
+    for_, against = map(escape_controls, explaining.sides(found))
     _say_shaded([Piece(f"+ for {for_}", 1), Piece("   "), Piece(f"- for {against}", -1)])
     console.say()
     if passages := explaining.coloured(found, _CHARACTERS):
         for column, pieces in passages:
-            _say_shaded([Piece(f"{visible(column)}: "), *pieces])
+            _say_shaded([Piece(f"{escape_controls(column)}: "), *pieces])
         console.say()
     rows = [*explaining.terms(found, _FEATURES), ("(margin)", found.margin)]
     console.say_table(

@@ -5,11 +5,11 @@ import os
 import click
 
 from tallybayes import modelfile
+from tallybayes._util.threads import thread_count
 from tallybayes.cli import console, options
 from tallybayes.errors import TallyError
 from tallybayes.export import javascript, runtimes, sql, verifying, weights
 from tallybayes.model import Model
-from tallybayes.parallel import thread_count
 
 
 @click.command()

@@ -10,8 +10,9 @@ import click
 
 from tallybayes.cli import console
 from tallybayes.errors import TallyError
+from tallybayes.io.detect import FORMATS
+from tallybayes.io.files import FileSource
 from tallybayes.settings import RULES, VARIANCES
-from tallybayes.sources.data import FORMATS, Data
 
 Decorator = Callable[[Any], Any]
 
@@ -91,16 +92,16 @@ rule = together(
 @contextmanager
 def opened(
     specs: Sequence[str], format: str | None, encoding: str, label: str, bar: bool = True
-) -> Iterator[Data]:
+) -> Iterator[FileSource]:
     """The data, with a progress bar while it is read. No specs mean standard input."""
     typed = (not specs or "-" in specs) and sys.stdin is not None and sys.stdin.isatty()
     if typed and not specs:
         console.tell("reading from the terminal: one text a line, and Ctrl-D to end")
     if not bar or typed:
-        yield Data(specs or ["-"], format=format, encoding=encoding, label=label)
+        yield FileSource(specs or ["-"], format=format, encoding=encoding, label=label)
         return
     with console.progress("reading") as progress:
-        yield Data(specs or ["-"], format=format, encoding=encoding, label=label, progress=progress)
+        yield FileSource(specs or ["-"], format=format, encoding=encoding, label=label, progress=progress)
 
 
 def check_model_output(output: str, inputs: Sequence[str]) -> None:

@@ -6,17 +6,18 @@ from collections import Counter
 import click
 import numpy as np
 
-from tallybayes import modelfile, parallel
+from tallybayes import modelfile
+from tallybayes._util.threads import ordered_map, thread_count
 from tallybayes.answers import Answers
 from tallybayes.cli import console, options
 from tallybayes.counts import TokenCounts
 from tallybayes.errors import notice, quoted
-from tallybayes.features import cells
 from tallybayes.features.rows import Values
 from tallybayes.features.schema import WORDS
+from tallybayes.io import convert
+from tallybayes.io.batch import Batch
+from tallybayes.io.writers import OUTPUT_FORMATS, Writer
 from tallybayes.model import Model
-from tallybayes.sources.batch import Batch
-from tallybayes.sources.writing import OUTPUT_FORMATS, Writer
 from tallybayes.tally import Tally
 from tallybayes.weights.stored import located
 
@@ -55,7 +56,7 @@ def predict(
     With no DATA, or -, it reads standard input.
     """
     options.check_output(output, [path, *specs])
-    model, workers = modelfile.load(path), parallel.thread_count(threads)
+    model, workers = modelfile.load(path), thread_count(threads)
     kept = [model.index_of(label) for label in keep]
     unseen = _Unseen(model)
     bar = output is not None or not sys.stdout.isatty()
@@ -70,7 +71,7 @@ def predict(
             values = model.values(batch)
             return batch, values, Answers.of(model, values, workers // ahead, top)
 
-        for batch, values, answers in parallel.mapped(answer, data.batches(model.schema.names), ahead):
+        for batch, values, answers in ordered_map(answer, data.batches(model.schema.names), ahead):
             unseen.add(values)
             added = {prefix + name: cells for name, cells in answers.columns(model.classes).items()}
             writer.write(batch, added, answers.given(kept) if keep else None)
@@ -96,7 +97,7 @@ class _Unseen:
             seen, _ = located(known, values[at].keys())
             if len(rows := np.flatnonzero((values[at].sizes() > 0) > seen)):
                 self._rows[at] += len(rows)
-                self._examples.setdefault(at, cells.decoded(values[at][rows[:1]])[0])
+                self._examples.setdefault(at, convert.decode(values[at][rows[:1]])[0])
 
     def report(self) -> None:
         for at, rows in self._rows.most_common(5):

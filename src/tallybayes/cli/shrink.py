@@ -7,12 +7,12 @@ from fractions import Fraction
 import click
 
 from tallybayes import modelfile, saving, shrinking, summary
+from tallybayes._util.threads import thread_count
 from tallybayes.cli import console, options
 from tallybayes.counting import Rows
 from tallybayes.errors import TallyError, notice, quoted
 from tallybayes.evaluation import Evaluation, evaluate
 from tallybayes.model import Model
-from tallybayes.parallel import thread_count
 
 _SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) *((?:[kmg]i?)?)b?")
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import click
 
 from tallybayes import modelfile
+from tallybayes._util.threads import thread_count
 from tallybayes.cli import console, options
 from tallybayes.counting import Rows
 from tallybayes.errors import TallyError
 from tallybayes.evaluation import Evaluation, evaluate
-from tallybayes.parallel import thread_count
 
 
 @click.command()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tallybayes.arrays import Floats, Keys
+from tallybayes._util.typing import Floats, Keys
 from tallybayes.features.schema import PAIRS, SUBWORDS, WORDS
 from tallybayes.weights.scoring import TokenWeights
 

@@ -5,11 +5,12 @@ from base64 import b64encode
 from importlib.resources import files
 from typing import Any
 
-from tallybayes import _native, limits, saving
+from tallybayes import _native, saving
+from tallybayes._util import limits
 from tallybayes.errors import TallyError
 from tallybayes.export import features, packing
-from tallybayes.features.numbers import MISSING
 from tallybayes.features.schema import FAMILIES, Column
+from tallybayes.io.numbers import MISSING
 from tallybayes.model import Model
 from tallybayes.weights.scoring import FARTHEST, ColumnWeights, NumberWeights, TokenWeights
 

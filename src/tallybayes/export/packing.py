@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from tallybayes.arrays import Flags, Floats, Ints
+from tallybayes._util.typing import Flags, Floats, Ints
 from tallybayes.export import features
 from tallybayes.weights.scoring import TokenWeights
 

@@ -7,14 +7,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tallybayes.arrays import Floats
+from tallybayes._util.typing import Floats
 from tallybayes.export import features
 from tallybayes.export.weights import kind_of
-from tallybayes.features import cells, numbers
 from tallybayes.features.schema import WORDS
+from tallybayes.io import convert, numbers
+from tallybayes.io.files import FileSource
+from tallybayes.io.format_value import spreadsheet_safe
 from tallybayes.model import Model
-from tallybayes.sources.added import spreadsheet_safe
-from tallybayes.sources.data import Data
 from tallybayes.weights.scoring import ColumnWeights, NumberWeights, Scoring, TokenWeights
 from tallybayes.weights.stored import Stored
 
@@ -37,14 +37,14 @@ def _read(path: str, classes: int, has_numbers: bool) -> dict[str, _Kinds]:
     """By column. A feature's rows are consecutive, so the first stands for them all but in its weight."""
     figures = ["low", "centre", "scale"] if has_numbers else []
     parts: dict[str, Any] = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
-    for batch in Data([path]).batches(["column", "kind", "key", "weight", *figures], only=True):
+    for batch in FileSource([path]).batches(["column", "kind", "key", "weight", *figures], only=True):
         if not batch.rows:
             continue
         fields = {name: numbers.parse(batch.columns[name], False).values for name in ["weight", *figures]}
         (names, name_of), (kinds, kind_at) = (
-            cells.distinct(cells.texts(batch.columns[name])) for name in ("column", "kind")
+            convert.factorise(convert.to_strings(batch.columns[name])) for name in ("column", "kind")
         )
-        keys, groups = cells.texts(batch.columns["key"]), name_of * len(kinds) + kind_at
+        keys, groups = convert.to_strings(batch.columns["key"]), name_of * len(kinds) + kind_at
         for rows in np.split(np.arange(batch.rows), np.flatnonzero(np.diff(groups)) + 1):
             into = parts[names[name_of[rows[0]]]][kinds[kind_at[rows[0]]]]
             firsts = rows[(batch.first_row + rows) % classes == 0]

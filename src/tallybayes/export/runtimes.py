@@ -17,12 +17,12 @@ import numpy as np
 from tallybayes.answers import Answers
 from tallybayes.errors import TallyError
 from tallybayes.export import reread, sql
-from tallybayes.features import cells
 from tallybayes.features.rows import Values
 from tallybayes.features.schema import Label
+from tallybayes.io import convert
+from tallybayes.io.batch import Batch
+from tallybayes.io.writers.output_columns import to_python
 from tallybayes.model import Model, Shrunk
-from tallybayes.sources.added import as_python
-from tallybayes.sources.batch import Batch
 
 _DRIVER = """
 import { createInterface } from "node:readline";
@@ -84,12 +84,12 @@ def _columns(model: Model, batch: Batch, values: list[Values]) -> list[list[Any]
     columns: list[list[Any]] = []
     for column, read in zip(model.schema.columns, values, strict=True):
         written = batch.columns.get(column.name) if batch.named else None
-        if column.kind == "number" and (written is None or cells.floats(written) is not None):
+        if column.kind == "number" and (written is None or convert.to_floats(written) is not None):
             columns.append([None if np.isnan(x) else x for x in read.tolist()])
         elif column.kind == "text":  # A byte that is not UTF-8 separates words, and so does its escape.
             columns.append([cell.decode(errors="surrogateescape") for cell in read.encoded()])
         else:
-            columns.append(cells.decoded(read if written is None else cells.texts(written)))
+            columns.append(convert.decode(read if written is None else convert.to_strings(written)))
     return columns
 
 
@@ -186,7 +186,7 @@ def _table(model: Model, path: str) -> Run:
 
 def answers_of(model: Model, values: list[Values], threads: int = 1) -> list[Answer]:
     columns = Answers.of(model, values, threads).columns(range(len(model.classes)))
-    rows = zip(*map(as_python, columns.values()), strict=True)
+    rows = zip(*map(to_python, columns.values()), strict=True)
     if model.schema.multilabel:
         return [Answer(*row) for row in rows]
     return [Answer([label], [probability], sure) for label, probability, sure in rows]

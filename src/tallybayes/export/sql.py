@@ -11,13 +11,14 @@ from string import Template
 
 import numpy as np
 
-from tallybayes import limits, saving
-from tallybayes.arrays import Floats
+from tallybayes import saving
+from tallybayes._util import limits
+from tallybayes._util.typing import Floats
 from tallybayes.counts import as_tokens, bounds, from_tokens
 from tallybayes.decisions import NEVER
 from tallybayes.errors import TallyError, listed, quoted
-from tallybayes.features.numbers import MISSING
 from tallybayes.features.schema import WORDS, Column, Label
+from tallybayes.io.numbers import MISSING
 from tallybayes.model import Model
 from tallybayes.weights.scoring import FARTHEST, ColumnWeights, NumberWeights, TokenWeights
 

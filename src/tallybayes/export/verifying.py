@@ -8,8 +8,8 @@ import numpy as np
 from tallybayes.decisions import Decisions
 from tallybayes.errors import TallyError, listed
 from tallybayes.export.runtimes import Answer, Run, answers_of
+from tallybayes.io.batch import Batch
 from tallybayes.model import Model
-from tallybayes.sources.batch import Batch
 
 _TIE = 1e-5  # Scores this close may swap, since weights are rounded to float32 on the way.
 

@@ -7,16 +7,17 @@ from itertools import pairwise
 
 import numpy as np
 
-from tallybayes.arrays import Floats, Keys
+from tallybayes._util.typing import Floats, Keys
 from tallybayes.counts import bounds, from_tokens
 from tallybayes.errors import TallyError
 from tallybayes.export import features
 from tallybayes.features import display, spellings
 from tallybayes.features.schema import PAIRS, SUBWORDS, WORDS
+from tallybayes.io import detect
+from tallybayes.io.batch import Batch
+from tallybayes.io.writers import Writer
+from tallybayes.io.writers.output_columns import DictionaryColumn, OutputColumn
 from tallybayes.model import Model
-from tallybayes.sources import formats
-from tallybayes.sources.batch import Batch
-from tallybayes.sources.writing import Added, Choices, Writer
 from tallybayes.weights.scoring import NumberWeights, TokenWeights
 
 FORMATS = ("csv", "tsv", "jsonl", "parquet")
@@ -39,7 +40,7 @@ class _Block:
 
 def write(model: Model, path: str) -> int:
     """Write the table in the format of the extension, and return how many rows it has."""
-    if formats.by_extension(path) not in FORMATS:
+    if detect.format_from_extension(path) not in FORMATS:
         raise TallyError(f"cannot tell the format of {path}; end its name with .{', .'.join(FORMATS)}")
     rows = 0
     with Writer(path) as writer:
@@ -86,17 +87,19 @@ def formula(model: Model) -> list[str]:
     return [*lines, f"probability = sigmoid({scaled}); a label is given where {scaled} >= cutoff{fallback}"]
 
 
-def _table(model: Model, column: str, block: _Block) -> dict[str, Added]:
+def _table(model: Model, column: str, block: _Block) -> dict[str, OutputColumn]:
     count, classes = block.weights.shape
     feature, label = np.divmod(np.arange(count * classes), classes)
     same = np.zeros(len(feature), np.int64)
-    table: dict[str, Added] = {
-        "feature": Choices(block.names, feature),
-        "class": Choices(model.classes, label),
+    table: dict[str, OutputColumn] = {
+        "feature": DictionaryColumn(block.names, feature),
+        "class": DictionaryColumn(model.classes, label),
         "weight": block.weights.ravel() + 0.0,  # Adding zero makes −0 into 0.
-        "column": Choices([column], same),
-        "kind": Choices([block.kind], same),
-        "key": Choices([""], same) if block.keys is None else Choices(_spelled(block.keys), feature),
+        "column": DictionaryColumn([column], same),
+        "kind": DictionaryColumn([block.kind], same),
+        "key": DictionaryColumn([""], same)
+        if block.keys is None
+        else DictionaryColumn(_spelled(block.keys), feature),
     }
     if any(isinstance(weights, NumberWeights) for weights in model.scoring.columns):
         for name in ("low", "high", "centre", "scale"):

@@ -3,9 +3,9 @@
 import unicodedata
 
 from tallybayes import _native
-from tallybayes.features.cells import decoded
 from tallybayes.features.rows import Values
 from tallybayes.features.schema import Column, Schema
+from tallybayes.io.convert import decode
 
 START, END = "<start>", "<end>"
 
@@ -31,7 +31,7 @@ def value(column: Column, spelling: str) -> str:
 def values(column: Column, cells: Values) -> list[str]:
     """The `value` of each category or number cell."""
     if column.kind == "category":
-        return [value(column, cell) for cell in decoded(cells)]
+        return [value(column, cell) for cell in decode(cells)]
     return [value(column, "" if x != x else number(x)) for x in cells.tolist()]
 
 

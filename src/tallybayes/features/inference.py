@@ -8,14 +8,15 @@ from itertools import chain
 
 import numpy as np
 
-from tallybayes import limits
 from tallybayes._native import Texts
-from tallybayes.arrays import Floats
+from tallybayes._util import limits
+from tallybayes._util.typing import Floats
 from tallybayes.errors import TallyError, listed, notice
-from tallybayes.features import cells, labels, numbers, reading
+from tallybayes.features import labels, reading
 from tallybayes.features.schema import Column, Kind, Schema
-from tallybayes.sources.batch import Batch, Cells
-from tallybayes.sources.header import folded
+from tallybayes.io import convert, numbers
+from tallybayes.io.batch import Batch, Cells
+from tallybayes.io.header import fold_name
 
 PREFIX_ROWS = 10_000
 _ENOUGH_ROWS = 20  # Fewer values than this may all differ by chance.
@@ -55,7 +56,7 @@ def infer(layout: Layout, batches: Iterator[Batch]) -> tuple[Schema, Iterator[Ba
             if not room or _plain_already(layout, batch):
                 break
     if not prefix:
-        raise TallyError(f"{held[0].origin or 'the data' if held else 'the data'} has no rows to learn from")
+        raise TallyError(f"{held[0].origin if held else 'the data'} has no rows to learn from")
     first = prefix[0][0]
     names = list(dict.fromkeys(name for batch, _ in prefix for name in batch.names))
     if absent := [name for name in layout.wanted if name not in names]:
@@ -84,7 +85,7 @@ def _plain_already(layout: Layout, batch: Batch) -> bool:
     others = [name for name in batch.names if name not in layout.wanted]
     named = all(name in batch.names for name in layout.wanted)
     settled = bool(layout.kinds) or (others == ["text"] and not batch.open_ended)
-    return named and settled and not (batch.original and batch.original.format == "fasttext")
+    return named and settled and not (batch.raw_rows and batch.raw_rows.format == "fasttext")
 
 
 def _has_lists(batch: Batch, rows: int, label: str) -> bool:
@@ -96,12 +97,12 @@ def _has_lists(batch: Batch, rows: int, label: str) -> bool:
             "the labels are rows of 0 and 1, like an indicator matrix; give each row a list of the labels "
             "that it has"
         )
-    always_lists = batch.original is not None and batch.original.format == "fasttext"
+    always_lists = batch.raw_rows is not None and batch.raw_rows.format == "fasttext"
     return lengths is not None and (not always_lists or bool((lengths > 1).any()))
 
 
 def _are_flags(items: Cells) -> bool:
-    values = cells.floats(items)
+    values = convert.to_floats(items)
     return values is not None and bool(np.isin(values, (0, 1)).all())
 
 
@@ -127,19 +128,19 @@ def _kinds(names: list[str], prefix: list[tuple[Batch, int]]) -> dict[str, Kind]
 def _kind(name: str, parts: list[tuple[Batch, Cells]]) -> tuple[Kind, bool]:
     """A column's kind, and whether it seems only to identify its rows."""
     batch, sample = parts[0]
-    if folded(name) == "text" or (batch.original and batch.original.format in ("mbox", "eml", "maildir")):
+    if fold_name(name) == "text" or (batch.raw_rows and batch.raw_rows.format in ("mbox", "eml", "maildir")):
         return "text", False
     declared = str(getattr(sample, "type", getattr(sample, "dtype", "")))
     if declared == "bool" or (isinstance(sample, list) and any(isinstance(cell, bool) for cell in sample)):
         return "category", False
     coded = declared.startswith("dictionary")
-    typed = [floats for _, column in parts if (floats := cells.floats(column)) is not None]
+    typed = [floats for _, column in parts if (floats := convert.to_floats(column)) is not None]
     if len(typed) == len(parts) and not np.isnan(np.concatenate(typed)).all():
         return _kind_of_numbers(name, np.concatenate(typed))
     texts = Texts.of_bytes(
-        [c[:200] for _, column in parts for c in cells.texts(column).categories().encoded()]
+        [c[:200] for _, column in parts for c in convert.to_strings(column).categories().encoded()]
     )
-    spellings, codes = cells.distinct(texts)
+    spellings, codes = convert.factorise(texts)
     found = numbers.parse(spellings, batch.decimal_comma)
     readable, unreadable = ~np.isnan(found.values), found.unreadable
     padded = any(re.fullmatch(r"0\d+", spelling) for spelling in spellings)  # Such as a postcode.

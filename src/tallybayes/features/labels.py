@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes import limits
-from tallybayes.arrays import Flags, Ints
+from tallybayes._util import limits
+from tallybayes._util.typing import Flags, Ints
 from tallybayes.errors import TallyError, quoted
-from tallybayes.features import cells
 from tallybayes.features.rows import Labels
 from tallybayes.features.schema import Label, Schema
-from tallybayes.sources.batch import Batch, Cells
+from tallybayes.io import convert
+from tallybayes.io.batch import Batch, Cells
 
 _LISTS = (list, tuple, set, frozenset, np.ndarray)
 _WHOLE = re.compile("0|-?[1-9][0-9]{0,18}")
@@ -25,7 +25,7 @@ def read(batch: Batch, schema: Schema) -> tuple[Labels, Flags]:
     items, lengths = flattened(batch.columns.get(schema.label, [None] * batch.rows))
     rows = np.arange(batch.rows) if lengths is None else np.repeat(np.arange(batch.rows), lengths.clip(0))
     values, codes = _coded(items, batch, rows)
-    if batch.origin is not None:
+    if batch.from_file:
         values = [_as_in_a_file(value) for value in values]
     elif "" in values:
         values = [None if value == "" else value for value in values]
@@ -46,9 +46,9 @@ def read(batch: Batch, schema: Schema) -> tuple[Labels, Flags]:
             )
     labelled = lengths >= 0 if lengths is not None and schema.multilabel else np.zeros(batch.rows, bool)
     labelled[rows] = True
-    if batch.origin is None and not labelled.all():
+    if not batch.from_file and not labelled.all():
         raise TallyError(f"{batch.where(int(labelled.argmin()))} has no label; label it or leave it out")
-    return Labels(tuple(classes), rows, codes, batch.origin is not None), labelled
+    return Labels(tuple(classes), rows, codes, batch.from_file), labelled
 
 
 def flattened(column: Cells) -> tuple[Cells, Ints | None]:
@@ -60,12 +60,14 @@ def flattened(column: Cells) -> tuple[Cells, Ints | None]:
     if isinstance(column, list):
         if not any(issubclass(kind, _LISTS) for kind in set(map(type, column))):
             return column, None
-        lists = [c if isinstance(c, _LISTS) else None if cells.plain(c) is None else [c] for c in column]
+        lists = [
+            c if isinstance(c, _LISTS) else None if convert.to_builtin(c) is None else [c] for c in column
+        ]
         lengths = np.array([-1 if cell is None else len(cell) for cell in lists], np.int64)
         return list(chain.from_iterable(cell for cell in lists if cell is not None)), lengths
     if not hasattr(column, "value_lengths"):
         return column, None
-    found = cells.floats(column.value_lengths())
+    found = convert.to_floats(column.value_lengths())
     assert found is not None
     return column.flatten(), np.nan_to_num(found, nan=-1).astype(np.int64)
 
@@ -120,7 +122,7 @@ def run_together(found: Iterable[Label], classes: Sequence[Label]) -> str | None
 
 def like(label: Any, example: Label) -> Label:
     """The label with this spelling that has the type of `example`."""
-    spelling = cells.spelled(label)
+    spelling = convert.to_text(label)
     if isinstance(example, str):
         return spelling
     if isinstance(example, bool):
@@ -136,21 +138,21 @@ def _coded(items: Cells, batch: Batch, rows: Ints) -> tuple[list[Any], Ints]:
     """The distinct values, as built-in ones, and each item's index among them."""
     if not isinstance(items, list | np.ndarray):
         if hasattr(items, "dictionary_decode"):
-            from tallybayes.sources import vectors
+            from tallybayes.io import format_column
 
-            items = vectors.decoded(items)
-        found = cells.numeric(items)
+            items = format_column.decode_dictionary(items)
+        found = convert.arrow_to_numpy(items)
         if found is None and "string" in str(items.type) and not items.type.num_fields:
-            spellings, codes = cells.distinct(cells.texts(items))
+            spellings, codes = convert.factorise(convert.to_strings(items))
             return [*spellings, *[None][: items.null_count]], np.where(
-                cells.present(items), codes, len(spellings)
+                convert.is_present(items), codes, len(spellings)
             )
         items = found[0] if found is not None and found[1] is None else items.to_pylist()
     if isinstance(items, np.ndarray):
         values, codes = np.unique(items, return_inverse=True)
-        return [cells.plain(value) for value in values], codes
+        return [convert.to_builtin(value) for value in values], codes
     if set(map(type, items)) not in ({str}, {int}):
-        items = [cells.plain(item) for item in items]
+        items = [convert.to_builtin(item) for item in items]
         for row, item in zip(rows.tolist(), items, strict=True):
             if not isinstance(item, str | int | float | None):
                 raise _not_a_label(item, batch.where(row))
@@ -162,12 +164,12 @@ def _coded(items: Cells, batch: Batch, rows: Ints) -> tuple[list[Any], Ints]:
 
 
 def _as_in_a_file(value: Any) -> Any:
-    return cells.spelled(value).strip() or None if isinstance(value, str | bool) else value
+    return convert.to_text(value).strip() or None if isinstance(value, str | bool) else value
 
 
 def _split(values: list[Any], codes: Ints, separator: str) -> tuple[list[Any], Ints, Ints]:
     """The parts of the distinct cells, and the row and index of each part of each cell."""
-    parts = [[part.strip() or None for part in cells.spelled(value).split(separator)] for value in values]
+    parts = [[part.strip() or None for part in convert.to_text(value).split(separator)] for value in values]
     sizes = np.array([len(cell) for cell in parts], np.int64)
     lengths = sizes[codes]
     shifts = np.cumsum(sizes)[codes] - np.cumsum(lengths)

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from tallybayes import limits
-from tallybayes.arrays import Floats
+from tallybayes._util import limits
+from tallybayes._util.typing import Floats
 from tallybayes.errors import TallyError, listed, notice
-from tallybayes.features import cells, labels, numbers
+from tallybayes.features import labels
 from tallybayes.features.rows import Examples, Values
 from tallybayes.features.schema import Column, Schema
-from tallybayes.sources.batch import Batch
+from tallybayes.io import convert, numbers
+from tallybayes.io.batch import Batch
 
 
 def values(batch: Batch, schema: Schema, main: str | None = None) -> list[Values]:
@@ -21,7 +22,7 @@ def values(batch: Batch, schema: Schema, main: str | None = None) -> list[Values
         only = schema.names[0] if len(schema.names) == 1 else main if own == ["text"] else None
         if len(own) == 1 and only is not None:
             return [_column(batch, own[0] if c.name == only else None, c) for c in schema.columns]
-    if len(names) < len(schema.names) and (batch.rows or batch.origin):
+    if len(names) < len(schema.names) and (batch.rows or batch.from_file):
         _check_absent(batch, [name for name in schema.names if name not in names], bool(names))
     return [_column(batch, names.get(column.name), column) for column in schema.columns]
 
@@ -33,7 +34,7 @@ def examples(batch: Batch, schema: Schema, main: str | None = None) -> tuple[Exa
     weights: Floats = labelled.astype(np.float64)
     if schema.weight is not None and schema.weight in batch.columns:
         weights = _weights(batch, schema.weight, weights)
-    elif schema.weight is not None and batch.origin and batch.rows:
+    elif schema.weight is not None and batch.from_file and batch.rows:
         notice(f"{batch.origin} has rows with no column {schema.weight!r}, so each of them weighs 1")
     skipped = batch.rows - int(np.count_nonzero(labelled))
     return Examples(values(batch, schema, main), found, weights), skipped
@@ -41,13 +42,13 @@ def examples(batch: Batch, schema: Schema, main: str | None = None) -> tuple[Exa
 
 def require_labels(batch: Batch, name: str) -> None:
     if name not in batch.columns and batch.rows and not (batch.open_ended and batch.first_row):
-        fix = "name theirs with --label, or write LABEL=PATH" if batch.origin else "pass y, or label="
+        fix = "name theirs with --label, or write LABEL=PATH" if batch.from_file else "pass y, or label="
         raise TallyError(f"{no_column(batch, [name], 'should hold the labels')}; {fix}")
 
 
 def no_column(batch: Batch, missing: list[str], role: str) -> TallyError:
     has = f"it has {listed(batch.names)}" if batch.named else "it has no column names"
-    return TallyError(f"{batch.origin or 'the data'} has no column {listed(missing)}, which {role} ({has})")
+    return TallyError(f"{batch.origin} has no column {listed(missing)}, which {role} ({has})")
 
 
 def _check_absent(batch: Batch, absent: list[str], has_others: bool) -> None:
@@ -55,7 +56,7 @@ def _check_absent(batch: Batch, absent: list[str], has_others: bool) -> None:
     starts = batch.first_row == 0 and batch.rows
     if not batch.open_ended or (starts and batch.names and not has_others):
         raise no_column(batch, absent, "the model reads")
-    if starts and batch.origin:
+    if starts and batch.from_file:
         notice(f"{batch.origin} starts with no {listed(absent)}, which the model reads and takes as missing")
 
 
@@ -64,7 +65,7 @@ def _column(batch: Batch, name: str | None, column: Column) -> Values:
         if name is None:
             return np.full(batch.rows, np.nan)
         return numbers.read(batch, name, ", or train with the column under --category or --ignore")
-    texts = cells.texts([None] * batch.rows if name is None else batch.columns[name])
+    texts = convert.to_strings([None] * batch.rows if name is None else batch.columns[name])
     if texts.longest() > limits.CELL_BYTES:
         raise TallyError(
             f"{batch.where(int(texts.sizes().argmax()))}: the cell in column {column.name!r} is over the "

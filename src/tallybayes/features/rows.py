@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tallybayes._native import Texts
-from tallybayes.arrays import Floats, Ints
+from tallybayes._util.typing import Floats, Ints
 from tallybayes.features.schema import Label
 
 Values: TypeAlias = Any

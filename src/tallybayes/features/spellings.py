@@ -7,7 +7,7 @@ import numpy as np
 
 from tallybayes import _native
 from tallybayes._native import Texts
-from tallybayes.arrays import Ints, Keys
+from tallybayes._util.typing import Ints, Keys
 from tallybayes.features import display
 from tallybayes.features.schema import PAIRS, WORDS
 

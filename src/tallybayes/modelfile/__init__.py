@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes import limits, saving
+from tallybayes import saving
+from tallybayes._util import limits
 from tallybayes.errors import TallyError
 from tallybayes.features.schema import TOKENISER
 from tallybayes.model import Model, Shrunk

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tallybayes.arrays import Floats
+from tallybayes._util.typing import Floats
 from tallybayes.features.schema import Label
 
 Value = TypeVar("Value")

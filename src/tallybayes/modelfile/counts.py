@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes import limits
 from tallybayes._native import SUM_POINT, Table
+from tallybayes._util import limits
 from tallybayes.counts import HISTOGRAM_VALUES, Counts, NumberCounts, TokenCounts, as_tokens
 from tallybayes.features.schema import FAMILIES, SUBWORDS, WORDS, Column, Schema
 from tallybayes.modelfile.checks import bounded, require, whole

@@ -4,7 +4,7 @@ from dataclasses import asdict, replace
 from itertools import pairwise
 from typing import Any
 
-from tallybayes import limits
+from tallybayes._util import limits
 from tallybayes.decisions import NEVER, Policy
 from tallybayes.features.schema import FAMILIES, Column, Label, Schema
 from tallybayes.model import Estimate, Model

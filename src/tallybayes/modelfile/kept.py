@@ -8,7 +8,7 @@ import numpy as np
 
 from tallybayes import _native
 from tallybayes._native import Reading, Texts
-from tallybayes.arrays import Flags, Floats, Ints, Keys
+from tallybayes._util.typing import Flags, Floats, Ints, Keys
 from tallybayes.features.schema import PAIRS, SUBWORDS, WORDS
 from tallybayes.weights.stored import located
 

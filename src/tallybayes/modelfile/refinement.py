@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.arrays import Floats
+from tallybayes._util.typing import Floats
 from tallybayes.features.schema import FAMILIES
 from tallybayes.modelfile.checks import bounded, require
 from tallybayes.modelfile.container import Packer, Unpacker

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes import limits
 from tallybayes._native import Reading
-from tallybayes.arrays import Floats, Keys
+from tallybayes._util import limits
+from tallybayes._util.typing import Floats, Keys
 from tallybayes.features.schema import FAMILIES, Column, Schema
 from tallybayes.modelfile.checks import bounded, number, require, whole
 from tallybayes.modelfile.container import Packer, Unpacker

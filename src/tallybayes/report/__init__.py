@@ -8,10 +8,10 @@ from tallybayes import explaining, passages, saving
 from tallybayes.counting import Rows
 from tallybayes.errors import require
 from tallybayes.evaluation import Evaluation, evaluate
+from tallybayes.io.format_value import escape_controls
 from tallybayes.model import Model, Shrunk
 from tallybayes.report import charts
 from tallybayes.report.findings import Findings
-from tallybayes.sources.spelling import visible
 from tallybayes.telling import telling
 
 _TELLING = 8
@@ -29,7 +29,7 @@ def write_report(path: str, model: Model, rows: Rows, name: str, sources: Sequen
         lstrip_blocks=True,
     )
     templates.filters.update(
-        text=lambda value: passages.as_plain_text(visible(str(value))),
+        text=lambda value: passages.as_plain_text(escape_controls(str(value))),
         count=lambda value: f"{round(value, 2):,}".removesuffix(".0"),
         percent=lambda value: f"{value:.1%}",
         shaded=passages.as_html,

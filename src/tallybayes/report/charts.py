@@ -5,7 +5,7 @@ from math import floor
 
 import numpy as np
 
-from tallybayes.arrays import Floats
+from tallybayes._util.typing import Floats
 from tallybayes.evaluation import Evaluation
 
 WIDTH, HEIGHT = 380, 280

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from tallybayes._native import Texts
-from tallybayes.arrays import Floats
+from tallybayes._util.typing import Floats
 from tallybayes.evaluation import Outcomes
 from tallybayes.explaining import Explanation, explain
 from tallybayes.features.rows import Values

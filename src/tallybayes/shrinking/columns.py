@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tallybayes.arrays import Flags, Floats, Ints, Keys
+from tallybayes._util.typing import Flags, Floats, Ints, Keys
 from tallybayes.counts import Counts, NumberCounts, TokenCounts
 from tallybayes.features.schema import PAIRS, SUBWORDS, WORDS
 from tallybayes.modelfile.kept import Kept, SparseRows

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tallybayes import _native, limits
+from tallybayes import _native
 from tallybayes._native import Table, Texts
-from tallybayes.arrays import Floats, Ints, Keys
+from tallybayes._util import limits
+from tallybayes._util.typing import Floats, Ints, Keys
 from tallybayes.counts import TokenCounts, rows_holding
 from tallybayes.features.schema import PAIRS, SUBWORDS, WORDS
 from tallybayes.features.spellings import halves, pieces

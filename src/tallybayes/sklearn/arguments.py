@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_array
 
-from tallybayes.arrays import Floats
+from tallybayes._util.typing import Floats
 from tallybayes.errors import TallyError
 
 SMALLEST_ALPHA = 1e-10

@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets, unique_labels
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tallybayes import rules
-from tallybayes.arrays import Floats, Ints
+from tallybayes._util.typing import Floats, Ints
 from tallybayes.errors import TallyError
 from tallybayes.linear import LinearModel, softmax
 from tallybayes.sklearn.arguments import row_weights

@@ -8,7 +8,7 @@ from sklearn.utils.extmath import safe_sparse_dot
 from sklearn.utils.validation import check_is_fitted, check_non_negative
 
 from tallybayes import rules
-from tallybayes.arrays import Floats, Ints
+from tallybayes._util.typing import Floats, Ints
 from tallybayes.errors import TallyError
 from tallybayes.linear import LinearModel
 from tallybayes.sklearn.arguments import at_least_zero, checked_alpha, flag

@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.utils.extmath import safe_sparse_dot
 
 from tallybayes import rules
-from tallybayes.arrays import Floats, Ints
+from tallybayes._util.typing import Floats, Ints
 from tallybayes.errors import TallyError
 from tallybayes.linear import LinearModel
 from tallybayes.sklearn.arguments import at_least_zero

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tallybayes import rules
-from tallybayes.arrays import Flags, Floats
+from tallybayes._util.typing import Flags, Floats
 from tallybayes.decisions import ANY_WORD, NEVER, Decisions, Policy
 from tallybayes.errors import notice
 from tallybayes.linear import sigmoid

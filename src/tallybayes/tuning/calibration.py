@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tallybayes.arrays import Flags, Floats, Ints
+from tallybayes._util.typing import Flags, Floats, Ints
 from tallybayes.linear import sigmoid, softmax
 from tallybayes.tuning.trial import FOLDS
 

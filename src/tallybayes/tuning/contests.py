@@ -5,7 +5,7 @@ from dataclasses import fields
 
 import numpy as np
 
-from tallybayes.arrays import Flags, Floats, Ints
+from tallybayes._util.typing import Flags, Floats, Ints
 from tallybayes.tally import Tally
 from tallybayes.tuning.regression import Contests
 from tallybayes.tuning.terms import Terms

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tallybayes import _native
-from tallybayes.arrays import Floats
+from tallybayes._util.typing import Floats
 from tallybayes.features.schema import FAMILIES, Schema
 from tallybayes.tuning import defaults
 from tallybayes.tuning.regression import Contests, Prior

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tallybayes.arrays import Floats
+from tallybayes._util.typing import Floats
 from tallybayes.linear import softmax
 from tallybayes.settings import Settings
 from tallybayes.tally import Tally

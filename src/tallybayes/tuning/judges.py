@@ -9,7 +9,7 @@ import numpy as np
 
 from tallybayes import _native
 from tallybayes._native import Texts
-from tallybayes.arrays import Floats, Ints, Keys
+from tallybayes._util.typing import Floats, Ints, Keys
 from tallybayes.counts import TokenCounts
 from tallybayes.features import display
 from tallybayes.features.schema import PAIRS, SUBWORDS, WORDS

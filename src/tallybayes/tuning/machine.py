@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes._native import Refiner, Texts
-from tallybayes.arrays import Flags, Floats, Ints, Keys
+from tallybayes._util.typing import Flags, Floats, Ints, Keys
 from tallybayes.counts import TokenCounts, as_tokens, rows_holding
 from tallybayes.errors import TallyError
 from tallybayes.features.rows import Values

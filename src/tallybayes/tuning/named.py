@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tallybayes import rules
-from tallybayes.arrays import Floats
+from tallybayes._util.typing import Floats
 from tallybayes.counts import NumberCounts
 from tallybayes.features.rows import Values, even_parts
 from tallybayes.settings import Settings

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tallybayes import rules
-from tallybayes.arrays import Floats
+from tallybayes._util.typing import Floats
 from tallybayes.counts import NumberCounts
 from tallybayes.weights.distribution import Moments
 from tallybayes.weights.named import number_weights

@@ -8,7 +8,7 @@ import numpy as np
 
 from tallybayes import _native, rules
 from tallybayes._native import Reading, Table, Texts
-from tallybayes.arrays import Flags, Floats, Ints, Keys
+from tallybayes._util.typing import Flags, Floats, Ints, Keys
 from tallybayes.counts import TokenCounts
 from tallybayes.features.schema import WORDS, Column
 from tallybayes.tally import Tally

@@ -7,7 +7,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from tallybayes.arrays import Flags, Floats, Ints, Keys
+from tallybayes._util.typing import Flags, Floats, Ints, Keys
 from tallybayes.errors import notice
 from tallybayes.features.rows import Examples
 from tallybayes.model import Model

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallybayes import _native
-from tallybayes.arrays import Floats, Ints
+from tallybayes._util.typing import Floats, Ints
 from tallybayes.tuning.trial import FOLDS
 
 LANES = 8  # The native loop wants a multiple of this many terms.

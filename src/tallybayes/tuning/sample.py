@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes import limits
 from tallybayes._native import Texts
-from tallybayes.arrays import Flags, Floats, Ints, Keys
+from tallybayes._util import limits
+from tallybayes._util.typing import Flags, Floats, Ints, Keys
 from tallybayes.features.rows import Examples, Values
 from tallybayes.features.schema import Label, Schema
 from tallybayes.tuning.trial import FOLDS, Trial

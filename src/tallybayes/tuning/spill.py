@@ -8,7 +8,7 @@ from typing import IO, Any
 import numpy as np
 
 from tallybayes._native import Texts
-from tallybayes.arrays import Ints, Keys
+from tallybayes._util.typing import Ints, Keys
 from tallybayes.errors import TallyError
 from tallybayes.features.rows import Examples, Labels, Values, even_parts
 from tallybayes.features.schema import Label

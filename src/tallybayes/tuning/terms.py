@@ -7,7 +7,7 @@ import numpy as np
 
 from tallybayes import _native
 from tallybayes._native import Table, Texts
-from tallybayes.arrays import Floats
+from tallybayes._util.typing import Floats
 from tallybayes.counts import NumberCounts, TokenCounts, as_tokens
 from tallybayes.features.schema import FAMILIES, WORDS, Column
 from tallybayes.tally import Tally

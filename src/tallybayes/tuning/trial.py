@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tallybayes.arrays import Flags, Floats, Ints
+from tallybayes._util.typing import Flags, Floats, Ints
 from tallybayes.features.rows import Examples, Values
 from tallybayes.tally import Tally
 

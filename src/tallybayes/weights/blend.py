@@ -12,7 +12,7 @@ import numpy as np
 
 from tallybayes import _native, rules
 from tallybayes._native import Reading, Table
-from tallybayes.arrays import Flags, Floats, Keys
+from tallybayes._util.typing import Flags, Floats, Keys
 from tallybayes.counts import NumberCounts, TokenCounts
 from tallybayes.features.schema import FAMILIES, WORDS, Column, Label
 from tallybayes.settings import Settings

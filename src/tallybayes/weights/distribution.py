@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes._native import SUM_POINT
-from tallybayes.arrays import Floats
+from tallybayes._util.typing import Floats
 from tallybayes.counts import NumberCounts, bounds
 from tallybayes.weights.sides import sides
 

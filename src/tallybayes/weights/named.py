@@ -4,7 +4,7 @@ import numpy as np
 
 from tallybayes import rules
 from tallybayes._native import Table
-from tallybayes.arrays import Flags, Floats, Keys
+from tallybayes._util.typing import Flags, Floats, Keys
 from tallybayes.counts import NumberCounts, TokenCounts
 from tallybayes.features.schema import Column
 from tallybayes.settings import Settings

@@ -7,7 +7,7 @@ from typing import Protocol, TypeAlias
 import numpy as np
 
 from tallybayes._native import Reading, Scorer, Texts
-from tallybayes.arrays import Flags, Floats, Ints, Keys
+from tallybayes._util.typing import Flags, Floats, Ints, Keys
 from tallybayes.counts import as_tokens
 from tallybayes.features.rows import Values
 from tallybayes.features.schema import Schema

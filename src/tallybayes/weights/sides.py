@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.arrays import Floats
+from tallybayes._util.typing import Floats
 
 
 def sides(counts: Any, multilabel: bool) -> Any:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tallybayes.arrays import Flags, Floats, Ints, Keys
+from tallybayes._util.typing import Flags, Floats, Ints, Keys
 from tallybayes.weights.scoring import ColumnWeights, NumberWeights, Scoring, TokenWeights
 
 

@@ -1,0 +1,1 @@
+"""Input and output: files and Python data become batches of rows, and batches become files."""

@@ -1,0 +1,5 @@
+"""One reader for each file format.
+
+Each has a function `read(stream, part, request)` that yields at least one `Batch`. The exception is
+`folders`, which opens its own files. `FileSource` imports a reader only when it meets that format.
+"""

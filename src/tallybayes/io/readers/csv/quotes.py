@@ -1,0 +1,95 @@
+"""Checking the quotes of delimited text before a parser sees them.
+
+CSV parsers accept any quoting. A quote that is never closed takes the rows after it into one cell,
+with no error. So only whole, regularly quoted records are handed on, and the rest is mended or refused.
+"""
+
+import re
+from typing import NamedTuple
+
+from tallybayes import _native
+from tallybayes._util import limits
+
+_QUOTED = re.compile(rb' ?"([^"]*+(?:""[^"]*+)*+)("?) *')
+
+
+class Records(NamedTuple):
+    """Delimited text, cut after its last whole record."""
+
+    whole: bytes | memoryview
+    """Quoted as RFC 4180 says, but for quotes inside unquoted cells."""
+    rest: bytes
+    broken: bool
+    """True if the first record of `rest` opens a quote that no more text can close."""
+
+
+class Quoting:
+    """The quoting rules for one separator."""
+
+    def __init__(self, separator: str, width: int) -> None:
+        self._separator = separator.encode()
+        self._width = width
+        self._tabs = separator == "\t"
+        self._cell_end = re.compile(rb"[%s\r\n]" % re.escape(self._separator))
+        self.doubted = False
+        """Whether lines that could be one quoted cell have been read as rows."""
+
+    def split(self, data: bytes, final: bool) -> Records:
+        """Take the whole records from text that ends with a line break. `final` says that no more follows."""
+        if b'"' not in data:
+            return Records(data, b"", False)
+        pieces: list[bytes | memoryview] = []
+        start, broken = 0, False
+        while start < len(data):
+            end = _native.regular_records(data, start, self._separator.decode())
+            if not start and end == len(data):
+                return Records(data, b"", False)
+            pieces.append(memoryview(data)[start:end])
+            start = end
+            if start < len(data):
+                mended = self._mend(data, start, final)
+                if isinstance(mended, bool):
+                    broken = mended
+                    break
+                record, start = mended
+                pieces.append(record)
+        return Records(pieces[0] if len(pieces) == 1 else b"".join(pieces), data[start:], broken)
+
+    def _mend(self, data: bytes, start: int, final: bool) -> tuple[bytes, int] | bool:
+        """One record with every cell quoted, and its end. Else True if it is broken, False if unfinished."""
+        cells = []
+        at = start
+        while True:
+            match = _QUOTED.match(data, at)
+            cell = None
+            if match and not (self._tabs and data[at] == ord(" ")):
+                closed = bool(match[2])
+                if not closed and not final and len(match[1]) <= 2 * limits.CELL_BYTES:
+                    return False
+                if closed and self._cell_end.match(data, match.end()):
+                    if not self._are_rows(data, start, match):
+                        cell, at = match[1], match.end()
+                elif not self._tabs and (not closed or _breaks(match[1])):
+                    return True
+            if cell is None:  # Any quotes are a part of the text: "Jaws" was good.
+                end = self._cell_end.search(data, at)
+                assert end
+                cell, at = data[at : end.start()].replace(b'"', b'""'), end.start()
+            cells.append(b'"%s"' % cell)
+            at += 1
+            if data[at - 1] in b"\r\n":
+                return self._separator.join(cells) + data[at - 1 : at], at
+
+    def _are_rows(self, data: bytes, start: int, cell: re.Match[bytes]) -> bool:
+        """Whether each line that a quoted cell of a TSV file touches is a full row by itself."""
+        if not self._tabs or self._width < 2 or not _breaks(cell[1]):
+            return False
+        end = data.find(b"\n", cell.end())
+        lines = data[start : end if end >= 0 else None].splitlines()
+        rows = all(line.count(b"\t") == self._width - 1 for line in lines if line)
+        self.doubted |= rows
+        return rows
+
+
+def _breaks(text: bytes) -> bool:
+    return b"\n" in text or b"\r" in text

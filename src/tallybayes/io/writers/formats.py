@@ -1,0 +1,273 @@
+"""Each output format: a batch and its added columns to bytes.
+
+A few rows of Python values are spelled one by one, which spares a new process the import of
+PyArrow's kernels. So is whatever goes to a terminal. Everything else is spelled a column at a time.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from itertools import compress
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import numpy as np
+
+from tallybayes import _native
+from tallybayes._util.typing import Flags
+from tallybayes.errors import TallyError
+from tallybayes.io import format_value, header, sizes
+from tallybayes.io.batch import Batch, Fields, FileCells
+from tallybayes.io.writers.output_columns import OutputColumn, to_arrow, to_python
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Additions = Mapping[str, OutputColumn]
+
+
+def _fields(batch: Batch, added: Additions) -> Fields:
+    """The input's own columns, none of which may have an added one's name."""
+    if batch.raw_rows is None:
+        fields = [(name, c.tolist() if isinstance(c, np.ndarray) else c) for name, c in batch.columns.items()]
+    else:
+        fields = batch.raw_rows.all_fields()
+    for name, _ in fields:
+        if name.strip() in added:
+            raise TallyError(
+                f"{batch.origin} already has a column {name.strip()!r}; "
+                "give the new columns other names with --prefix, such as --prefix new_"
+            )
+    return fields
+
+
+def _as_list(cells: FileCells) -> list[Any]:
+    if isinstance(cells, list):
+        return cells
+    if str(cells.type) == "string":
+        return list(cells.to_pylist())
+    from tallybayes.io import format_column
+
+    return format_column.to_python(cells)
+
+
+def _is_few(batch: Batch, fields: Fields) -> bool:
+    plain = all(isinstance(cells, list) or str(cells.type) == "string" for _, cells in fields)
+    return not batch.rows or (batch.rows <= sizes.SHORT_OUTPUT_ROWS and plain)
+
+
+def _is_text(cells: list[Any]) -> bool:
+    return set(map(type, cells)) <= {str}
+
+
+def _lines(lines: Iterable[str], keep: Flags | None) -> bytes:
+    kept = list(lines if keep is None else compress(lines, keep.tolist()))
+    return "\n".join([*kept, ""]).encode(errors="backslashreplace")
+
+
+class _Layout:
+    """The columns of a table, which its first batch fixes."""
+
+    def __init__(self) -> None:
+        self.names: list[str] | None = None
+
+    def arrange(self, batch: Batch, added: Additions) -> Fields:
+        """The batch's fields in the table's order, empty where it lacks one."""
+        fields = _fields(batch, added)
+        names = [name for name, _ in fields]
+        if self.names is None:
+            self.names = names
+        if names == self.names:
+            return fields
+        places = header.deduplicate(list(map(header.fold_name, self.names)))
+        keys = header.deduplicate(list(map(header.fold_name, names)))
+        for name, key in zip(names, keys, strict=True):
+            if key not in places:
+                raise TallyError(
+                    f"{batch.origin} has a column {name!r} that the rows written before lack; "
+                    "write JSON Lines (--output-format jsonl), or give one file at a time"
+                )
+        found = {key: cells for key, (_, cells) in zip(keys, fields, strict=True)}
+        return [
+            (name, found.get(key, [None] * batch.rows)) for name, key in zip(self.names, places, strict=True)
+        ]
+
+
+class Delimited:
+    """CSV or TSV, quoted only where a cell needs it."""
+
+    def __init__(self, separator: str, terminal: bool) -> None:
+        self.separator = separator
+        self.terminal = terminal
+        self.layout = _Layout()
+
+    def encode(self, batch: Batch, added: Additions, keep: Flags | None) -> Iterable[Any]:
+        first = self.layout.names is None
+        fields = self.layout.arrange(batch, added)
+        if first:
+            names = [*self._cells([name for name, _ in fields]), *self._cells(list(added), ours=True)]
+            yield _lines([self.separator.join(names)], None)
+        if self.terminal or _is_few(batch, fields) or len(fields) + len(added) < 2:
+            cells = [self._cells(_as_list(column)) for _, column in fields]
+            cells += [self._cells(to_python(column), ours=True) for column in added.values()]
+            yield _lines((self.separator.join(row) or '""' for row in zip(*cells, strict=True)), keep)
+            return
+        from tallybayes.io import arrow, format_column
+
+        pieces: list[Any] = []
+        for _, column in fields:
+            if isinstance(column, list):
+                column = arrow.from_strings(
+                    column if _is_text(column) else list(map(format_value.as_text, column))
+                )
+            pieces += [format_column.as_cells(column, self.separator), self.separator]
+        for column in added.values():
+            pieces += [format_column.as_cells(to_arrow(column), self.separator, ours=True), self.separator]
+        yield format_column.flat(format_column.joined([*pieces[:-1], "\n"]), keep)
+
+    def _cells(self, values: list[Any], ours: bool = False) -> list[str]:
+        return [format_value.as_cell(value, self.separator, ours, self.terminal) for value in values]
+
+
+class JsonLines:
+    """JSON Lines. A row that was read as JSON keeps its text, and the new keys go before its last brace."""
+
+    def __init__(self, terminal: bool) -> None:
+        self.terminal = terminal
+
+    def encode(self, batch: Batch, added: Additions, keep: Flags | None) -> Iterable[Any]:
+        objects = batch.raw_rows.objects if batch.raw_rows else None
+        if objects is not None and _may_hold(objects.data, list(added)):
+            _fields(batch, added)
+        fields = [] if objects is not None else _fields(batch, added)
+        names = header.deduplicate([*(name for name, _ in fields), *added])
+        keys = [f"{format_value.as_json(name)}: " for name in names]
+        if self.terminal or _is_few(batch, fields) or not keys:
+            values = [*(_as_list(column) for _, column in fields), *map(to_python, added.values())]
+            yield _lines(self._rows(batch.rows, objects, keys, values), keep)
+            return
+        from tallybayes.io import arrow, format_column
+
+        cells = []
+        for column in [*(column for _, column in fields), *map(to_arrow, added.values())]:
+            if isinstance(column, list) and not _is_text(column):
+                cells.append(arrow.from_strings(list(map(format_value.as_json, column))))
+            else:
+                cells.append(
+                    format_column.as_json(arrow.from_strings(column) if isinstance(column, list) else column)
+                )
+        pieces: list[Any] = ["{"]
+        if objects is not None:
+            commas = arrow.from_strings([", ", ""]).take(arrow.from_numpy(objects.empty().astype(np.int8)))
+            pieces = [format_column.cut(objects.data, objects.starts, objects.ends - 1), commas]
+        for index, (key, column) in enumerate(zip(keys, cells, strict=True)):
+            pieces += [f", {key}" if index else key, column]
+        yield format_column.flat(format_column.joined([*pieces, "}\n"]), keep)
+
+    def _rows(self, rows: int, objects: Any, keys: list[str], values: list[list[Any]]) -> Iterable[str]:
+        for row in range(rows):
+            start = (
+                "{" if objects is None else objects.data[objects.starts[row] : objects.ends[row] - 1].decode()
+            )
+            pairs = ", ".join(
+                key + format_value.as_json(cells[row]) for key, cells in zip(keys, values, strict=True)
+            )
+            line = start + (", " if pairs and start.rstrip() != "{" else "") + pairs + "}"
+            yield format_value.escape_controls(re.sub("[\t\r]", " ", line)) if self.terminal else line
+
+
+def _may_hold(data: bytes, names: list[str]) -> bool:
+    """Whether any of these might be a key: whether it stands in quotes anywhere."""
+    if not all(map(str.isascii, names)):
+        return True
+    text = np.frombuffer(data, np.uint8)
+    quotes = _native.positions(data, '"')
+    for name in names:
+        places = quotes
+        for offset, byte in enumerate(format_value.as_json(name).encode()):
+            places = places[text.take(places + offset, mode="clip") == byte]
+        if len(places):
+            return True
+    return False
+
+
+class Unparsed:
+    """Only the input's own lines or messages, as a filter writes them."""
+
+    def __init__(self, format: str, terminal: bool) -> None:
+        self.format = format
+        self.terminal = terminal
+
+    def encode(self, batch: Batch, added: Additions, keep: Flags | None) -> Iterable[Any]:
+        accepted = ("lines", "fasttext") if self.format == "lines" else ("mbox", "eml")
+        if batch.raw_rows is None or batch.raw_rows.format not in accepted:
+            copied = "plain lines" if self.format == "lines" else "mail"
+            raise TallyError(
+                f"the output format {self.format} copies {copied}, which {batch.origin} does not hold; "
+                "choose csv, tsv, jsonl or parquet"
+            )
+        lines, messages = batch.raw_rows.lines or [], batch.raw_rows.messages or []
+        if keep is not None:
+            lines, messages = list(compress(lines, keep.tolist())), list(compress(messages, keep.tolist()))
+        if self.format == "mbox":
+            from tallybayes.io.readers import mail
+
+            data = b"".join(messages if batch.format == "mbox" else map(mail.enveloped, messages))
+            if not self.terminal:
+                yield data
+                return
+            lines = [line.decode(errors="replace") for line in data.splitlines()]
+        yield _lines(map(format_value.escape_controls, lines) if self.terminal else lines, None)
+
+
+class Parquet:
+    """Parquet, with the input's types where it has any."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.file = file
+        self.layout = _Layout()
+        self.writer: Any = None
+
+    def write(self, batch: Batch, added: Additions, keep: Flags | None) -> None:
+        import pyarrow as pa
+        import pyarrow.parquet
+
+        from tallybayes.io import arrow, format_column
+
+        fields = self.layout.arrange(batch, added)
+        names = header.deduplicate([*(name for name, _ in fields), *added])
+        cells = [
+            format_column.from_python(column) if isinstance(column, list) else column for _, column in fields
+        ]
+        cells += map(to_arrow, added.values())
+        if self.writer is None:
+            schema = pa.schema([(name, column.type) for name, column in zip(names, cells, strict=True)])
+            self.writer = pyarrow.parquet.ParquetWriter(self.file, schema)
+        for index, field in enumerate(self.writer.schema):
+            column = cells[index]
+            if column.null_count == len(column):
+                cells[index] = pa.nulls(len(column), field.type)
+            elif column.type != field.type:
+                cells[index] = self._widened(column, field, batch)
+        rows = pa.RecordBatch.from_arrays(cells, schema=self.writer.schema)
+        self.writer.write_batch(rows if keep is None else rows.filter(arrow.from_numpy(keep)))
+
+    @staticmethod
+    def _widened(column: pa.Array, field: pa.Field, batch: Batch) -> pa.Array:
+        """The column in the type of the rows before, if no value changes on the way there and back."""
+        import pyarrow as pa
+
+        try:
+            result = column.cast(field.type)
+            if result.cast(column.type).equals(column):
+                return result
+        except pa.ArrowException:
+            pass
+        raise TallyError(
+            f"{batch.origin}: column {field.name!r} holds {column.type} after rows of {field.type}, "
+            "and a Parquet column has one type; write JSON Lines or CSV instead"
+        )
+
+    def close(self) -> None:
+        if self.writer is not None:
+            self.writer.close()

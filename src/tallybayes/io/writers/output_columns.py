@@ -1,0 +1,69 @@
+"""The columns that a writer adds to each row."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tallybayes._util.typing import Flags, Floats, Ints
+
+
+@dataclass(frozen=True, slots=True)
+class DictionaryColumn:
+    """Labels by index: row i has `values[codes[i]]`.
+
+    With `offsets`, row i has the list of labels for `codes[offsets[i]:offsets[i + 1]]`.
+    """
+
+    values: Sequence[str | int]
+    codes: Ints
+    offsets: Ints | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class NumberLists:
+    """A list of numbers for each row: row i has `values[offsets[i]:offsets[i + 1]]`."""
+
+    values: Floats
+    offsets: Ints
+
+
+OutputColumn: TypeAlias = "Floats | Ints | Flags | list[str] | DictionaryColumn | NumberLists"
+
+
+def to_python(column: OutputColumn) -> list[Any]:
+    """The column's cells as plain values."""
+    if isinstance(column, list):
+        return column
+    if isinstance(column, np.ndarray):
+        return list(column.tolist())
+    if isinstance(column, DictionaryColumn):
+        items = [column.values[code] for code in column.codes.tolist()]
+        items = [item if isinstance(item, str) else int(item) for item in items]
+    else:
+        items = column.values.tolist()
+    if column.offsets is None:
+        return items
+    bounds = column.offsets.tolist()
+    return [items[start:end] for start, end in pairwise(bounds)]
+
+
+def to_arrow(column: OutputColumn) -> Any:
+    """The column as an Arrow array."""
+    from tallybayes.io import arrow
+
+    if isinstance(column, list):
+        return arrow.from_strings(column)
+    if isinstance(column, np.ndarray):
+        return arrow.from_numpy(column.astype(np.float64) if column.dtype.kind == "f" else column)
+    if isinstance(column, NumberLists):
+        items = arrow.from_numpy(column.values.astype(np.float64))
+    elif len(column.values) and not isinstance(column.values[0], str):
+        items = arrow.from_numpy(np.array(column.values, np.int64)[column.codes])
+    else:
+        items = arrow.from_strings(list(map(str, column.values))).take(arrow.from_numpy(column.codes))
+    return items if column.offsets is None else arrow.from_lists(column.offsets, items)

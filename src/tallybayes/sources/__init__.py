@@ -1,1 +1,0 @@
-"""Each file format, streamed as batches of rows."""
