@@ -1,13 +1,13 @@
 """Naive Bayes for text and tables, held as one linear model that tunes itself."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
-
-from tallybayes.errors import TallyError
-
+# Nothing is imported here, not even `typing`: the command cannot handle Ctrl-C until this module has run.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from tallybayes import rules
     from tallybayes.classifier import Classifier, load
+    from tallybayes.errors import TallyError
     from tallybayes.explaining import Explanation
     from tallybayes.linear import LinearModel
 
@@ -19,11 +19,14 @@ _HOMES = {
     "load": "classifier",
     "Explanation": "explaining",
     "LinearModel": "linear",
+    "TallyError": "errors",
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     """Import on first use, so that each command loads only what it needs."""
+    import importlib
+
     if name not in __all__:
         raise AttributeError(f"module 'tallybayes' has no attribute {name!r}")
     module = importlib.import_module(f"tallybayes.{_HOMES.get(name, name)}")

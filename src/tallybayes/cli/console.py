@@ -60,7 +60,8 @@ def progress(doing: str) -> Iterator[Callable[[int, int | None], None] | None]:
     from rich.console import Console
 
     columns = bars.TextColumn(doing), bars.BarColumn(), bars.DownloadColumn(), bars.TimeElapsedColumn()
-    with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+    terminal = Console(file=sys.stderr)  # It must get its cursor back after a signal silences sys.stderr.
+    with bars.Progress(*columns, console=terminal, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(doing, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
