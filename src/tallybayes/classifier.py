@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from tallybayes import editing, explaining, modelfile, saving, training
+from tallybayes import editing, explaining, modelfile, outputs, saving, training
 from tallybayes._util.threads import thread_count
 from tallybayes._util.typing import Floats
 from tallybayes.answers import Answers
@@ -187,9 +187,13 @@ class Classifier:
 
         return summary.info(self._fitted())
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to one file, which is replaced only once the new one is whole."""
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the model to one file, which is replaced only once the new one is whole.
+
+        Raises `TallyError` if `path` holds something other than a model, unless `force` is true.
+        """
         model = self._fitted()
+        outputs.check_model_target(path, force)
         with saving.locked(path):
             modelfile.save(model, path)
 

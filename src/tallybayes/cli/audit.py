@@ -6,6 +6,7 @@ import click
 
 from tallybayes import auditing
 from tallybayes.cli import console, options
+from tallybayes.io.files import FileSource
 from tallybayes.io.writers import OUTPUT_FORMATS, Writer
 from tallybayes.plan import Plan
 
@@ -32,9 +33,10 @@ def audit(
     Each is judged by a model of all the other rows, and gets row, predicted, probability and words added.
     """
     plan = Plan.of(**given)
-    options.check_output(output, specs)
+    data = FileSource(specs, format=format, encoding=encoding)
+    options.check_output(output, data)
     with Writer(output, output_format) as writer:
-        with options.opened(specs, format, encoding, given["label"]) as data:
+        with options.opened(data, given["label"]):
             found = auditing.afresh(data, plan)
         for batch, added in found.batches():
             writer.write(batch, {prefix + name: cells for name, cells in added.items()})

@@ -7,6 +7,7 @@ import click
 from tallybayes import comparing
 from tallybayes.cli import console, options
 from tallybayes.comparing import ALPHAS, USUAL_ALPHA, Comparison
+from tallybayes.io.files import FileSource
 from tallybayes.plan import Plan
 
 
@@ -22,7 +23,9 @@ def compare(specs: tuple[str, ...], as_json: bool, format: str | None, encoding:
     """
     plan = Plan.of(**given)
     families = Plan.of(rule="multinomial", features=given["features"]).layout.template.families
-    with options.opened(specs, format, encoding, given["label"]) as data:
+    data = FileSource(specs, format=format, encoding=encoding)
+    options.check_output(None, data)
+    with options.opened(data, given["label"]):
         comparison = comparing.compare(data, plan, families)
     if as_json:
         console.say_json(comparison.to_dict())

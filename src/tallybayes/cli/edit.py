@@ -7,11 +7,12 @@ from typing import Any
 
 import click
 
-from tallybayes import editing, modelfile, saving
+from tallybayes import editing, modelfile, outputs, saving
 from tallybayes._util.threads import thread_count
 from tallybayes.cli import account, console, options
 from tallybayes.counting import Rows
 from tallybayes.errors import TallyError
+from tallybayes.io.files import FileSource
 from tallybayes.model import Model
 
 _output = click.option("-o", "--output", metavar="OUT", help="Write here, and leave MODEL as it is.")
@@ -19,6 +20,7 @@ _with_rows = options.together(
     options.model,
     options.data,
     _output,
+    options.force,
     options.label,
     options.weight,
     options.label_separator,
@@ -54,9 +56,10 @@ def tune(precision: float | None, holdout: bool, **given: Any) -> None:
 @click.command()
 @click.argument("paths", metavar="MODEL...", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="OUT", required=True, help="The model file to write.")
-def merge(paths: tuple[str, ...], output: str) -> None:
+@options.force
+def merge(paths: tuple[str, ...], output: str, force: bool) -> None:
     """Add up the counts of several models."""
-    _change(paths, output, lambda *models: editing.merge(models))
+    _change(paths, FileSource([]), output, force, lambda *models: editing.merge(models))
 
 
 class _Relabel(click.Command):
@@ -75,16 +78,26 @@ class _Relabel(click.Command):
 @options.model
 @click.argument("pairs", metavar="OLD=NEW...", nargs=-1, required=True)
 @_output
-def relabel(path: str, pairs: tuple[str, ...], output: str | None) -> None:
+@options.force
+def relabel(path: str, pairs: tuple[str, ...], output: str | None, force: bool) -> None:
     """Rename classes. Those that come to share a name are joined."""
-    _change(
-        [path], output or path, lambda model: editing.relabel(model, _renames(pairs, model), spelled=True)
-    )
+
+    def change(model: Model) -> Model:
+        return editing.relabel(model, _renames(pairs, model), spelled=True)
+
+    _change([path], FileSource([]), output, force, change)
 
 
-def _change(paths: Sequence[str], output: str, change: Callable[..., Model]) -> Model:
-    """The lock is held from reading to writing, so that no other command's change is lost."""
-    options.check_model_output(output, [])
+def _change(
+    paths: Sequence[str], data: FileSource, output: str | None, force: bool, change: Callable[..., Model]
+) -> Model:
+    """Load the models at `paths`, and save what `change` makes of them to `output` or else in place.
+
+    The lock is held from reading to writing, so that no other command's change is lost.
+    """
+    output = paths[0] if output is None else output
+    # If a file to be edited in place is not a model, loading it says so, and --force would be no help.
+    options.check_model_output(output, force or outputs.is_input(output, paths), data)
     with saving.locked(output):
         model = change(*map(modelfile.load, paths))
         modelfile.save(model, output)
@@ -98,6 +111,7 @@ def _change_by_rows(
     path: str,
     specs: tuple[str, ...],
     output: str | None,
+    force: bool,
     label: str | None,
     weight: str | None,
     label_separator: str | None,
@@ -105,12 +119,13 @@ def _change_by_rows(
     encoding: str,
     threads: int | None,
 ) -> Model:
+    data = FileSource(specs, format=format, encoding=encoding)
+
     def change(model: Model) -> Model:
-        with options.opened(specs, format, encoding, label or model.schema.label) as data:
+        with options.opened(data, label or model.schema.label):
             return edit(model, Rows(data, thread_count(threads), label, weight, label_separator))
 
-    options.check_output(output, specs)
-    return _change([path], output or path, change)
+    return _change([path], data, output, force, change)
 
 
 def _renames(pairs: Sequence[str], model: Model) -> dict[str, str]:

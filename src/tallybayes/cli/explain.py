@@ -11,6 +11,7 @@ from tallybayes._util.threads import thread_count
 from tallybayes.cli import console, options
 from tallybayes.errors import TallyError, listed
 from tallybayes.explaining import Explanation
+from tallybayes.io.files import FileSource
 from tallybayes.io.format_value import escape_controls
 from tallybayes.io.memory import MemorySource
 from tallybayes.model import Model
@@ -45,6 +46,8 @@ def explain(
     if text == "-":
         data = text
     thread_count(threads)
+    source = FileSource([] if data is None else [data], format=format, encoding=encoding)
+    options.check_output(None, source, [path])
     model = modelfile.load(path)
     for asked in (label, against):
         if asked is not None:
@@ -53,7 +56,7 @@ def explain(
         found = _of_text(model, text, against, label)
         console.say_json(found.to_dict()) if as_json else _say(found)
         return
-    with options.opened([data], format, encoding, model.schema.label, not sys.stdout.isatty()) as source:
+    with options.opened(source, model.schema.label, not sys.stdout.isatty()):
         for batch in source.batches(model.schema.names, only=True):
             values = model.values(batch)
             for row in range(batch.rows):

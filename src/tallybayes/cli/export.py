@@ -9,6 +9,7 @@ from tallybayes._util.threads import thread_count
 from tallybayes.cli import console, options
 from tallybayes.errors import TallyError
 from tallybayes.export import javascript, runtimes, sql, verifying, weights
+from tallybayes.io.files import FileSource
 from tallybayes.model import Model
 
 
@@ -44,14 +45,15 @@ def export(
         raise TallyError("--table is for --to sql")
     if specs and target == "js":
         runtimes.find_node()
-    options.check_output(output, [path, *specs])
+    data = FileSource(specs, format=format, encoding=encoding)
+    options.check_output(output, data, [path])
     model, workers = modelfile.load(path), thread_count(threads)
     table = sql.TABLE if table is None else table
     _write(model, target, output, table)
     if not specs:
         return
     with (
-        options.opened(specs, format, encoding, model.schema.label) as data,
+        options.opened(data, model.schema.label),
         runtimes.opened(model, target, output, table) as runs,
     ):
         found = verifying.verify(model, runs, data.batches(model.schema.names, only=True), workers)

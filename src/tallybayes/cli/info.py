@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from tallybayes import modelfile, summary
+from tallybayes import modelfile, outputs, summary
 from tallybayes.cli import account, console, options
 from tallybayes.model import Model
 from tallybayes.telling import telling
@@ -19,6 +19,7 @@ from tallybayes.telling import telling
 )
 def info(path: str, as_json: bool, top: int | None) -> None:
     """Describe MODEL."""
+    outputs.check_standard_output([path])
     model = modelfile.load(path)
     fields = summary.info(model)
     if top is not None:

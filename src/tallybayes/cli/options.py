@@ -1,13 +1,14 @@
 """The flags that several commands share, and what is made of them."""
 
-import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import click
 
+from tallybayes import outputs
 from tallybayes.cli import console
 from tallybayes.errors import TallyError
 from tallybayes.io.detect import FORMATS
@@ -35,6 +36,7 @@ def _columns(flag: str, meaning: str) -> Decorator:
 model = click.argument("path", metavar="MODEL")
 data = click.argument("specs", metavar="DATA...", nargs=-1, required=True)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+force = click.option("--force", is_flag=True, help="Let the model replace a file that is not a model.")
 precision = click.option(
     "--precision", type=float, metavar="P", help="Be sure only where a share P of answers are right."
 )
@@ -90,33 +92,31 @@ rule = together(
 
 
 @contextmanager
-def opened(
-    specs: Sequence[str], format: str | None, encoding: str, label: str, bar: bool = True
-) -> Iterator[FileSource]:
-    """The data, with a progress bar while it is read. No specs mean standard input."""
-    typed = (not specs or "-" in specs) and sys.stdin is not None and sys.stdin.isatty()
-    if typed and not specs:
-        console.tell("reading from the terminal: one text a line, and Ctrl-D to end")
-    if not bar or typed:
-        yield FileSource(specs or ["-"], format=format, encoding=encoding, label=label)
+def opened(data: FileSource, label: str, bar: bool = True) -> Iterator[FileSource]:
+    """Tell `data` the name of its label column, and show a progress bar while it is read."""
+    data.label = label
+    if not bar or is_typed(data):
+        yield data
         return
-    with console.progress("reading") as progress:
-        yield FileSource(specs or ["-"], format=format, encoding=encoding, label=label, progress=progress)
+    with console.progress("reading") as data.progress:
+        yield data
 
 
-def check_model_output(output: str, inputs: Sequence[str]) -> None:
+def is_typed(data: FileSource) -> bool:
+    """Tell whether some of the data is to be typed at a terminal."""
+    return "-" in data.specs and sys.stdin is not None and sys.stdin.isatty()
+
+
+def check_output(output: str | None, data: FileSource, models: Sequence[str] = ()) -> None:
+    """Refuse an output that would destroy a model or an input. None and `-` mean standard output."""
+    if output is not None and output != "-":
+        outputs.check_output(output, chain(models, data.paths()))
+    outputs.check_standard_output(chain(models, data.paths()))
+
+
+def check_model_output(output: str, force: bool, data: FileSource, models: Sequence[str] = ()) -> None:
+    """Refuse to write a model over the `data`, the `models` or, without `force`, any other kind of file."""
     if output == "-":
         raise TallyError("a model is written to a file; give -o a name")
-    check_output(output, inputs)
-
-
-def check_output(output: str | None, inputs: Sequence[str]) -> None:
-    """Refuse, before any work, an output that cannot be written or that would replace an input."""
-    if output is None or output == "-":
-        return
-    if os.path.isdir(output) or not os.path.isdir(os.path.dirname(output) or "."):
-        cause = "it is a folder" if os.path.isdir(output) else f"there is no folder {os.path.dirname(output)}"
-        raise TallyError(f"cannot write {output}: {cause}")
-    for path in (path for spec in inputs for path in (spec, spec.partition("=")[2])):
-        if os.path.isfile(output) and os.path.isfile(path) and os.path.samefile(path, output):
-            raise TallyError(f"{output} is also an input, and would be lost; write to another name")
+    outputs.check_model_target(output, force, chain(models, data.paths()))
+    outputs.check_standard_output(chain(models, data.paths()))

@@ -16,6 +16,7 @@ from tallybayes.features.rows import Values
 from tallybayes.features.schema import WORDS
 from tallybayes.io import convert
 from tallybayes.io.batch import Batch
+from tallybayes.io.files import FileSource
 from tallybayes.io.writers import OUTPUT_FORMATS, Writer
 from tallybayes.model import Model
 from tallybayes.tally import Tally
@@ -55,13 +56,16 @@ def predict(
 
     With no DATA, or -, it reads standard input.
     """
-    options.check_output(output, [path, *specs])
+    data = FileSource(specs or ["-"], format=format, encoding=encoding)
+    options.check_output(output, data, [path])
     model, workers = modelfile.load(path), thread_count(threads)
     kept = [model.index_of(label) for label in keep]
     unseen = _Unseen(model)
+    if not specs and options.is_typed(data):
+        console.tell("reading from the terminal: one text a line, and Ctrl-D to end")
     bar = output is not None or not sys.stdout.isatty()
     with (
-        options.opened(specs, format, encoding, model.schema.label, bar) as data,
+        options.opened(data, model.schema.label, bar),
         Writer(output, output_format) as writer,
     ):
         # Threads read ahead, which would hold back the answers of a pipe that is fed a row at a time.

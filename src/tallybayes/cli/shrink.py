@@ -6,12 +6,13 @@ from fractions import Fraction
 
 import click
 
-from tallybayes import modelfile, saving, shrinking, summary
+from tallybayes import modelfile, outputs, saving, shrinking, summary
 from tallybayes._util.threads import thread_count
 from tallybayes.cli import console, options
 from tallybayes.counting import Rows
 from tallybayes.errors import TallyError, notice, quoted
 from tallybayes.evaluation import Evaluation, evaluate
+from tallybayes.io.files import FileSource
 from tallybayes.model import Model
 
 _SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) *((?:[kmg]i?)?)b?")
@@ -29,6 +30,7 @@ _FIGURES = {
 @click.command()
 @options.model
 @click.option("-o", "--output", metavar="OUT", required=True, help="The model file to write.")
+@options.force
 @click.option(
     "--size", metavar="SIZE", required=True, help="The most that OUT may take, such as 500kB or 2MB."
 )
@@ -40,6 +42,7 @@ _FIGURES = {
 def shrink(
     path: str,
     output: str,
+    force: bool,
     size: str,
     specs: tuple[str, ...],
     label: str | None,
@@ -49,11 +52,12 @@ def shrink(
 ) -> None:
     """Make a small copy of MODEL that predicts, explains and exports, but can no longer learn."""
     most, workers = _bytes(size), thread_count(threads)
-    options.check_model_output(output, [path, *specs])
+    data = FileSource(specs, format=format, encoding=encoding)
+    options.check_model_output(output, force, data, [path])
     model = modelfile.load(path)
 
     def measured(candidate: Model) -> Evaluation:
-        with options.opened(specs, format, encoding, label or model.schema.label) as data:
+        with options.opened(data, label or model.schema.label):
             if not data.rereadable:
                 raise TallyError("--data is read twice, so it cannot be a pipe; save it to a file first")
             return evaluate(candidate, Rows(data, workers, label))
@@ -62,6 +66,7 @@ def shrink(
     shrunk = shrinking.shrink(model, most)
     after = measured(shrunk) if specs else None
     with saving.locked(output):
+        outputs.check_model_target(output, force)  # A file may have appeared there in the meantime.
         taken = modelfile.save(shrunk, output)
     console.say(f"Kept {summary.features(shrunk):,} of {console.counted(summary.features(model), 'feature')}")
     if before is not None and after is not None:

@@ -10,6 +10,7 @@ from tallybayes.cli import console, options
 from tallybayes.counting import Rows
 from tallybayes.errors import TallyError
 from tallybayes.evaluation import Evaluation, evaluate
+from tallybayes.io.files import FileSource
 
 
 @click.command()
@@ -36,9 +37,10 @@ def test(
     """Measure MODEL on labelled DATA that it has not learned."""
     if report == "-":
         raise TallyError("--report takes the name of a file, such as report.html")
-    options.check_output(report, [path, *specs])
+    data = FileSource(specs, format=format, encoding=encoding)
+    options.check_output(report, data, [path])
     model = modelfile.load(path)
-    with options.opened(specs, format, encoding, label or model.schema.label) as data:
+    with options.opened(data, label or model.schema.label):
         rows = Rows(data, thread_count(threads), label, weight, label_separator)
         if report is None:
             found = evaluate(model, rows)

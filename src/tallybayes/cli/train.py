@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
-from tallybayes import modelfile, saving, training
+from tallybayes import modelfile, outputs, saving, training
 from tallybayes.cli import account, console, options
 from tallybayes.errors import listed
+from tallybayes.io.files import FileSource
 from tallybayes.plan import Plan
 
 _TINY = 5
@@ -17,6 +18,7 @@ _MOSTLY = 0.8
 @click.command()
 @options.data
 @click.option("-o", "--output", metavar="MODEL", required=True, help="The model file to write.")
+@options.force
 @options.columns
 @options.rule
 @options.precision
@@ -25,16 +27,20 @@ _MOSTLY = 0.8
 )
 @click.option("--cluster", metavar="ADDRESS", help="Count on a Dask cluster; 'local' starts one.")
 @options.reading
-def train(specs: tuple[str, ...], output: str, format: str | None, encoding: str, **given: Any) -> None:
+def train(
+    specs: tuple[str, ...], output: str, force: bool, format: str | None, encoding: str, **given: Any
+) -> None:
     """Count labelled DATA into a new model.
 
     DATA is files, folders, LABEL=PATH, or - for standard input.
     """
     plan = Plan.of(**given)
-    options.check_model_output(output, specs)
-    with options.opened(specs, format, encoding, given["label"]) as data:
+    data = FileSource(specs, format=format, encoding=encoding)
+    options.check_model_output(output, force, data)
+    with options.opened(data, given["label"]):
         trained = training.train(data, plan)
     with saving.locked(output):
+        outputs.check_model_target(output, force)  # A file may have appeared there during training.
         modelfile.save(trained.model, output)
     model = trained.model
     for line in (account.size(model), *account.columns(model), *_oddities(trained), *account.estimate(model)):
