@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from tallybayes import editing, explaining, modelfile, outputs, saving, training
+from tallybayes import editing, explaining, modelfile, outputs, training
+from tallybayes._util import atomic
 from tallybayes._util.threads import thread_count
 from tallybayes._util.typing import Floats
 from tallybayes.answers import Answers
@@ -194,7 +195,7 @@ class Classifier:
         """
         model = self._fitted()
         outputs.check_model_target(path, force)
-        with saving.locked(path):
+        with atomic.lock_file(path):
             modelfile.save(model, path)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:

@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from tallybayes import editing, modelfile, outputs, saving
+from tallybayes import editing, modelfile, outputs
+from tallybayes._util import atomic
 from tallybayes._util.threads import thread_count
 from tallybayes.cli import account, console, options
 from tallybayes.counting import Rows
@@ -98,7 +99,7 @@ def _change(
     output = paths[0] if output is None else output
     # If a file to be edited in place is not a model, loading it says so, and --force would be no help.
     options.check_model_output(output, force or outputs.is_input(output, paths), data)
-    with saving.locked(output):
+    with atomic.lock_file(output):
         model = change(*map(modelfile.load, paths))
         modelfile.save(model, output)
     editing.report_if_tuning_is_due(model)

@@ -6,7 +6,8 @@ from fractions import Fraction
 
 import click
 
-from tallybayes import modelfile, outputs, saving, shrinking, summary
+from tallybayes import modelfile, outputs, shrinking, summary
+from tallybayes._util import atomic
 from tallybayes._util.threads import thread_count
 from tallybayes.cli import console, options
 from tallybayes.counting import Rows
@@ -65,7 +66,7 @@ def shrink(
     before = measured(model) if specs else None  # First, so that a mistake in the data costs no wait.
     shrunk = shrinking.shrink(model, most)
     after = measured(shrunk) if specs else None
-    with saving.locked(output):
+    with atomic.lock_file(output):
         outputs.check_model_target(output, force)  # A file may have appeared there in the meantime.
         taken = modelfile.save(shrunk, output)
     console.say(f"Kept {summary.features(shrunk):,} of {console.counted(summary.features(model), 'feature')}")

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from tallybayes import saving
+from tallybayes._util import atomic
 
 _SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
 _GRACE_SECONDS = 0.4
@@ -36,7 +36,7 @@ def exit_on_signals() -> Iterator[None]:
         yield
     finally:
         if status:
-            saving.discard_drafts()
+            atomic.discard_drafts()
             with suppress(OSError):
                 sys.stdout.flush()  # If this blocks, the watchdog can still end it, which it cannot later.
             silence_standard_output()
@@ -58,7 +58,7 @@ def _start_watchdog() -> None:
         while (number := os.read(reader, 1)[0]) not in _SIGNALS:
             pass
         time.sleep(_GRACE_SECONDS)
-        saving.discard_drafts()
+        atomic.discard_drafts()
         os._exit(128 + number)
 
     threading.Thread(target=watch, daemon=True).start()

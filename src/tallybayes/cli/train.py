@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from tallybayes import modelfile, outputs, saving, training
+from tallybayes import modelfile, outputs, training
+from tallybayes._util import atomic
 from tallybayes.cli import account, console, options
 from tallybayes.errors import listed
 from tallybayes.io.files import FileSource
@@ -39,7 +40,7 @@ def train(
     options.check_model_output(output, force, data)
     with options.opened(data, given["label"]):
         trained = training.train(data, plan)
-    with saving.locked(output):
+    with atomic.lock_file(output):
         outputs.check_model_target(output, force)  # A file may have appeared there during training.
         modelfile.save(trained.model, output)
     model = trained.model

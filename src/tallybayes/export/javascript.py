@@ -5,8 +5,8 @@ from base64 import b64encode
 from importlib.resources import files
 from typing import Any
 
-from tallybayes import _native, saving
-from tallybayes._util import limits
+from tallybayes import _native
+from tallybayes._util import atomic, limits
 from tallybayes.errors import TallyError
 from tallybayes.export import features, packing
 from tallybayes.features.schema import FAMILIES, Column
@@ -37,7 +37,7 @@ def write(model: Model, path: str) -> None:
             f"the module would take {size / 1e6:,.0f} MB, which is more than Node or a browser can load; "
             "make the model smaller with shrink, and export that"
         )
-    with saving.replacing(path) as file:
+    with atomic.replace_file(path) as file:
         file.write("\n".join(pieces).encode("ascii"))
 
 

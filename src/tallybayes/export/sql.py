@@ -11,8 +11,7 @@ from string import Template
 
 import numpy as np
 
-from tallybayes import saving
-from tallybayes._util import limits
+from tallybayes._util import atomic, limits
 from tallybayes._util.typing import Floats
 from tallybayes.counts import as_tokens, bounds, from_tokens
 from tallybayes.decisions import NEVER
@@ -31,7 +30,7 @@ def write(model: Model, path: str, table: str = TABLE) -> None:
     text = query(model, table)
     if any(character == "\0" or "\ud800" <= character <= "\udfff" for character in set(text)):
         raise TallyError("a name, value or label holds a character that SQL cannot spell; export --to js")
-    with saving.replacing(path) as file:
+    with atomic.replace_file(path) as file:
         file.write(text.encode())
 
 

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes import saving
-from tallybayes._util import limits
+from tallybayes._util import atomic, limits
 from tallybayes.errors import TallyError
 from tallybayes.features.schema import TOKENISER
 from tallybayes.model import Model, Shrunk
@@ -19,7 +18,7 @@ from tallybayes.tally import Tally
 
 def save(model: Model, path: str | os.PathLike[str]) -> int:
     """Write the model, and return its size. `path` always holds its old contents or all the new."""
-    with saving.replacing(path) as file:
+    with atomic.replace_file(path) as file:
         return sum(map(file.write, pieces(model)))
 
 

@@ -4,7 +4,8 @@ import os
 from collections.abc import Sequence
 from importlib.resources import files
 
-from tallybayes import explaining, passages, saving
+from tallybayes import explaining, passages
+from tallybayes._util import atomic
 from tallybayes.counting import Rows
 from tallybayes.errors import require
 from tallybayes.evaluation import Evaluation, evaluate
@@ -52,7 +53,7 @@ def write_report(path: str, model: Model, rows: Rows, name: str, sources: Sequen
         charts=charts,
         explaining=explaining,
     )
-    with saving.replacing(path) as file:
+    with atomic.replace_file(path) as file:
         file.write(page.encode())
     return found
 

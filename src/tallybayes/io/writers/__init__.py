@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from types import TracebackType
 from typing import BinaryIO, Self
 
-from tallybayes import saving
+from tallybayes._util import atomic
 from tallybayes._util.typing import Flags
 from tallybayes.errors import TallyError
 from tallybayes.io import detect
@@ -48,7 +48,7 @@ class Writer:
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             self._file = stack.enter_context(
-                saving.replacing(self._path) if self._path else _standard_output()
+                atomic.replace_file(self._path) if self._path else _standard_output()
             )
             self._terminal = self._file.isatty()
             if self._format == "parquet" and self._terminal:

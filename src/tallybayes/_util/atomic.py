@@ -25,7 +25,7 @@ _drafts: set[str] = set()
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def replace_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` only once it is whole and on disk.
 
     A device or a pipe is written directly. Drafts that killed writers of `path` left behind are removed.
@@ -54,7 +54,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def locked(path: str | os.PathLike[str]) -> Iterator[None]:
+def lock_file(path: str | os.PathLike[str]) -> Iterator[None]:
     """Wait until no other command is changing `path`, and keep the others waiting in turn."""
     from filelock import FileLock
 
