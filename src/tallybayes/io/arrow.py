@@ -97,7 +97,9 @@ def to_numpy(array: pa.Array) -> np.ndarray[Any, Any] | None:
 
 def is_valid(array: pa.Array) -> Flags:
     """Return which cells are not null."""
-    return _unpack_bits(array, 0) if array.null_count else np.ones(len(array), bool)
+    if array.null_count in (0, len(array)):  # Such an array need not have a validity buffer.
+        return np.full(len(array), not array.null_count)
+    return _unpack_bits(array, 0)
 
 
 def _unpack_bits(array: pa.Array, buffer: int) -> Flags:

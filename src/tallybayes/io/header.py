@@ -1,11 +1,16 @@
 """Finding a table's header, and the wanted columns in it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tallybayes._util import limits
 from tallybayes.errors import TallyError, notice
+from tallybayes.io.batch import Cells
 
 SEARCHED_ROWS = 100
+"""A header is looked for in this many rows at the top of a file."""
+
+PANDAS_INDEX_PREFIX = "__index_level_"
+"""The start of the column name under which pandas stores an unnamed index in Arrow or Parquet."""
 
 Row = Sequence[str]
 
@@ -54,6 +59,12 @@ def find_columns(names: Row, wanted: Sequence[str], origin: str) -> dict[str, in
     others = [index for index, name in enumerate(names) if index not in asked and name.strip()]
     unique = deduplicate([*asked.values(), *(names[index].strip() for index in others)])
     return {name: index for index, name in sorted(zip([*asked, *others], unique, strict=True))}
+
+
+def rename_wanted(columns: Mapping[str, Cells], wanted: Sequence[str], origin: str) -> dict[str, Cells]:
+    """Return the columns under the names that `find_columns` gives them."""
+    cells = list(columns.values())
+    return {name: cells[index] for name, index in find_columns(list(columns), wanted, origin).items()}
 
 
 def deduplicate(names: Row) -> list[str]:

@@ -1,51 +1,75 @@
-"""`MemorySource`: lists, arrays and data frames, offered as one batch."""
+"""`MemorySource`: lists, arrays and data frames, offered as one batch.
+
+The caller's data may be of almost any type, so `Any` here means "not yet checked". Everything that
+leaves this module is `Cells`.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tallybayes.errors import TallyError
 from tallybayes.io import header
 from tallybayes.io.batch import Batch, Cells
+from tallybayes.io.foreign import describe_type
 
-WEIGHT_COLUMN = "sample_weight"  # The name for weights that come apart from X.
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+WEIGHT_COLUMN = "sample_weight"
+"""The column name for weights that are passed apart from X."""
 
 
 class MemorySource:
-    """The rows of X, with any columns that come apart from it, such as labels, under the names given."""
+    """The rows of X. `extra_columns` are those passed apart from it, such as the labels, by name."""
 
     rereadable = True
     from_file = False
 
     def __init__(self, X: Any, extra_columns: Mapping[str, Any] | None = None) -> None:
-        self.batch = _batch(X)
-        self.extra_columns = (
-            {name: column(cells, name) for name, cells in extra_columns.items()} if extra_columns else {}
-        )
-        for name, cells in self.extra_columns.items():
-            if len(cells) != self.batch.rows:
-                raise TallyError(f"there are {self.batch.rows:,} rows, but {len(cells):,} values of {name}")
+        self.batch = _to_batch(X)
+        self.extra_columns = to_columns(extra_columns)
+        check_lengths(self.extra_columns, self.batch.rows)
 
     def batches(self, wanted: Sequence[str] = (), *, only: bool = False) -> Iterator[Batch]:
-        whole = self.batch
-        columns = whole.columns
-        if whole.named:
-            cells = list(columns.values())
-            names = header.find_columns(list(columns), wanted, "the table")
-            columns = {name: cells[at] for name, at in names.items()}
-        yield Batch(
-            {**columns, **self.extra_columns}, whole.rows, named=whole.named, open_ended=whole.open_ended
-        )
+        """Yield all the rows as one batch."""
+        yield prepare_batch(self.batch, wanted, self.extra_columns)
 
 
-def column(cells: Any, name: str) -> Cells:
-    """One column of any make, as a list, a NumPy array or an Arrow array."""
+def prepare_batch(
+    batch: Batch, wanted: Sequence[str], extra_columns: Mapping[str, Cells], first_row: int = 0
+) -> Batch:
+    """Give the wanted columns the names asked for, and add the extra ones, which replace any namesake."""
+    columns = header.rename_wanted(batch.columns, wanted, "the table") if batch.named else batch.columns
+    return Batch(
+        {**columns, **extra_columns},
+        batch.rows,
+        first_row=first_row,
+        named=batch.named,
+        open_ended=batch.open_ended,
+    )
+
+
+def check_lengths(columns: Mapping[str, Cells], rows: int, advice: str = "") -> None:
+    """Raise unless each of these columns has one value for each row."""
+    for name, cells in columns.items():
+        if len(cells) != rows:
+            raise TallyError(f"there are {rows:,} rows, but {len(cells):,} values of {name}{advice}")
+
+
+def to_columns(columns: Mapping[str, Any] | None) -> dict[str, Cells]:
+    """Convert each of a caller's columns to `Cells`."""
+    return {name: _to_cells(cells, name) for name, cells in columns.items()} if columns else {}
+
+
+def _to_cells(cells: Any, name: str) -> Cells:
+    """Convert one column, from any library, to a list, a NumPy array or an Arrow array."""
     if isinstance(cells, list):
         return cells
     if isinstance(cells, str | bytes | Mapping | Set) or not isinstance(cells, Iterable):
         raise TallyError(
-            f"{name} must be a list or a column with a value for each row, but is {_kind(cells)}"
+            f"{name} must be a list or a column with a value for each row, but is {describe_type(cells)}"
         )
     if len(shape := getattr(cells, "shape", (0,))) != 1:
         if shape[1:] != (1,):
@@ -57,71 +81,82 @@ def column(cells: Any, name: str) -> Cells:
         return cells.tolist()
     if isinstance(getattr(cells, "dtype", None), np.dtype):
         return np.asarray(cells)
-    return _arrow(cells) if _speaks_arrow(cells) else list(cells)
+    return _import_arrow(cells) if _exports_arrow(cells) else list(cells)
 
 
-def _batch(X: Any) -> Batch:
+def is_plain_iterable(X: object) -> bool:
+    """Whether X is read by iterating over its rows, as opposed to being a table, an array or a mistake."""
+    return (
+        isinstance(X, Iterable)
+        and not isinstance(X, str | bytes | Mapping | Set)
+        and not _looks_like_table(X)
+        and not _exports_arrow(X)
+        and not any(hasattr(X, name) for name in ("shape", "dtype"))
+    )
+
+
+def _to_batch(X: Any) -> Batch:
     if isinstance(X, list):
-        return _of_rows(X)
+        return batch_from_rows(X)
     if isinstance(X, Mapping):
         if X and all(isinstance(cell, str) or not isinstance(cell, Iterable) for cell in X.values()):
             raise TallyError("a dict must hold a list or a column under each name; put one row in a list")
-        return _table(X.items())
+        return batch_from_columns(X.items())
     if hasattr(X, "tocsr"):
         raise TallyError("Classifier takes texts or a table; for a sparse matrix, use tallybayes.sklearn")
-    if hasattr(X, "iloc") and X.ndim == 2:  # By column, since Arrow would add the index and refuse objects.
-        return _table(X.items())
+    if hasattr(X, "iloc") and X.ndim == 2:
+        # A pandas frame is read by column, because Arrow would add its index and refuse mixed objects.
+        return batch_from_columns(X.items())
     if isinstance(X, np.ndarray) and X.dtype.names:
-        return _table((name, X[name]) for name in X.dtype.names)
+        return batch_from_columns((name, X[name]) for name in X.dtype.names)
     if isinstance(X, np.ndarray) and X.ndim == 2:
-        return _positional([column(cells, "X") for cells in X.T], len(X))
-    cells = _arrow(X) if hasattr(type(X), "columns") or hasattr(type(X), "schema") else column(X, "X")
+        return _batch_from_unnamed([_to_cells(cells, "X") for cells in X.T], len(X))
+    cells = _import_arrow(X) if _looks_like_table(X) else _to_cells(X, "X")
     if isinstance(cells, np.ndarray) and cells.dtype.kind not in "biufmM":
-        return _of_rows(cells.tolist())
+        return batch_from_rows(cells.tolist())
     if isinstance(cells, list):
-        return _of_rows(cells)
+        return batch_from_rows(cells)
     if isinstance(cells, np.ndarray):
-        return _positional([cells], len(cells))
+        return _batch_from_unnamed([cells], len(cells))
     import pyarrow as pa
 
     if pa.types.is_struct(cells.type):
-        return _table(zip((field.name for field in cells.type), cells.flatten(), strict=True))
+        return batch_from_columns(zip((field.name for field in cells.type), cells.flatten(), strict=True))
     if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
-        return _positional([cells], len(cells))
+        return _batch_from_unnamed([cells], len(cells))
     return Batch({"text": cells}, len(cells), named=False)
 
 
-def _of_rows(rows: list[Any]) -> Batch:
+def batch_from_rows(rows: list[Any]) -> Batch:
+    """Make a batch of texts, numbers, dicts or lists. The first row that is not missing says which."""
     first = next((row for row in rows if row is not None and not _is_nan(row)), "")
     if isinstance(first, str | bytes):
         return Batch({"text": rows}, len(rows), named=False)
     if isinstance(first, int | float | np.number):
-        return _positional([rows], len(rows))
-    records = isinstance(first, Mapping)
+        return _batch_from_unnamed([rows], len(rows))
+    are_dicts = isinstance(first, Mapping)
     for index, row in enumerate(rows):
-        if not isinstance(row, Mapping if records else list | tuple | np.ndarray):
-            raise TallyError(f"row {index} is {_kind(row)}; X holds texts, dicts or lists, all of one kind")
-        if not records and len(row) != len(first):
+        if not isinstance(row, Mapping if are_dicts else list | tuple | np.ndarray):
+            raise TallyError(
+                f"row {index} is {describe_type(row)}; X holds texts, dicts or lists, all of one kind"
+            )
+        if not are_dicts and len(row) != len(first):
             raise TallyError(f"row {index} has {len(row)} cells, but the first has {len(first)}")
-    if not records:
-        return _positional([list(cells) for cells in zip(*rows, strict=True)], len(rows))
+    if not are_dicts:
+        return _batch_from_unnamed([list(cells) for cells in zip(*rows, strict=True)], len(rows))
     names = dict.fromkeys(name for row in rows for name in row)
     columns = {str(name): [row.get(name) for row in rows] for name in names}
     return Batch(columns, len(rows), open_ended=True)
 
 
-def _positional(columns: list[Cells], rows: int) -> Batch:
-    header.check_width(len(columns), "the array")
-    return Batch({f"x{index}": cells for index, cells in enumerate(columns)}, rows, named=False)
-
-
-def _table(items: Iterable[tuple[Any, Any]]) -> Batch:
+def batch_from_columns(items: Iterable[tuple[Any, Any]]) -> Batch:
+    """Make a batch of (name, column) pairs. An index that pandas stored as a column is left out."""
     columns: dict[str, Cells] = {}
     for name, cells in items:
         if str(name) in columns:
             raise TallyError(f"the table has two columns named {name!r}; rename or remove one")
-        if not str(name).startswith("__index_level_"):
-            columns[str(name)] = column(cells, f"column {name!r}")
+        if not str(name).startswith(header.PANDAS_INDEX_PREFIX):
+            columns[str(name)] = _to_cells(cells, f"column {name!r}")
     lengths = {len(cells): name for name, cells in columns.items()}
     if len(lengths) > 1:
         found = ", ".join(f"{name!r} has {length:,}" for length, name in lengths.items())
@@ -129,29 +164,36 @@ def _table(items: Iterable[tuple[Any, Any]]) -> Batch:
     return Batch(columns, next(iter(lengths), 0))
 
 
-def _speaks_arrow(cells: Any) -> bool:
-    return hasattr(cells, "__arrow_c_stream__") or hasattr(cells, "__arrow_c_array__")
+def _batch_from_unnamed(columns: list[Cells], rows: int) -> Batch:
+    header.check_width(len(columns), "the array")
+    return Batch({f"x{index}": cells for index, cells in enumerate(columns)}, rows, named=False)
 
 
-def _arrow(cells: Any) -> Cells:
+def _looks_like_table(X: object) -> bool:
+    # The class is asked because, on a lazy frame, reading these attributes would start the query.
+    return hasattr(type(X), "columns") or hasattr(type(X), "schema")
+
+
+def _exports_arrow(data: object) -> bool:
+    return hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__")
+
+
+def _import_arrow(data: object) -> "pa.Array":
+    """Take a column or a table through Arrow's C interface. A table comes as one array of structs."""
     import pyarrow as pa
 
-    if not _speaks_arrow(cells):
+    if not _exports_arrow(data):
         raise TallyError(
-            f"cannot read data {_kind(cells)} as a table; collect it into a frame or an Arrow table"
+            f"cannot read data {describe_type(data)} as a table; collect it into a frame or an Arrow table"
         )
     try:
-        if not hasattr(cells, "__arrow_c_stream__"):
-            return pa.array(cells)
-        chunks = pa.chunked_array(cells)
+        if not hasattr(data, "__arrow_c_stream__"):
+            return pa.array(data)
+        chunks = pa.chunked_array(data)
         return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
     except pa.ArrowException as error:
-        raise TallyError(f"cannot read data {_kind(cells)} through Arrow: {error}") from error
+        raise TallyError(f"cannot read data {describe_type(data)} through Arrow: {error}") from error
 
 
-def _is_nan(cell: Any) -> bool:
+def _is_nan(cell: object) -> bool:
     return (isinstance(cell, float) and cell != cell) or type(cell).__name__ == "NAType"
-
-
-def _kind(value: Any) -> str:
-    return "None" if value is None else f"of type {type(value).__name__}"

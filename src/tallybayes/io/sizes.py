@@ -21,6 +21,12 @@ MAX_BATCH_ROWS = 2**17
 FILES_PER_PART = 2000
 """In a folder where each file is a row, this many files make one part for a worker."""
 
+GATHERED_ROWS = 8192
+"""Small record batches from a stream are joined until they have this many rows, or `BLOCK_BYTES`."""
+
+DATASET_ROWS = 1000
+"""A Hugging Face dataset is asked for this many rows at a time, which is the size that it stores them in."""
+
 REORDERED_BATCH_BYTES = 128 * 2**20
 """The size of a batch of reordered rows. It is far below the 2 GiB that Arrow strings can hold."""
 
