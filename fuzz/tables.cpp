@@ -4,6 +4,7 @@
 
 #include <optional>
 
+#include "attribution.hpp"
 #include "blend.hpp"
 #include "check.hpp"
 #include "counter.hpp"
@@ -89,7 +90,9 @@ void score(FuzzedDataProvider& input, const Table& words, const Table& pairs, Te
         double measures[2];
         held_out.terms(text, own.data(), terms.data(), kFamilies * kTerms, measures);
         CHECK(std::ranges::all_of(terms, finite));
-        held_out.responsible(text, own.data(), coefficients.data(), 0, 1, 3);
+        std::array<Buffer<double>, kFamilies> margins;
+        held_out.append_margins(text, own.data(), coefficients.data(), 0, 1, margins);
+        top_words({&text, 1}, kReading, true, {margins[Words], margins[Pairs], margins[Subwords]}, 3);
     }
 }
 

@@ -1,7 +1,5 @@
 #include "blend.hpp"
 
-#include <numeric>
-
 namespace tally {
 
 Blend::Blend(Table table, bool multilabel, std::span<const double> coefficients)
@@ -86,14 +84,15 @@ size_t HeldOut::terms(std::string_view text, const double* own, float* out, size
     return visited;
 }
 
-std::vector<std::pair<std::string, double>> HeldOut::responsible(std::string_view text, const double* own,
-                                                                 const double* coefficients, size_t favoured,
-                                                                 size_t against, size_t most) {
+void HeldOut::append_margins(std::string_view text, const double* own, const double* coefficients, size_t favoured,
+                             size_t against, std::array<Buffer<double>, kFamilies>& margins) {
     features_.read(text, reading_);
-    std::array<std::vector<double>, kFamilies> margins;
+    const double norm = 1 / std::sqrt(static_cast<double>(std::max<size_t>(features_.bag(Words).size(), 1)));
     for (int family = 0; family < kFamilies; ++family) {
         const std::vector<float> ours(coefficients + family * kTerms, coefficients + (family + 1) * kTerms);
-        margins[family].resize(features_.bag(family).size());
+        const size_t count = features_.bag(family).size();
+        double* out = margins[family].extend(count);
+        std::fill_n(out, count, 0.0);
         each_known(family, own, [&](const Evidence::Terms& terms) {
             auto weight = [&](size_t label) {
                 if (label >= classes()) return 0.0;
@@ -101,26 +100,9 @@ std::vector<std::pair<std::string, double>> HeldOut::responsible(std::string_vie
                 terms.each_weight(ours.data(), [&](u32 holder, float own_part) { sum += holder == label ? own_part : 0; });
                 return sum;
             };
-            margins[family][terms.index] = weight(favoured) - weight(against);
+            out[terms.index] = (weight(favoured) - weight(against)) * norm;
         });
     }
-    std::vector<double>& total = margins[Words];
-    for (size_t i = 0; i < total.size(); ++i)
-        for (u64 key : features_.subwords(i)) total[i] += margins[Subwords][features_.bag(Subwords).index(key)];
-    auto tokens = features_.tokens().keys();
-    for (size_t i = 0; i < margins[Pairs].size(); ++i) {
-        size_t right = features_.bag(Pairs).first(i);
-        for (size_t token : {right ? right - 1 : 0, std::min(right, tokens.size() - 1)})
-            total[features_.bag(Words).index(tokens[token])] += margins[Pairs][i] / 2;
-    }
-    std::vector<size_t> order(total.size());
-    std::iota(order.begin(), order.end(), 0);
-    std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return total[i]; });
-    std::vector<std::pair<std::string, double>> words;
-    const double norm = 1 / std::sqrt(static_cast<double>(std::max<size_t>(total.size(), 1)));
-    for (size_t i : order)
-        if (words.size() < most && total[i] > 0) words.emplace_back(features_.word(i), total[i] * norm);
-    return words;
 }
 
 }  // namespace tally

@@ -34,11 +34,11 @@ class HeldOut {
     // `measures` as Scorer does. Returns how many cells it visited.
     size_t terms(std::string_view text, const double* own, float* out, size_t stride, double* measures);
 
-    // The words that most favour one class over another, best first, each with its share of its pairs.
-    // An index past the classes stands for none. There are kTerms coefficients for each family.
-    std::vector<std::pair<std::string, double>> responsible(std::string_view text, const double* own,
-                                                            const double* coefficients, size_t favoured,
-                                                            size_t against, size_t most);
+    // Appends, for each family, a margin for each of the text's features: its weight for the class `favoured`
+    // less that for `against`. An index past the classes has a weight of zero. There are kTerms coefficients
+    // for each family.
+    void append_margins(std::string_view text, const double* own, const double* coefficients, size_t favoured,
+                        size_t against, std::array<Buffer<double>, kFamilies>& margins);
 
   private:
     template <class Visit>

@@ -55,7 +55,7 @@ def pooled(sets):
         for at, (_, found) in enumerate(sets):
             factors = np.where(text, scales[at], 1)
             single = (factors * shared).astype(np.float32)
-            _, slope, curve = _native.moments(found.terms, found.winners, found.masses, single)
+            _, slope, curve = _native.loss_grad_hessian(found.terms, found.winners, found.masses, single)
             gradient += factors * slope / len(sets)
             hessian += np.outer(factors, factors) * curve / len(sets)
             along = factors * shared * text

@@ -9,7 +9,7 @@ AWKWARD = "aİßΣǅ é\u0301\u0345\u0307\u200d\u200b\u00ad\ufe0f≠½猫ก้�
 
 
 def tokens(text):
-    return _native.tokens(text.encode(errors="surrogatepass"))
+    return _native.tokenise(text.encode(errors="surrogatepass"))
 
 
 def pieces(text, shares, most=1000):
@@ -38,9 +38,9 @@ def test_case_and_spacing_are_kept():
 @given(st.binary() | st.text(AWKWARD).map(str.encode))
 def test_any_bytes_come_back_whole_with_a_shade_for_each_token(text):
     text += b" a"
-    found = pieces(text, [1] * len(_native.tokens(text)))
+    found = pieces(text, [1] * len(_native.tokenise(text)))
     assert "".join(piece for piece, _ in found).encode(errors="surrogateescape") == text
-    assert sum(shade for _, shade in found) == len(_native.tokens(text))
+    assert sum(shade for _, shade in found) == len(_native.tokenise(text))
 
 
 def test_a_long_text_is_cut_to_where_it_weighs_most():

@@ -6,7 +6,7 @@ import pytest
 from modelfile import kinds
 
 from tallybayes import Classifier, TallyError, _native, load, modelfile
-from tallybayes._native import Texts
+from tallybayes._native import StringColumn
 from tallybayes.features.schema import PAIRS, SUBWORDS, WORDS
 from tallybayes.shrinking import shrink
 
@@ -39,7 +39,7 @@ def small(large):
 
 def words(model):
     vocabulary = model.scoring.columns[0].vocabulary
-    return vocabulary.spellings(WORDS, vocabulary.keys(WORDS)).encoded()
+    return vocabulary.spellings(WORDS, vocabulary.keys(WORDS)).to_bytes()
 
 
 @pytest.mark.parametrize("kind", kinds.WHOLE)
@@ -108,11 +108,11 @@ def test_every_kept_feature_is_spelled_and_was_in_the_model(large, small):
     for family in (WORDS, SUBWORDS):
         assert np.array_equal(kept.spellings(family, kept.keys(family)).keys(), kept.keys(family))
     pairs = kept.keys(PAIRS)
-    lefts = kept.spellings(PAIRS, pairs).encoded()
-    assert lefts == full.spellings(PAIRS, pairs).encoded()
+    lefts = kept.spellings(PAIRS, pairs).to_bytes()
+    assert lefts == full.spellings(PAIRS, pairs).to_bytes()
     rights = _native.right_of_pairs(pairs, np.frombuffer(b"".join(lefts), np.uint64))
     assert set(rights.tolist()) <= {_native.EDGE, *kept.keys(WORDS).tolist()}
-    assert kept.spellings(WORDS, Texts.of(["stranger"]).keys()).encoded() == [b""]
+    assert kept.spellings(WORDS, StringColumn.from_strings(["stranger"]).keys()).to_bytes() == [b""]
 
 
 def test_an_explanation_adds_up():

@@ -1,124 +1,319 @@
+"""The compiled module: the loops over bytes and counts, built from `native/`.
+
+A *key* is a feature's 64-bit hash, and its *spelling* is its stored text. A *family* is 0 for words, 1 for
+pairs and 2 for subwords. An *entry* is the count of one feature in one class. With several labels a row, a
+table has one more class than there are labels, and that last class counts every row.
+
+Long calls release the GIL. Arrays whose lengths do not match raise ValueError.
+"""
+
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 from tallybayes._util.typing import Flags, Floats, Ints, Keys
 
+_Bytes: TypeAlias = NDArray[np.uint8]
+_Records: TypeAlias = NDArray[np.uint32]
+
 EDGE: int
+"""The key that stands for the start or the end of the text in a pair."""
 SUM_POINT: int
+"""An exact sum is held as an integer, to be divided by 2 ** SUM_POINT."""
 TERMS: int
-CELL_TERMS: int
+"""How many terms, and so how many coefficients, the `auto` rule has for each family."""
+ENTRY_TERMS: int
+"""How many of those terms come from a feature's entries. The rest, which come last, are of class size."""
 
-class Damaged(ValueError): ...
-class Overdrawn(ValueError): ...
+class CorruptModel(ValueError):
+    """The bytes of a count table are malformed, or hold an impossible count."""
 
-class Reading:
-    whole: bool
-    pairs: bool
-    subwords: bool
-    buckets: int
+class NegativeCount(ValueError):
+    """A subtraction would remove more than was counted."""
+
+class FeatureConfig:
+    """How a column's cells become features. Words are always read, since the other families need them."""
+
+    @property
+    def whole(self) -> bool:
+        """Whether the whole cell is one token, as a category is."""
+    @property
+    def pairs(self) -> bool:
+        """Whether each two neighbouring tokens make a feature."""
+    @property
+    def subwords(self) -> bool:
+        """Whether each word's pieces of 3 to 5 characters are features."""
+    @property
+    def buckets(self) -> int:
+        """How many buckets the pairs are hashed into, or 0 to keep every pair apart."""
     def __init__(
         self, whole: bool = False, pairs: bool = False, subwords: bool = False, buckets: int = 0
-    ) -> None: ...
+    ) -> None:
+        """The defaults read words alone."""
 
-class Texts:
-    @staticmethod
-    def of(cells: Sequence[str | None]) -> Texts: ...
-    @staticmethod
-    def of_bytes(cells: Sequence[bytes | None]) -> Texts: ...
-    @staticmethod
-    def between(starts: Ints, ends: Ints, data: Any) -> Texts: ...
-    @staticmethod
-    def joined(parts: Sequence[Texts]) -> Texts: ...
-    def __len__(self) -> int: ...
-    def __getitem__(self, rows: Ints | slice) -> Texts: ...
-    def encoded(self) -> list[bytes]: ...
-    def longest(self) -> int: ...
-    def sizes(self) -> Ints: ...
-    def keys(self) -> Keys: ...
-    def fingerprints(self, reading: Reading) -> tuple[Keys, Ints]: ...
-    def categories(self) -> Texts: ...
-    def numbers(self) -> tuple[Floats, Ints]: ...
+class StringColumn:
+    """An immutable column of UTF-8 cells, which shares its source's memory. A missing cell is empty."""
 
-class Table:
     @staticmethod
-    def of(keys: Keys, records: Any, classes: int) -> Table: ...
+    def from_strings(cells: Sequence[str | None]) -> StringColumn:
+        """Make a column of strings. Anything but a string or None raises TypeError."""
+    @staticmethod
+    def from_bytes(cells: Sequence[bytes | None]) -> StringColumn:
+        """Make a column of byte strings, which need not be valid UTF-8."""
+    @staticmethod
+    def from_spans(starts: Ints, ends: Ints, data: _Bytes) -> StringColumn:
+        """Make a column whose cell i is `data[starts[i]:ends[i]]`, without copying the bytes."""
+    @staticmethod
+    def concat(parts: Sequence[StringColumn]) -> StringColumn:
+        """Join columns end to end."""
+    def __len__(self) -> int:
+        """The number of cells."""
+    def __getitem__(self, rows: Ints | slice, /) -> StringColumn:
+        """Select cells by non-negative indices, or by a slice with no step."""
+    def to_bytes(self) -> list[bytes]:
+        """A copy of each cell."""
+    def max_size(self) -> int:
+        """The size in bytes of the largest cell, or 0 if there are none."""
+    def sizes(self) -> Ints:
+        """Each cell's size in bytes."""
+    def keys(self) -> Keys:
+        """The key of each cell, taken as one token just as it is."""
+    def fingerprints(self, config: FeatureConfig) -> tuple[Keys, Ints]:
+        """A hash of each cell's tokens in order, and their total size in bytes.
+
+        Cells that no model can tell apart have the same hash.
+        """
+    def to_categories(self) -> StringColumn:
+        """Trim each cell, and write equal values one way: `3.0` becomes `3`, and `TRUE` becomes `true`."""
+    def parse_numbers(self) -> tuple[Floats, Ints]:
+        """Each cell's number (NaN if it has none), and a code for how it is written.
+
+        The codes are 0 empty, 1 no decimal mark, 2 a point, 4 a comma, and 6 not a number; 3 and 5 are a
+        point and a comma that could also group thousands, as in `1,234`.
+        """
+
+class CountTable:
+    """An immutable sparse table of counts by feature and class.
+
+    Each entry has two sums of row weights: of the rows that hold the feature, and of its occurrences.
+    """
+
+    @staticmethod
+    def from_arrays(keys: Keys, records: _Bytes, n_classes: int) -> CountTable:
+        """Make a table over what `arrays` returned, without copying. Bad bytes raise CorruptModel."""
     @property
-    def classes(self) -> int: ...
-    def __len__(self) -> int: ...
-    def arrays(self) -> tuple[Keys, Any]: ...
-    def totals(self, rows: bool) -> Floats: ...
-    def plus(self, other: Table, sign: float) -> Table: ...
-    def relabelled(self, labels: Ints, classes: int) -> Table: ...
-    def counts(self, keys: Keys, rows: bool) -> tuple[Flags, Floats]: ...
-    def cells(self) -> tuple[Ints, Ints, Floats]: ...
-    def spellings(self, keys: Keys) -> Texts: ...
+    def n_classes(self) -> int:
+        """The number of classes."""
+    def __len__(self) -> int:
+        """The number of features."""
+    def arrays(self) -> tuple[Keys, _Bytes]:
+        """The keys in ascending order and their encoded records, as a model file stores them."""
+    def totals(self, rows: bool) -> Floats:
+        """Each class's counts summed over the features: of rows if `rows`, otherwise of occurrences."""
+    def plus(self, other: CountTable, sign: float) -> CountTable:
+        """Add `other` (sign 1) or subtract it (sign -1). Subtracting too much raises NegativeCount."""
+    def relabel(self, labels: Ints, n_classes: int) -> CountTable:
+        """Move class i to index `labels[i]`. Classes with the same index are merged, and -1 drops one."""
+    def lookup(self, keys: Keys, rows: bool) -> tuple[Flags, Floats]:
+        """Which keys the table has, and the counts of just those, by (feature, class).
+
+        The counts are of rows if `rows`, otherwise of occurrences.
+        """
+    def entries(self) -> tuple[Ints, Ints, Floats]:
+        """Every entry's feature index (in the order of the keys), class index and count of rows."""
+    def spellings(self, keys: Keys) -> StringColumn:
+        """Each feature's spelling: a word's bytes, or the 8 bytes of a pair's left key.
+
+        It is empty for a subword, a bucket or an unknown key.
+        """
 
 class Scorer:
+    """Sums the weights of a column's features, through a bounded cache. Threads may share it."""
+
     def __init__(
         self,
-        reading: Reading,
-        make: Callable[[int, Keys], tuple[Flags, Floats]],
-        classes: int,
+        config: FeatureConfig,
+        weight_fn: Callable[[int, Keys], tuple[Flags, Floats]],
+        n_classes: int,
         distinct: bool,
         normalised: bool,
         centred: bool,
         cache_bytes: int,
-    ) -> None: ...
-    def score(self, texts: Texts) -> Floats: ...
-    def rows(self, family: int, keys: Keys, spellings: Texts) -> Floats: ...
+    ) -> None:
+        """`weight_fn(family, keys)` says which keys are known and gives their weights by (feature, class).
 
-class Blend:
-    def __init__(self, table: Table, multilabel: bool, coefficients: Floats) -> None: ...
-    def __call__(self, keys: Keys) -> tuple[Flags, Floats]: ...
+        `distinct` counts a repeated feature once, `normalised` (with `distinct`) divides the sum by the
+        square root of the number of distinct words, and `centred` subtracts each feature's mean weight.
+        """
+    def score(self, texts: StringColumn) -> Floats:
+        """A row for each text: its class scores, the token mass of its known words and of all, and padding.
 
-class Refiner:
-    def __init__(self, classes: int, bias_factor: float, /) -> None: ...
+        A word's token mass is 1, or almost 0 for punctuation.
+        """
+    def rows(self, family: int, keys: Keys, spellings: StringColumn) -> Floats:
+        """The row that `score` adds for each feature.
+
+        Only words need `spellings`, and a word's row includes the weights of its subwords.
+        """
+
+class AutoWeights:
+    """Makes the `auto` rule's weights for one family, on demand, from its counts."""
+
+    def __init__(self, table: CountTable, multilabel: bool, coefficients: Floats) -> None:
+        """There are TERMS coefficients."""
+    def __call__(self, keys: Keys) -> tuple[Flags, Floats]:
+        """Which keys are known, and the weights of just those, by (feature, class)."""
+
+class SvmSolver:
+    """Trains a linear SVM for each class against the rest, by dual coordinate descent, on one thread.
+
+    The caller holds the weights: a float32 row of `stride` numbers for the bias, then for each feature.
+    """
+
+    def __init__(self, n_classes: int, bias_factor: float) -> None:
+        """`bias_factor` is the value of the constant feature that every row has."""
     @property
-    def stride(self) -> int: ...
+    def stride(self) -> int:
+        """The width of a row of weights: the number of classes, rounded up to a multiple of 4."""
     def add_column(
-        self, reading: Reading, keys: Sequence[Keys], factors: Floats, words: Texts, /
-    ) -> None: ...
-    def encode(self, columns: Sequence[Texts], truth: Flags, costs: Floats, /) -> tuple[Any, Ints]: ...
-    def train(
-        self, records: Any, starts: Ints, weights: Floats, afresh: bool, mean: Floats, shares: Floats
-    ) -> None: ...
-    def score(self, records: Any, starts: Ints, weights: Floats, /) -> Floats: ...
+        self, config: FeatureConfig, keys: Sequence[Keys], factors: Floats, words: StringColumn
+    ) -> None:
+        """Add a column's features: `keys` has an array for each family, and `factors` scales each feature.
 
-def tokens(text: bytes, vectors: bool = True) -> list[bytes]: ...
-def regular_records(text: bytes, start: int, separator: str) -> int: ...
-def positions(data: bytes, character: str) -> Ints: ...
-def pair_keys(words: Keys, buckets: int) -> Keys: ...
-def right_of_pairs(pairs: Keys, lefts: Keys) -> Keys: ...
-def bags(texts: Texts, reading: Reading, family: int) -> tuple[Ints, Keys, Floats, Floats]: ...
-def unicode_table() -> tuple[list[tuple[int, int, int]], list[tuple[int, list[int]]]]: ...
+        `words` spells every word whose subwords may count, whether or not it is a feature itself.
+        """
+    def encode(self, columns: Sequence[StringColumn], truth: Flags, costs: Floats) -> tuple[_Records, Ints]:
+        """Encode rows as records, end to end, and give each record's size. `truth` is by (row, class)."""
+    def train(
+        self, records: _Records, starts: Ints, weights: Floats, first_pass: bool, mean: Floats, shares: Floats
+    ) -> None:
+        """Take a step on the record at each of `starts`, changing `records` and `weights` in place.
+
+        `first_pass` starts their dual variables from zero. Unless `shares` is empty, that much of each
+        record's step is also added to `mean`.
+        """
+    def score(self, records: _Records, starts: Ints, weights: Floats) -> Floats:
+        """A row of `stride` scores for the record at each of `starts`."""
+
+# Text
+
+def tokenise(text: bytes, simd: bool = True) -> list[bytes]:
+    """Split UTF-8 text into case-folded, decomposed tokens. Turning `simd` off gives the same tokens."""
+
+def row_features(
+    texts: StringColumn, config: FeatureConfig, family: int
+) -> tuple[Ints, Keys, Floats, Floats]:
+    """Each row's distinct features in one family, first seen first: (bounds, keys, occurrences, presences).
+
+    Row i's are at `bounds[i]:bounds[i + 1]`. A presence is 1, or for a subword the number of distinct words
+    that hold it.
+    """
+
+def pair_keys(words: Keys, buckets: int) -> Keys:
+    """The keys of a text's pairs in order, with one at each edge. No words make no pairs."""
+
+def right_of_pairs(pairs: Keys, lefts: Keys) -> Keys:
+    """The key of each pair's right word, given that of its left word. A bucket has none."""
+
+def unicode_table() -> tuple[list[tuple[int, int, int]], list[tuple[int, list[int]]]]:
+    """The tokeniser's ranges, as (first code point, kind, combining class), and each character's folding.
+
+    The kinds are 0 space, 1 ignored, 2 mark, 3 letter and 4 a token by itself.
+    """
+
+# Files
+
+def valid_csv_prefix(text: bytes, start: int, separator: str) -> int:
+    """The offset at which the whole, correctly quoted records that begin at `start` end."""
+
+def positions(data: bytes, character: str) -> Ints:
+    """The offset of every occurrence of an ASCII character."""
+
+# Counting
+
 def count(
-    texts: Texts, reading: Reading, rows: Ints, labels: Ints, weights: Floats, classes: int
-) -> list[Table]: ...
-def count_subwords(words: Table) -> Table: ...
-def exact_sums(numbers: Floats, rows: Ints, labels: Ints, weights: Floats, classes: int) -> Ints: ...
-def held_out_terms(
-    tables: Sequence[Table],
-    reading: Reading,
+    texts: StringColumn, config: FeatureConfig, rows: Ints, labels: Ints, weights: Floats, n_classes: int
+) -> list[CountTable]:
+    """Count a table of words and, if `config` has pairs, one of pairs.
+
+    Row `rows[i]` is counted in class `labels[i]`, with the weight `weights[rows[i]]`.
+    """
+
+def count_subwords(words: CountTable) -> CountTable:
+    """Make the table of subwords. Each one's counts are the sums of those of the words that hold it."""
+
+def exact_sums(numbers: Floats, rows: Ints, labels: Ints, weights: Floats, n_classes: int) -> Ints:
+    """Each class's weighted sums of x and x², unrounded, by (class, power, digit). NaN is skipped.
+
+    A sum is Σ digit[i] · 2 ** (32 i - SUM_POINT). The other arguments are those of `count`.
+    """
+
+def return_freed_memory() -> None:
+    """Ask the C allocator to give the memory that it has freed back to the operating system."""
+
+# Leave-one-out and attribution
+
+def loo_terms(
+    tables: Sequence[CountTable],
+    config: FeatureConfig,
     multilabel: bool,
-    texts: Texts,
-    own: Floats,
+    texts: StringColumn,
+    removed: Floats,
     terms: Floats,
     first: int,
-) -> tuple[Floats, int]: ...
-def responsible(
-    tables: Sequence[Table],
-    reading: Reading,
+) -> tuple[Floats, int]:
+    """Add each row's `auto` terms, without its own counts, to the float32 `terms[row, class, first:]`.
+
+    `tables` has one for each family, and `removed[row, class]` is the weight that leaves with the row.
+    Returns each row's known and total token mass, and the work done, in entries read.
+    """
+
+def loo_margins(
+    tables: Sequence[CountTable],
+    config: FeatureConfig,
     multilabel: bool,
-    texts: Texts,
-    own: Floats,
+    texts: StringColumn,
+    removed: Floats,
     coefficients: Floats,
     favoured: Ints,
     against: Ints,
-    most: int,
-) -> list[list[tuple[str, float]]]: ...
-def moments(
-    terms: Floats, winners: Ints, masses: Floats, coefficients: Floats
-) -> tuple[float, Floats, Floats]: ...
-def solve(matrix: Floats, vector: Floats) -> Floats: ...
-def best(scores: Floats) -> Ints: ...
-def return_freed_memory() -> None: ...
+) -> list[Floats]:
+    """For each family, each feature's left-out weight for `favoured[row]` less that for `against[row]`.
+
+    Features are in the order of `row_features`, and margins are divided by the square root of the row's
+    number of distinct words. An index past the classes weighs 0, as does a feature that no other row holds.
+    """
+
+def token_shares(text: bytes, config: FeatureConfig, distinct: bool, margins: Sequence[Floats]) -> Floats:
+    """Each token's share of a margin: its word, its subwords, and half of each pair (all of one at an edge).
+
+    `margins` has an array for each family, in the order of `row_features`, or empty if the family adds
+    nothing. With `distinct`, a repeated feature counts once and is divided evenly among its occurrences.
+    """
+
+def top_words(
+    texts: StringColumn, config: FeatureConfig, distinct: bool, margins: Sequence[Floats], most: int
+) -> list[list[tuple[bytes, float]]]:
+    """For each row, the `most` words whose `token_shares` have the largest positive sums, with those sums.
+
+    `margins` runs over all the rows. The largest comes first, and a tie goes to the earlier word.
+    """
+
+# Fitting
+
+def loss_grad_hessian(
+    terms: Floats, targets: Ints, weights: Floats, coefficients: Floats
+) -> tuple[float, Floats, Floats]:
+    """The weighted loss of a softmax regression on `terms[row, candidate, term]`, and its two derivatives.
+
+    `targets` gives each row's right candidate; a lone candidate competes with a candidate 1 whose terms are
+    zero. The number of terms must be a multiple of 8.
+    """
+
+def solve(matrix: Floats, vector: Floats) -> Floats:
+    """Solve a symmetric, positive definite system, with the same result to the last bit on every run."""
+
+def argmax_last(scores: Floats) -> Ints:
+    """The index of the highest score in each row. A tie goes to the last."""

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from tallybayes import counting, training
-from tallybayes._native import Overdrawn
+from tallybayes._native import NegativeCount
 from tallybayes._util.threads import ordered_map
 from tallybayes._util.typing import Flags, Floats, Ints
 from tallybayes.answers import Answers, answered
@@ -100,7 +100,7 @@ def by_model(model: Model, rows: Rows) -> Audit:
     learned = counted.sample
     try:
         tally.minus(counted.tally)
-    except Overdrawn:
+    except NegativeCount:
         examples, learned = _as_learned(examples, tally), None
     if refined:
         notice("a row cannot be taken out of a refinement, so the audit uses the model's counts alone")

@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes import counting
-from tallybayes._native import Table, Texts
+from tallybayes._native import CountTable, StringColumn
 from tallybayes._util.typing import Keys
 from tallybayes.counting import Count, Job, Source
 from tallybayes.errors import TallyError, notice, quoted, require
@@ -240,13 +240,13 @@ def _merge(outcomes: list[_Outcome]) -> _Outcome:
     return _attempt(lambda counts: _Outcome(reduce(Count.plus, counts)), counts)
 
 
-def _table(keys: Keys, records: Any, classes: int) -> Table:
-    return Table.of(np.require(keys, requirements="A"), records, classes)
+def _table(keys: Keys, records: Any, classes: int) -> CountTable:
+    return CountTable.from_arrays(np.require(keys, requirements="A"), records, classes)
 
 
-def _texts(cells: list[bytes]) -> Texts:
-    return Texts.of_bytes(cells)
+def _texts(cells: list[bytes]) -> StringColumn:
+    return StringColumn.from_bytes(cells)
 
 
-copyreg.pickle(Table, lambda table: (_table, (*table.arrays(), table.classes)))
-copyreg.pickle(Texts, lambda texts: (_texts, (texts.encoded(),)))
+copyreg.pickle(CountTable, lambda table: (_table, (*table.arrays(), table.n_classes)))
+copyreg.pickle(StringColumn, lambda texts: (_texts, (texts.to_bytes(),)))

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tallybayes import _native
-from tallybayes._native import Overdrawn, Reading, Table, Texts
+from tallybayes._native import CountTable, FeatureConfig, NegativeCount, StringColumn
 from tallybayes._util import limits
 from tallybayes._util.typing import Floats, Ints, Keys
 from tallybayes.features.schema import SUBWORDS
@@ -23,11 +23,11 @@ Members: TypeAlias = tuple[Ints, Ints, Floats, int]
 class TokenCounts:
     """A text column's words and perhaps pairs, or a category column's values."""
 
-    counted: tuple[Table, ...]
-    subwords: Table | None = None
+    counted: tuple[CountTable, ...]
+    subwords: CountTable | None = None
     """Derived from the words when first needed, and from then on kept in step with them."""
 
-    def table(self, family: int) -> Table:
+    def table(self, family: int) -> CountTable:
         if family != SUBWORDS:
             return self.counted[family]
         if self.subwords is None:
@@ -37,7 +37,7 @@ class TokenCounts:
     def keys(self, family: int) -> Keys:
         return self.table(family).arrays()[0]
 
-    def spellings(self, family: int, keys: Keys) -> Texts:
+    def spellings(self, family: int, keys: Keys) -> StringColumn:
         return self.table(family).spellings(keys)
 
     def plus(self, other: "TokenCounts", sign: int) -> "TokenCounts":
@@ -48,15 +48,15 @@ class TokenCounts:
         return TokenCounts(counted, subwords)
 
     def relabelled(self, slots: Ints, count: int) -> "TokenCounts":
-        counted = tuple(table.relabelled(slots, count) for table in self.counted)
-        return TokenCounts(counted, None if self.subwords is None else self.subwords.relabelled(slots, count))
+        counted = tuple(table.relabel(slots, count) for table in self.counted)
+        return TokenCounts(counted, None if self.subwords is None else self.subwords.relabel(slots, count))
 
 
 @dataclass(frozen=True, eq=False)
 class NumberCounts:
     """A number column's histogram, and its exact sums."""
 
-    histogram: Table
+    histogram: CountTable
     """Each value, with its low `dropped` bits cleared, counted as a category."""
     dropped: int
     sums: tuple[int, ...]
@@ -67,12 +67,12 @@ class NumberCounts:
     def of(values: Floats, members: Members) -> "NumberCounts":
         rows, _, weights, _ = members
         dropped = _bits_to_drop(values[rows[weights[rows] > 0]], 0)
-        [histogram] = _native.count(as_tokens(values, dropped), Reading(whole=True), *members)
+        [histogram] = _native.count(as_tokens(values, dropped), FeatureConfig(whole=True), *members)
         digits = _native.exact_sums(values, *members)
         return NumberCounts(histogram, dropped, _integers(digits[:, 0]), _integers(digits[:, 1]))
 
     @property
-    def counted(self) -> tuple[Table, ...]:
+    def counted(self) -> tuple[CountTable, ...]:
         """The tables, as `TokenCounts` has them."""
         return (self.histogram,)
 
@@ -83,7 +83,7 @@ class NumberCounts:
 
     def plus(self, other: "NumberCounts", sign: int) -> "NumberCounts":
         if sign < 0 and other.dropped > self.dropped:
-            raise Overdrawn("there are more values than were counted")
+            raise NegativeCount("there are more values than were counted")
         dropped = max(self.dropped, other.dropped)
         if sign > 0:
             dropped = _bits_to_drop(np.concatenate([self.values, other.values]), dropped)
@@ -101,7 +101,7 @@ class NumberCounts:
                 new[slot] += total
             return tuple(new[:count])
 
-        histogram = self.histogram.relabelled(slots, count)
+        histogram = self.histogram.relabel(slots, count)
         return NumberCounts(histogram, self.dropped, moved(self.sums), moved(self.squares))
 
     def exact(self) -> Any:
@@ -115,22 +115,22 @@ class NumberCounts:
         most = int(2 * limits.NUMBER**2)
         return all(n * xx >= x * x and 0 <= xx <= n * most for n, x, xx in self.exact())
 
-    def _coarsened(self, dropped: int) -> Table:
+    def _coarsened(self, dropped: int) -> CountTable:
         if dropped == self.dropped:
             return self.histogram
-        features, slots, rows = self.histogram.cells()
+        features, slots, rows = self.histogram.entries()
         tokens = as_tokens(self.values[features], dropped)
-        members = np.arange(len(rows)), slots, rows, self.histogram.classes
-        return _native.count(tokens, Reading(whole=True), *members)[0]
+        members = np.arange(len(rows)), slots, rows, self.histogram.n_classes
+        return _native.count(tokens, FeatureConfig(whole=True), *members)[0]
 
 
 Counts: TypeAlias = TokenCounts | NumberCounts
 
 
-def rows_holding(table: Table, multilabel: bool) -> Floats:
+def rows_holding(table: CountTable, multilabel: bool) -> Floats:
     """The summed weight of the rows that hold each feature, whatever their labels."""
-    features, slots, rows = table.cells()
-    whole = slots == table.classes - 1 if multilabel else slice(None)
+    features, slots, rows = table.entries()
+    whole = slots == table.n_classes - 1 if multilabel else slice(None)
     return np.bincount(features[whole], rows[whole], len(table)).astype(np.float64)
 
 
@@ -146,14 +146,16 @@ def bounds(values: Floats, dropped: int) -> tuple[Floats, Floats]:
     return np.where(values > 0, values, -far) + 0.0, np.where(values < 0, values, far)
 
 
-def as_tokens(values: Floats, dropped: int) -> Texts:
+def as_tokens(values: Floats, dropped: int) -> StringColumn:
     """Each coarsened value's eight bytes, as a category. NaN is an empty cell."""
     starts = np.arange(len(values)) * 8
-    return Texts.between(starts, starts + 8 * ~np.isnan(values), coarsened(values, dropped).view(np.uint8))
+    return StringColumn.from_spans(
+        starts, starts + 8 * ~np.isnan(values), coarsened(values, dropped).view(np.uint8)
+    )
 
 
-def from_tokens(tokens: Texts) -> Floats:
-    return np.frombuffer(b"".join(tokens.encoded()), np.float64)
+def from_tokens(tokens: StringColumn) -> Floats:
+    return np.frombuffer(b"".join(tokens.to_bytes()), np.float64)
 
 
 def _bits_to_drop(values: Floats, least: int) -> int:

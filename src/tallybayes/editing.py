@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from tallybayes import counting
-from tallybayes._native import Overdrawn
+from tallybayes._native import NegativeCount
 from tallybayes.counting import Count, Rows
 from tallybayes.errors import TallyError, listed, notice
 from tallybayes.features.labels import like, run_together
@@ -123,14 +123,14 @@ def _count(model: Model, rows: Rows, sampled: bool = False) -> Count:
 def _less(tally: Tally, other: Tally, action: str, advice: str) -> Tally:
     try:
         return tally.minus(other)
-    except Overdrawn as error:
+    except NegativeCount as error:
         raise TallyError(f"cannot {action} rows that the model has not learned: {error}. {advice}") from error
 
 
 def _holds(tally: Tally, other: Tally) -> bool:
     try:
         tally.minus(other)
-    except Overdrawn:
+    except NegativeCount:
         return False
     return tally.schema.has_text  # A table's values recur, so its counts say little about its rows.
 

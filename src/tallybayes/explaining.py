@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes import _native
-from tallybayes._native import Texts
+from tallybayes._native import StringColumn
 from tallybayes._util.typing import Floats
 from tallybayes.features import display
 from tallybayes.features.rows import Values
@@ -123,7 +123,7 @@ def explain(model: Model, values: list[Values], against: Any = None, label: Any 
             [name] = display.values(column, cells)
             features.append((name, _margin(weights.score(cells)[0, :-2], contrast)))
         else:
-            found, passage = _text(model.schema, column, weights, cells.encoded()[0], contrast)
+            found, passage = _text(model.schema, column, weights, cells.to_bytes()[0], contrast)
             features += found
             passages.append(passage)
     given = sorted(np.flatnonzero(decisions.chosen()[0]).tolist(), key=lambda at: (-scores[at], -at))
@@ -156,8 +156,8 @@ def _number(column: Column, weights: NumberWeights, cells: Floats) -> Iterator[t
 def _text(
     schema: Schema, column: Column, weights: TokenWeights, text: bytes, contrast: Floats
 ) -> tuple[list[tuple[str, float]], Passage]:
-    spellings = _native.tokens(text)
-    tokens, words = [display.readable(token) for token in spellings], Texts.of_bytes(spellings)
+    spellings = _native.tokenise(text)
+    tokens, words = [display.readable(token) for token in spellings], StringColumn.from_bytes(spellings)
     keys = words.keys()
     scale = 1 / np.sqrt(max(len(set(spellings)), 1)) if weights.normalised else 1.0
     families = [(WORDS, keys, tokens)]
@@ -165,7 +165,7 @@ def _text(
         names = [" ".join(pair) for pair in pairwise([display.START, *tokens, display.END])]
         families.append((PAIRS, _native.pair_keys(keys, weights.reading.buckets), names))
     features: Counter[str] = Counter()
-    shares = np.zeros(len(tokens))
+    by_family = [np.zeros(0)] * 3  # A word's row of weights already includes its subwords.
     for family, keys, names in families:
         found, firsts, places, times = np.unique(
             keys, return_index=True, return_inverse=True, return_counts=True
@@ -178,8 +178,6 @@ def _text(
         each = (margins / times if weights.distinct else margins)[places]
         for name, share in zip(names, each.tolist(), strict=True):
             features[display.in_text(schema, column, name)] += share
-        if family == PAIRS:  # A pair with an edge has only one word to share it.
-            each[[0, -1]] *= 2
-            each = (each[:-1] + each[1:]) / 2
-        shares += each
+        by_family[family] = margins[np.argsort(firsts)]
+    shares = _native.token_shares(text, weights.reading, weights.distinct, by_family)
     return list(features.items()), Passage(column.name, text, shares)

@@ -15,8 +15,8 @@ ROUNDING = 2 * np.finfo(np.float64).eps  # How far a score may be off, as a shar
 def best(scores: Floats) -> Ints:
     """The highest-scoring class of each row. An exact tie goes to the last."""
     if scores.ndim == 2:
-        return _native.best(scores)
-    last: Ints = _native.best(scores.reshape(-1, scores.shape[-1])).reshape(scores.shape[:-1])[()]
+        return _native.argmax_last(scores)
+    last: Ints = _native.argmax_last(scores.reshape(-1, scores.shape[-1])).reshape(scores.shape[:-1])[()]
     return last
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from tallybayes import _native
-from tallybayes._native import Overdrawn
+from tallybayes._native import NegativeCount
 from tallybayes._util import limits
 from tallybayes._util.typing import Floats
 from tallybayes.counts import Counts, Members, NumberCounts, TokenCounts
@@ -69,9 +69,9 @@ class Tally:
         return self._over(classes)._combined(other._over(classes), 1)
 
     def minus(self, other: "Tally") -> "Tally":
-        """This tally without `other`. Raises Overdrawn if no set of rows could leave what would be left."""
+        """This tally without `other`. Raises NegativeCount if no set of rows could give the result."""
         if strangers := sorted(set(other.classes) - set(self.classes)):
-            raise Overdrawn(f"the model has no class {listed(strangers)}")
+            raise NegativeCount(f"the model has no class {listed(strangers)}")
         result = self._combined(other._over(self.classes), -1)
         result.check_consistent()
         return result._without_empty_classes()
@@ -125,9 +125,9 @@ class Tally:
 
     def check_consistent(self) -> None:
         if (self.rows < 0).any() or (self.schema.multilabel and self.rows[-1] < self.rows.max()):
-            raise Overdrawn("a class would have fewer than no rows")
+            raise NegativeCount("a class would have fewer than no rows")
         for column, counts in zip(self.schema.columns, self.columns, strict=True):
             most = np.where(self.rows > 0, np.inf, 0) if column.kind == "text" else self.rows
             sound = all((table.totals(rows=True) <= most).all() for table in counts.counted)
             if not sound or (isinstance(counts, NumberCounts) and not counts.is_sound()):
-                raise Overdrawn(f"column {column.name!r} would keep counts that belong to no row")
+                raise NegativeCount(f"column {column.name!r} would keep counts that belong to no row")

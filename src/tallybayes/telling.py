@@ -70,7 +70,7 @@ def _tokens(model: Model, at: int, vocabulary: Vocabulary, most: int) -> Iterato
         if isinstance(model.body, Tally):
             counts = model.body.columns[at]
             assert not isinstance(counts, NumberCounts)
-            strengths = _of_counts(*counts.table(family).cells(), model.body)
+            strengths = _of_counts(*counts.table(family).entries(), model.body)
         else:
             weights = model.scoring.columns[at]
             assert isinstance(weights, TokenWeights)

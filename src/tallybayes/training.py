@@ -95,8 +95,8 @@ def report_leaks(source: MemorySource, model: Model) -> None:
     copies = [name for name in schema.names if name in columns]
     for rows in (slice(32), slice(None)):  # The first few rows clear nearly every column.
         if copies:
-            labels = convert.to_strings(columns[schema.label][rows]).encoded()
-            copies = [name for name in copies if convert.to_strings(columns[name][rows]).encoded() == labels]
+            labels = convert.to_strings(columns[schema.label][rows]).to_bytes()
+            copies = [name for name in copies if convert.to_strings(columns[name][rows]).to_bytes() == labels]
     if copies:
         notice(f"column {listed(copies)} of X equals y, so it gives the answer away; drop it, or use ignore=")
 

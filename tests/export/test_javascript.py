@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tallybayes import Classifier, _native, modelfile
-from tallybayes._native import Reading, Texts
+from tallybayes._native import FeatureConfig, StringColumn
 from tallybayes.export import javascript, packing
 from tallybayes.features.schema import SUBWORDS, WORDS
 from tallybayes.io import convert, numbers
@@ -88,7 +88,7 @@ _TEXTS = st.text(st.sampled_from(_TRICKY) | st.characters(), max_size=40) | st.t
 
 
 def _split(text):
-    return _native.tokens(text.encode(errors="surrogatepass"))
+    return _native.tokenise(text.encode(errors="surrogatepass"))
 
 
 @settings(max_examples=300)
@@ -103,11 +103,13 @@ def test_tokens_and_keys_are_the_native_ones(inside, text):
     text = json.loads(json.dumps(text))  # Two surrogates side by side arrive as one character.
     assert list(map(bytes, tokens)) == _split(text)
     words, pairs, buckets, subwords = ([int(key[:-1]) for key in keys] for keys in found)
-    keys = Texts.of_bytes(_split(text)).keys()
+    keys = StringColumn.from_bytes(_split(text)).keys()
     assert words == keys.tolist()
     assert [pairs, buckets] == [_native.pair_keys(keys, count).tolist() for count in (0, 97)]
-    cell = Texts.of_bytes([text.encode(errors="surrogatepass")])
-    assert set(subwords) == set(_native.bags(cell, Reading(subwords=True), SUBWORDS)[1].tolist())
+    cell = StringColumn.from_bytes([text.encode(errors="surrogatepass")])
+    assert set(subwords) == set(
+        _native.row_features(cell, FeatureConfig(subwords=True), SUBWORDS)[1].tolist()
+    )
 
 
 def test_each_boundary_and_fold_of_the_unicode_table_is_read_alike(inside):
@@ -136,7 +138,7 @@ def test_cells_are_read_as_categories_alike(inside):
         -0.0,
     ]
     values += [0.1, 1e-7, 1e15, 1e10 + 0.5, 1e16, ["a", 1]]
-    assert inside("asCategory", values) == convert.decode(convert.to_strings(values).categories())
+    assert inside("asCategory", values) == convert.decode(convert.to_strings(values).to_categories())
 
 
 _PARTS = [*"0179,.-+e %$€()'\xa0−٣５²x", "000", "234", "NA", "?", "inf"]

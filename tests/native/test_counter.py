@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tallybayes import _native
-from tallybayes._native import Reading, Texts
+from tallybayes._native import FeatureConfig, StringColumn
 
 # Saved models hold these keys, so a change to any needs a new tokeniser version.
 GOLDEN = {
@@ -26,15 +26,15 @@ rows = st.lists(st.tuples(texts, st.integers(0, 3), st.sampled_from([1, 1, 0, 0.
 
 
 def test_keys_never_change():
-    assert Texts.of(list(GOLDEN)).keys().tolist() == list(GOLDEN.values())
-    keys = Texts.of(["a", "the"]).keys()
+    assert StringColumn.from_strings(list(GOLDEN)).keys().tolist() == list(GOLDEN.values())
+    keys = StringColumn.from_strings(["a", "the"]).keys()
     assert _native.pair_keys(keys, 0)[1] == GOLDEN_PAIR
     assert _native.pair_keys(keys, 1000)[1] == GOLDEN_BUCKET
 
 
 @given(st.lists(st.text(max_size=40)))
 def test_keys_follow_the_formula(spellings):
-    assert Texts.of(spellings).keys().tolist() == list(map(naive.key, spellings))
+    assert StringColumn.from_strings(spellings).keys().tolist() == list(map(naive.key, spellings))
 
 
 def presences(text, family, buckets):
@@ -47,8 +47,8 @@ def presences(text, family, buckets):
 @given(texts, st.sampled_from([0, 1, 7]))
 def test_a_text_has_the_naive_features(text, buckets):
     for index, family in enumerate(FAMILIES):
-        _, keys, occurrences, held = _native.bags(
-            Texts.of([text]), Reading(False, True, True, buckets), index
+        _, keys, occurrences, held = _native.row_features(
+            StringColumn.from_strings([text]), FeatureConfig(False, True, True, buckets), index
         )
         expected = Counter(key for _, key in naive.features(text, [family], buckets))
         assert dict(zip(keys.tolist(), occurrences, strict=True)) == expected
@@ -57,7 +57,7 @@ def test_a_text_has_the_naive_features(text, buckets):
 
 def cells(table, rows):
     keys = table.arrays()[0]
-    counts = table.counts(keys, rows=rows)[1]
+    counts = table.lookup(keys, rows=rows)[1]
     assert counts.any(axis=1).all(), "a feature with no counts is kept"
     return {(int(keys[at]), slot): counts[at, slot] for at, slot in zip(*np.nonzero(counts), strict=True)}
 
@@ -65,7 +65,10 @@ def cells(table, rows):
 @given(rows, st.sampled_from([0, 7]))
 def test_tables_hold_the_naive_counts(rows, buckets):
     slots, weights = (np.array([row[at] for row in rows], kind) for at, kind in ((1, np.int64), (2, float)))
-    column, reading = Texts.of([row[0] for row in rows]), Reading(False, True, True, buckets)
+    column, reading = (
+        StringColumn.from_strings([row[0] for row in rows]),
+        FeatureConfig(False, True, True, buckets),
+    )
     tables = _native.count(column, reading, np.arange(len(rows)), slots, weights, 4)
     for family, table in zip(FAMILIES, [*tables, _native.count_subwords(tables[0])], strict=True):
         occurrences, held = Counter(), Counter()
@@ -81,10 +84,10 @@ def test_tables_hold_the_naive_counts(rows, buckets):
 def test_a_table_that_grows_many_times_keeps_every_count_and_spelling():
     random = np.random.default_rng(0)
     drawn, slots = random.zipf(1.1, (3000, 30)) % 10**6, random.integers(0, 300, 3000)
-    column = Texts.of([" ".join(f"w{n}" for n in row) for row in drawn])
-    [table] = _native.count(column, Reading(), np.arange(3000), slots, np.ones(3000), 300)
-    spellings = table.spellings(table.arrays()[0]).encoded()
-    found = {(spellings[at], slot): count for at, slot, count in zip(*table.cells(), strict=True)}
+    column = StringColumn.from_strings([" ".join(f"w{n}" for n in row) for row in drawn])
+    [table] = _native.count(column, FeatureConfig(), np.arange(3000), slots, np.ones(3000), 300)
+    spellings = table.spellings(table.arrays()[0]).to_bytes()
+    found = {(spellings[at], slot): count for at, slot, count in zip(*table.entries(), strict=True)}
     assert found == Counter(
         (b"w%d" % n, slot) for row, slot in zip(drawn, slots, strict=True) for n in set(row)
     )

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tallybayes import Classifier
-from tallybayes._native import Texts
+from tallybayes._native import StringColumn
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +20,7 @@ def test_a_tiny_cache_gives_the_same_scores(tickets, rule, cache_bytes):
     texts, labels = tickets
     model = Classifier(rule=rule, features=None if rule == "auto" else "words,pairs")
     [weights] = model.fit(texts[:250], labels[:250])._model.scoring.columns
-    asked = Texts.of([*texts[200:], " ".join(texts), ""])
+    asked = StringColumn.from_strings([*texts[200:], " ".join(texts), ""])
     cramped = replace(weights, cache_bytes=cache_bytes)
     for _ in range(2):
         np.testing.assert_array_equal(cramped.score(asked), weights.score(asked))

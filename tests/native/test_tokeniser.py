@@ -16,7 +16,7 @@ texts = st.lists(pieces | st.integers(55, 70).map("a".__mul__), max_size=6).map(
 
 
 def native(text, vectors):
-    return [token.decode() for token in _native.tokens(text.encode(errors="surrogatepass"), vectors)]
+    return [token.decode() for token in _native.tokenise(text.encode(errors="surrogatepass"), vectors)]
 
 
 @settings(max_examples=400)
@@ -41,8 +41,8 @@ def test_a_token_may_cross_the_edge_of_a_vector_block(tail):
 @settings(max_examples=200)
 @given(st.lists(st.binary(max_size=8) | ascii_runs.map(str.encode), max_size=6).map(b"".join))
 def test_bytes_that_are_not_utf8_separate_tokens(data):
-    found = _native.tokens(data, True)
-    assert found == _native.tokens(data, False)
+    found = _native.tokenise(data, True)
+    assert found == _native.tokenise(data, False)
     assert [token.decode() for token in found] == naive.tokens(data.decode(errors="surrogateescape"))
 
 

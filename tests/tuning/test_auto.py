@@ -79,7 +79,7 @@ def test_held_out_terms_are_those_of_recounting_without_the_row_and_its_copies(m
     count = counted(texts, sets if multilabel else labels)
     trial = count.sample.trial(count.tally.schema, count.tally.classes)
     found = np.concatenate([part.terms for part in Terms(count.tally).parts(trial)])
-    for terms, text in zip(found, map(bytes.decode, trial.values[0].encoded()), strict=True):
+    for terms, text in zip(found, map(bytes.decode, trial.values[0].to_bytes()), strict=True):
         expected = naive_terms(text, [row for row in rows if row[0] != text], rows, 3, multilabel)
         np.testing.assert_allclose(terms[:, :60], expected, rtol=1e-4, atol=1e-4)
 

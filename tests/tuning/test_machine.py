@@ -5,9 +5,9 @@ import pytest
 from sklearn.svm import LinearSVC
 
 from tallybayes import _native
-from tallybayes._native import Reading, Refiner, Texts
+from tallybayes._native import FeatureConfig, StringColumn, SvmSolver
 
-READING = Reading(pairs=True, subwords=True)
+READING = FeatureConfig(pairs=True, subwords=True)
 NO_MEAN = np.empty(0, np.float32)
 
 
@@ -15,21 +15,21 @@ def problem(classes):
     """A refiner of a text and a category; its rows; their features as a matrix; and the features' factors."""
     rng = np.random.default_rng(classes)
     words = ["refund", "refunds", "funding", "crash", "crashes", "a", "parcel", "cancel", "banana", "猫", "!"]
-    texts = Texts.of([" ".join(rng.choice(words, rng.integers(0, 7))) for _ in range(120)])
-    plans = Texts.of(rng.choice(["free", "team plan", ""], 120).tolist())
-    refiner, factors, blocks = Refiner(classes, 0.5), [[0.5]], [np.ones((120, 1))]
-    for cells, reading, spelled in ((texts, READING, words), (plans, Reading(whole=True), [])):
-        lengths = np.diff(_native.bags(cells, reading, 0)[0]).clip(1)
+    texts = StringColumn.from_strings([" ".join(rng.choice(words, rng.integers(0, 7))) for _ in range(120)])
+    plans = StringColumn.from_strings(rng.choice(["free", "team plan", ""], 120).tolist())
+    refiner, factors, blocks = SvmSolver(classes, 0.5), [[0.5]], [np.ones((120, 1))]
+    for cells, reading, spelled in ((texts, READING, words), (plans, FeatureConfig(whole=True), [])):
+        lengths = np.diff(_native.row_features(cells, reading, 0)[0]).clip(1)
         families = []
         for family in range(3):
-            ends, keys, _, presences = _native.bags(cells, reading, family)
+            ends, keys, _, presences = _native.row_features(cells, reading, family)
             known, places = np.unique(keys, return_inverse=True)
             block = np.zeros((120, len(known)))
             block[np.repeat(np.arange(120), np.diff(ends)), places] = presences
             families.append(known[1:].copy())  # The first is left out, as a rare feature is.
             blocks.append(block[:, 1:] / np.sqrt(lengths)[:, None])
         factors.append(rng.uniform(0.2, 1, sum(map(len, families))).astype(np.float32))
-        refiner.add_column(reading, families, factors[-1], Texts.of(spelled))
+        refiner.add_column(reading, families, factors[-1], StringColumn.from_strings(spelled))
     return refiner, [texts, plans], np.hstack(blocks), np.concatenate(factors)
 
 

@@ -103,7 +103,7 @@ def test_copies_leave_together_whatever_their_labels(rule):
     held = named.held_out(tally, settings, Sample.of(examples, schema).trial(schema, tally.classes))
 
     def contents(values):
-        return list(zip(values[0].encoded(), map(repr, values[1]), values[2].encoded(), strict=True))
+        return list(zip(values[0].to_bytes(), map(repr, values[1]), values[2].to_bytes(), strict=True))
 
     for at, content in enumerate(contents(held.trial.values)):
         rest = [row for row, own in zip(rows, contents(examples.values), strict=True) if own != content]

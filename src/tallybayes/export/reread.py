@@ -49,7 +49,7 @@ def _read(path: str, classes: int, has_numbers: bool) -> dict[str, _Kinds]:
             into = parts[names[name_of[rows[0]]]][kinds[kind_at[rows[0]]]]
             firsts = rows[(batch.first_row + rows) % classes == 0]
             into["weight"].append(fields["weight"][rows])
-            into["key"].append(np.array([int(k[1:] or b"0", 16) for k in keys[firsts].encoded()], np.uint64))
+            into["key"].append(np.array([int(k[1:] or b"0", 16) for k in keys[firsts].to_bytes()], np.uint64))
             for name in figures:
                 into[name].append(fields[name][firsts])
     for column in parts.values():

@@ -87,7 +87,7 @@ def _columns(model: Model, batch: Batch, values: list[Values]) -> list[list[Any]
         if column.kind == "number" and (written is None or convert.to_floats(written) is not None):
             columns.append([None if np.isnan(x) else x for x in read.tolist()])
         elif column.kind == "text":  # A byte that is not UTF-8 separates words, and so does its escape.
-            columns.append([cell.decode(errors="surrogateescape") for cell in read.encoded()])
+            columns.append([cell.decode(errors="surrogateescape") for cell in read.to_bytes()])
         else:
             columns.append(convert.decode(read if written is None else convert.to_strings(written)))
     return columns

@@ -115,7 +115,7 @@ class _Terms:
             raise TallyError(f"the model has lost the spellings of {quoted(column.name)}; export --to js")
         missing = self._add([np.zeros(weights.classes) if weights.missing is None else weights.missing])
         self.columns.append((at, missing, -1, 0.0, 1.0))
-        spellings = [value.decode(errors="surrogateescape") for value in values.encoded()]
+        spellings = [value.decode(errors="surrogateescape") for value in values.to_bytes()]
         for spelling, row in sorted(zip(spellings, weights.score(values)[:, :-2], strict=True)):
             self.categories.append((at, spelling, self._add([row])))
 
@@ -158,7 +158,7 @@ def _cell(at: int, column: Column, weights: ColumnWeights) -> str:
 
 def _is_boolean(weights: TokenWeights) -> bool:
     keys = weights.vocabulary.keys(WORDS)
-    return len(keys) <= 2 and set(weights.vocabulary.spellings(WORDS, keys).encoded()) <= {b"true", b"false"}
+    return len(keys) <= 2 and set(weights.vocabulary.spellings(WORDS, keys).to_bytes()) <= {b"true", b"false"}
 
 
 def _union(selects: Sequence[str]) -> str:

@@ -155,10 +155,10 @@ def _speller(weights: TokenWeights, family: int) -> Callable[[Keys], list[str]]:
         return lambda keys: [" ".join(pair) if all(pair) else "" for pair in spellings.pairs(spell, keys)]
     pieces: dict[int, bytes] = {}  # Counts hold no subword's spelling, so it is found in a word.
     for some, _ in spellings.pieces(spell(WORDS, weights.vocabulary.keys(WORDS))):
-        pieces.update(zip(some.keys().tolist(), some.encoded(), strict=True))
+        pieces.update(zip(some.keys().tolist(), some.to_bytes(), strict=True))
 
     def subwords(keys: Keys) -> list[str]:
-        held = zip(spell(SUBWORDS, keys).encoded(), keys.tolist(), strict=True)
+        held = zip(spell(SUBWORDS, keys).to_bytes(), keys.tolist(), strict=True)
         return [display.readable(spelling or pieces.get(key, b"")) for spelling, key in held]
 
     return subwords

@@ -16,7 +16,7 @@ def readable(spelling: bytes) -> str:
 
 
 def tokens(text: str) -> list[str]:
-    return [readable(token) for token in _native.tokens(text.encode(errors="surrogatepass"))]
+    return [readable(token) for token in _native.tokenise(text.encode(errors="surrogatepass"))]
 
 
 def in_text(schema: Schema, column: Column, feature: str) -> str:

@@ -8,7 +8,7 @@ from itertools import chain
 
 import numpy as np
 
-from tallybayes._native import Texts
+from tallybayes._native import StringColumn
 from tallybayes._util import limits
 from tallybayes._util.typing import Floats
 from tallybayes.errors import TallyError, listed, notice
@@ -137,8 +137,8 @@ def _kind(name: str, parts: list[tuple[Batch, Cells]]) -> tuple[Kind, bool]:
     typed = [floats for _, column in parts if (floats := convert.to_floats(column)) is not None]
     if len(typed) == len(parts) and not np.isnan(np.concatenate(typed)).all():
         return _kind_of_numbers(name, np.concatenate(typed))
-    texts = Texts.of_bytes(
-        [c[:200] for _, column in parts for c in convert.to_strings(column).categories().encoded()]
+    texts = StringColumn.from_bytes(
+        [c[:200] for _, column in parts for c in convert.to_strings(column).to_categories().to_bytes()]
     )
     spellings, codes = convert.factorise(texts)
     found = numbers.parse(spellings, batch.decimal_comma)

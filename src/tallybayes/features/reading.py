@@ -66,12 +66,12 @@ def _column(batch: Batch, name: str | None, column: Column) -> Values:
             return np.full(batch.rows, np.nan)
         return numbers.read(batch, name, ", or train with the column under --category or --ignore")
     texts = convert.to_strings([None] * batch.rows if name is None else batch.columns[name])
-    if texts.longest() > limits.CELL_BYTES:
+    if texts.max_size() > limits.CELL_BYTES:
         raise TallyError(
             f"{batch.where(int(texts.sizes().argmax()))}: the cell in column {column.name!r} is over the "
             f"limit of {limits.CELL_BYTES >> 20} MiB; shorten or split it"
         )
-    return texts.categories() if column.kind == "category" else texts
+    return texts.to_categories() if column.kind == "category" else texts
 
 
 def _weights(batch: Batch, name: str, labelled: Floats) -> Floats:

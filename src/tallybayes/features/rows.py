@@ -8,12 +8,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tallybayes._native import Texts
+from tallybayes._native import StringColumn
 from tallybayes._util.typing import Floats, Ints
 from tallybayes.features.schema import Label
 
 Values: TypeAlias = Any
-"""One column. Text and categories: a `_native.Texts`, where missing is empty. Numbers: float64, or NaN."""
+"""One column. Text and categories: a `StringColumn`, where missing is empty. Numbers: float64, or NaN."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +64,7 @@ class Examples:
         rows = np.concatenate([part.labels.rows + start for part, start in zip(parts, starts, strict=False)])
         codes = np.concatenate([part.labels.indices(classes) for part in parts])
         values = [
-            Texts.joined(pieces) if isinstance(pieces[0], Texts) else np.concatenate(pieces)
+            StringColumn.concat(pieces) if isinstance(pieces[0], StringColumn) else np.concatenate(pieces)
             for pieces in zip(*(part.values for part in parts), strict=True)
         ]
         return Examples(
@@ -84,7 +84,7 @@ def row_bytes(values: list[Values]) -> Ints:
     """About how much memory each row takes."""
     sizes = np.full(len(values[0]), 16 * len(values))
     for column in values:
-        if isinstance(column, Texts):
+        if isinstance(column, StringColumn):
             sizes += column.sizes()
     return sizes
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeAlias
 
-from tallybayes._native import Reading
+from tallybayes._native import FeatureConfig
 
 Kind: TypeAlias = Literal["text", "category", "number"]
 Label: TypeAlias = str | int
@@ -46,11 +46,11 @@ class Schema:
     def names(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns)
 
-    def reading(self, column: Column) -> Reading:
+    def reading(self, column: Column) -> FeatureConfig:
         """How native code makes features of a column's cells."""
         if column.kind != "text":
-            return Reading(whole=True)
-        return Reading(False, "pairs" in self.families, "subwords" in self.families, self.buckets)
+            return FeatureConfig(whole=True)
+        return FeatureConfig(False, "pairs" in self.families, "subwords" in self.families, self.buckets)
 
     def used(self, column: Column) -> tuple[int, ...]:
         """The families that carry weights. A category's values, and a number's, are its words."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tallybayes._native import Texts
+from tallybayes._native import StringColumn
 from tallybayes._util.typing import Flags, Floats, Ints
 from tallybayes.io.batch import Cells
 
@@ -43,11 +43,11 @@ def to_text(cell: Any) -> str:
     return text
 
 
-def decode(texts: Texts) -> list[str]:
-    return [cell.decode(errors="replace") for cell in texts.encoded()]
+def decode(texts: StringColumn) -> list[str]:
+    return [cell.decode(errors="replace") for cell in texts.to_bytes()]
 
 
-def to_strings(cells: Cells) -> Texts:
+def to_strings(cells: Cells) -> StringColumn:
     """Every cell as text. A missing one is empty."""
     if isinstance(cells, np.ndarray):
         if cells.dtype.kind in "biuf":
@@ -55,9 +55,9 @@ def to_strings(cells: Cells) -> Texts:
         cells = _listed(cells)
     if isinstance(cells, list):
         try:
-            return Texts.of(cells)
+            return StringColumn.from_strings(cells)
         except TypeError:
-            return Texts.of([to_text(cell) for cell in cells])
+            return StringColumn.from_strings([to_text(cell) for cell in cells])
     from tallybayes.io import arrow
 
     if (found := arrow_to_numpy(cells)) is not None:
@@ -74,7 +74,7 @@ def to_strings(cells: Cells) -> Texts:
     data, offsets = arrow.spans(cells)
     bounds = offsets.astype(np.int64)
     ends = np.where(is_present(cells), bounds[1:], bounds[:-1]) if cells.null_count else bounds[1:]
-    return Texts.between(bounds[:-1], ends, data)
+    return StringColumn.from_spans(bounds[:-1], ends, data)
 
 
 def to_floats(cells: Cells) -> Floats | None:
@@ -110,7 +110,7 @@ def is_present(cells: "pa.Array") -> Flags:
     return arrow.is_valid(cells)
 
 
-def factorise(column: Texts) -> tuple[list[str], Ints]:
+def factorise(column: StringColumn) -> tuple[list[str], Ints]:
     """The distinct texts, in no useful order, and each cell's index among them."""
     _, firsts, codes = np.unique(column.keys(), return_index=True, return_inverse=True)
     return decode(column[firsts]), codes
@@ -122,7 +122,7 @@ def _listed(cells: Any) -> list[Any]:
     return list((cells.astype(f"{kind}8[us]") if kind in "mM" else cells).tolist())
 
 
-def _spelled_numbers(values: Any, known: Flags | None) -> Texts:
+def _spelled_numbers(values: Any, known: Flags | None) -> StringColumn:
     found, codes = np.unique(values, return_inverse=True)
-    spellings = Texts.of([*map(to_text, found), ""])
+    spellings = StringColumn.from_strings([*map(to_text, found), ""])
     return spellings[codes if known is None else np.where(known, codes, len(found))]

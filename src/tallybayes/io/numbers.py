@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from tallybayes._native import Texts
+from tallybayes._native import StringColumn
 from tallybayes._util import limits
 from tallybayes._util.typing import Flags, Floats, Ints
 from tallybayes.errors import TallyError, quoted
@@ -19,7 +19,7 @@ MISSING = frozenset(
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
 
-# How a cell is written, as `Texts.numbers` reports it. A doubtful mark could also group thousands: 1,234.
+# How a cell is written, as `parse_numbers` reports it. A doubtful mark could also group thousands: 1,234.
 _POINT, _DOUBTFUL_POINT, _COMMA, _DOUBTFUL_COMMA, _OTHERWISE = range(2, 7)
 _GROUPED = re.compile(r"([1-9]\d{0,2}([,. '’])\d{3}(?:\2\d{3})*)((?!\2)[.,]\d*)?")
 _UNIT = r"[$£€¥₹%]"
@@ -43,7 +43,7 @@ def parse(column: Cells, decimal_comma: bool) -> Parsed:
     if (values := convert.to_floats(column)) is not None:
         return Parsed(values, nothing, nothing)
     texts = convert.to_strings(column)
-    values, forms = texts.numbers()
+    values, forms = texts.parse_numbers()
     grouping: set[str] = set()
     percents = nothing
     if len(rows := np.flatnonzero(forms == _OTHERWISE)):
@@ -84,11 +84,11 @@ def read(batch: Batch, name: str, advice: str = "") -> Floats:
     return parsed.values
 
 
-def _unusual(texts: Texts) -> tuple[Floats, Ints, Flags, set[str]]:
+def _unusual(texts: StringColumn) -> tuple[Floats, Ints, Flags, set[str]]:
     """Each cell's value and form, which are percentages, and the marks that plainly group thousands."""
     spellings, codes = convert.factorise(texts)
     bare, units, marks = zip(*map(_undressed, spellings), strict=True)
-    values, forms = Texts.of(bare).numbers()
+    values, forms = StringColumn.from_strings(bare).parse_numbers()
     unit = np.array(units)[codes]
     usual = unit[(unit != "").argmax()]
     readable = (unit == "") | (unit == usual)  # Dollars cannot stand beside euros.

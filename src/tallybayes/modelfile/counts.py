@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes._native import SUM_POINT, Table
+from tallybayes._native import SUM_POINT, CountTable
 from tallybayes._util import limits
 from tallybayes.counts import HISTOGRAM_VALUES, Counts, NumberCounts, TokenCounts, as_tokens
 from tallybayes.features.schema import FAMILIES, SUBWORDS, WORDS, Column, Schema
@@ -13,7 +13,7 @@ from tallybayes.modelfile.container import Packer, Unpacker
 
 
 def pack(counts: Counts, column: Column, schema: Schema, packer: Packer) -> dict[str, Any]:
-    def table(counted: Table) -> list[list[int]]:
+    def table(counted: CountTable) -> list[list[int]]:
         return [packer.add(array) for array in counted.arrays()]
 
     if isinstance(counts, TokenCounts):
@@ -27,9 +27,9 @@ def pack(counts: Counts, column: Column, schema: Schema, packer: Packer) -> dict
 
 
 def unpack(entry: Any, column: Column, schema: Schema, slots: int, file: Unpacker) -> Counts:
-    def table(name: str) -> Table:
+    def table(name: str) -> CountTable:
         keys, records = entry[name]
-        return Table.of(file.array(keys, np.uint64), file.array(records, np.uint8), slots)
+        return CountTable.from_arrays(file.array(keys, np.uint64), file.array(records, np.uint8), slots)
 
     if column.kind != "number":
         tables = {family: table(FAMILIES[family]) for family in _families(column, schema)}

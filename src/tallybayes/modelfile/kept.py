@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from tallybayes import _native
-from tallybayes._native import Reading, Texts
+from tallybayes._native import FeatureConfig, StringColumn
 from tallybayes._util.typing import Flags, Floats, Ints, Keys
 from tallybayes.features.schema import PAIRS, SUBWORDS, WORDS
 from tallybayes.weights.stored import located
@@ -59,14 +59,18 @@ class Kept:
 
     def __init__(
         self,
-        reading: Reading,
+        reading: FeatureConfig,
         words: list[bytes],
         pairs: Keys,
         subwords: list[bytes],
         rows: tuple[SparseRows, ...],
     ) -> None:
         self.words, self.pairs, self.subwords, self.rows = words, pairs, subwords, rows
-        keys = {WORDS: Texts.of_bytes(words).keys(), PAIRS: pairs, SUBWORDS: Texts.of_bytes(subwords).keys()}
+        keys = {
+            WORDS: StringColumn.from_bytes(words).keys(),
+            PAIRS: pairs,
+            SUBWORDS: StringColumn.from_bytes(subwords).keys(),
+        }
         self._lefts = None
         if not reading.buckets:
             tokens = np.append(np.uint64(_native.EDGE), keys[WORDS])
@@ -83,7 +87,7 @@ class Kept:
     def keys(self, family: int) -> Keys:
         return self._keys[family]
 
-    def spellings(self, family: int, keys: Keys) -> Texts:
+    def spellings(self, family: int, keys: Keys) -> StringColumn:
         known, rows = self._found(family, keys)
         spellings = np.full(len(keys), b"", object)
         if family != PAIRS:
@@ -91,7 +95,7 @@ class Kept:
             spellings[known] = np.array([listed[row] for row in rows.tolist()], object)
         elif self._lefts is not None:
             spellings[known] = self._lefts[rows].view("V8").astype(object)
-        return Texts.of_bytes(spellings.tolist())
+        return StringColumn.from_bytes(spellings.tolist())
 
     def _found(self, family: int, keys: Keys) -> tuple[Flags, Ints]:
         known, at = located(self._keys[family], keys)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes._native import Reading
+from tallybayes._native import FeatureConfig
 from tallybayes._util import limits
 from tallybayes._util.typing import Floats, Keys
 from tallybayes.features.schema import FAMILIES, Column, Schema
@@ -118,7 +118,7 @@ class _Block:
         values = self.tokens(reading, numbers=True) if whole(exact, 0, 1) else None
         return NumberWeights(centre, scale, polynomial, missing, edges, steps, values, whole(dropped, 0, 52))
 
-    def tokens(self, reading: Reading, numbers: bool = False) -> TokenWeights:
+    def tokens(self, reading: FeatureConfig, numbers: bool = False) -> TokenWeights:
         distinct, normalised = (bool(whole(flag, 0, 1)) for flag in self.array(np.uint8, 2).tolist())
         missing = self.weights()
         require(len(missing) in (0, self._classes), "an array has the wrong length")

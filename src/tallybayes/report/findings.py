@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from tallybayes._native import Texts
+from tallybayes._native import StringColumn
 from tallybayes._util.typing import Floats
 from tallybayes.evaluation import Outcomes
 from tallybayes.explaining import Explanation, explain
@@ -96,7 +96,10 @@ class Findings:
                 break
             row = int(wrong[at])
             values = [_copied(cells[row : row + 1]) for cells in part.examples.values]
-            content = (held[row], *(v.encoded()[0] if isinstance(v, Texts) else v.tobytes() for v in values))
+            content = (
+                held[row],
+                *(v.to_bytes()[0] if isinstance(v, StringColumn) else v.tobytes() for v in values),
+            )
             where, label = part.batch.where(part.start + row), self._model.classes[disputed[at]]
             kept.setdefault(content, Mistake(float(confidence[at]), where, held[row], label, values))
         self._mistakes = dict(nlargest(MISTAKES, kept.items(), key=lambda item: item[1].confidence))
@@ -104,4 +107,4 @@ class Findings:
 
 def _copied(cells: Values) -> Values:
     """A slice would keep its whole batch in memory."""
-    return Texts.of_bytes(cells.encoded()) if isinstance(cells, Texts) else cells.copy()
+    return StringColumn.from_bytes(cells.to_bytes()) if isinstance(cells, StringColumn) else cells.copy()

@@ -66,7 +66,7 @@ class Tokens:
         """The column at this tolerance, and what is left of `known`."""
         neighbours = self._found.neighbours
         pairs, subwords = (self._chosen(family, tolerance) for family in (PAIRS, SUBWORDS))
-        pieces = self._families[SUBWORDS].spellings[subwords.at].encoded()
+        pieces = self._families[SUBWORDS].spellings[subwords.at].to_bytes()
         codes, none = self._families[PAIRS].keys[pairs.at], SparseRows.of(pairs.rows.base, [])
         inheritance = self._holding([], codes[:0], pieces, (none, none, subwords.rows))
         needed = np.append(True, self._knowing > tolerance)
@@ -83,7 +83,7 @@ class Tokens:
             # Small losses that all lean one way add up over a text, so the kept words share their sum.
             base = word_rows.base + self._lost(words, pairs, subwords) / max(known, self.known / 2)
             word_rows = replace(word_rows, base=_within_range(base, np.float32))
-        spellings = self._families[WORDS].spellings[words.at].encoded()
+        spellings = self._families[WORDS].spellings[words.at].to_bytes()
         return self._holding(spellings, codes, pieces, (word_rows, pairs.rows, subwords.rows)), known
 
     def _chosen(

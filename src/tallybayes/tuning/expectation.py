@@ -56,7 +56,9 @@ def prior_for(terms: Terms, contests: Contests, trial: Trial) -> Prior:
         assert spreads is not None
         families = spreads[place].reshape(len(FAMILIES), -1).clip(0.1)
         if not schema.multilabel:  # The spread of a term of size says only how even the classes are today.
-            families[:, _native.CELL_TERMS :] = families[:, : _native.CELL_TERMS].mean(axis=1, keepdims=True)
+            families[:, _native.ENTRY_TERMS :] = families[:, : _native.ENTRY_TERMS].mean(
+                axis=1, keepdims=True
+            )
         ridge, expected = (TEXT_RIDGE + FEW_ROWS / rows + distortion) * families.ravel() ** 2, mean[place]
         lowest[place] = -np.inf
         if not _is_evident(contests, place, expected):

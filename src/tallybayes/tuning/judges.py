@@ -1,15 +1,13 @@
 """Rows judged by a model that has not seen them, with the words and values behind each verdict."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
 
 from tallybayes import _native
-from tallybayes._native import Texts
-from tallybayes._util.typing import Floats, Ints, Keys
+from tallybayes._util.typing import Floats, Ints
 from tallybayes.counts import TokenCounts
 from tallybayes.features import display
 from tallybayes.features.schema import PAIRS, SUBWORDS, WORDS
@@ -24,7 +22,7 @@ from tallybayes.weights.blend import Recipe, class_bias
 
 MOST_REASONS = 5
 
-Words: TypeAlias = list[list[tuple[str, float]]]
+Words: TypeAlias = list[list[tuple[bytes, float]]]
 """For each row, some of its words and what each adds to the margin."""
 
 
@@ -53,9 +51,7 @@ class Judge(ABC):
         for at, (column, cells) in enumerate(zip(schema.columns, trial.values, strict=True)):
             if column.kind == "text":
                 for reasons, words in zip(found, self.words(at, trial, favoured, against), strict=True):
-                    reasons += [
-                        (display.in_text(schema, column, display.readable(w.encode())), m) for w, m in words
-                    ]
+                    reasons += [(display.in_text(schema, column, display.readable(w)), m) for w, m in words]
                 continue
             margins = (self.added(at, trial) * contrast).sum(axis=1)
             [rows] = np.nonzero(margins > 0)
@@ -96,7 +92,7 @@ class BlendJudge(Judge):
         column, counts = schema.columns[at], tally.columns[at]
         assert isinstance(counts, TokenCounts)
         values, own = trial.part(0, len(trial), tally)
-        return _native.responsible(
+        margins = _native.loo_margins(
             tables(tally, column, counts),
             schema.reading(column),
             schema.multilabel,
@@ -105,8 +101,8 @@ class BlendJudge(Judge):
             np.array(self.recipe.columns[at]),
             favoured,
             against,
-            MOST_REASONS,
         )
+        return _native.top_words(values[at], schema.reading(column), True, margins, MOST_REASONS)
 
     def added(self, at: int, trial: Trial) -> Floats:
         return self._alone[at].scores(replace(trial, values=[trial.values[at]]))[0]
@@ -137,15 +133,15 @@ class NamedJudge(Judge):
         column, (values, own) = self._named.columns[at], trial.part(0, len(trial), self.tally)
         assert not isinstance(column, Numbers)
         without, contrast = TokensWithout(column, values[at], own), self._contrast(favoured, against)
-        by_family = [
-            _by_row(bag.rows, bag.keys, without.margins(family, self.alpha, contrast) / bag.times, len(own))
-            for family, bag in without.bags.items()
+        margins = [
+            without.margins(family, self.alpha, contrast) / without.bags[family].amounts
             if family in column.used
+            else np.zeros(0)
+            for family in (WORDS, PAIRS, SUBWORDS)
         ]
-        return [
-            _strongest(text, column.reading, dict(zip(column.used, margins, strict=True)))
-            for text, *margins in zip(values[at].encoded(), *by_family, strict=True)
-        ]
+        return _native.top_words(
+            values[at], column.reading, column.rule == "bernoulli", margins, MOST_REASONS
+        )
 
     def added(self, at: int, trial: Trial) -> Floats:
         column, (values, own) = self._named.columns[at], trial.part(0, len(trial), self.tally)
@@ -153,38 +149,3 @@ class NamedJudge(Judge):
             return self._named.gains[at] * column.scores(values[at], own).T
         added: Floats = TokensWithout(column, values[at], own).scores([self.alpha])[0]
         return self._named.gains[at] * added.T
-
-
-def _by_row(rows: Ints, keys: Keys, margins: Floats, count: int) -> Iterator[tuple[Keys, Floats]]:
-    """Each row's keys, sorted, and their margins."""
-    order, cuts = np.lexsort((keys, rows)), np.searchsorted(rows, np.arange(1, count))
-    return zip(np.split(keys[order], cuts), np.split(margins[order], cuts), strict=True)
-
-
-def _strongest(
-    text: bytes, reading: _native.Reading, families: dict[int, tuple[Keys, Floats]]
-) -> list[tuple[str, float]]:
-    """The words that add most, each with its pieces and half of its pairs. Margins are per occurrence."""
-
-    def margins(family: int, keys: Keys) -> Floats:
-        known, found = families[family]
-        return found[np.searchsorted(known, keys)]
-
-    if not (spellings := _native.tokens(text)):
-        return []
-    tokens = Texts.of_bytes(spellings)
-    keys = tokens.keys()
-    shares = margins(WORDS, keys) if WORDS in families else np.zeros(len(keys))
-    if PAIRS in families:
-        halves = margins(PAIRS, _native.pair_keys(keys, reading.buckets)) / 2
-        halves[[0, -1]] *= 2  # A pair with an edge has only one word to share it.
-        shares += halves[:-1] + halves[1:]
-    if SUBWORDS in families:
-        ends, pieces, _, _ = _native.bags(tokens, reading, SUBWORDS)
-        shares += np.bincount(
-            np.repeat(np.arange(len(keys)), np.diff(ends)), margins(SUBWORDS, pieces), len(keys)
-        )
-    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
-    totals = np.bincount(places, shares)
-    best = np.lexsort((firsts, -totals))[:MOST_REASONS]
-    return [(spellings[firsts[at]].decode(errors="replace"), totals[at]) for at in best if totals[at] > 0]

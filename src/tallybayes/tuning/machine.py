@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes._native import Refiner, Texts
+from tallybayes._native import StringColumn, SvmSolver
 from tallybayes._util.typing import Flags, Floats, Ints, Keys
 from tallybayes.counts import TokenCounts, as_tokens, rows_holding
 from tallybayes.errors import TallyError
@@ -56,11 +56,11 @@ class Machine:
             for column, counts, edges in zip(schema.columns, tally.columns, self._edges, strict=True)
         ]
         self._marginal = np.concatenate([[False], *(f.marginal for column in self._columns for f in column)])
-        self._native = Refiner(len(tally.classes), _BIAS_FACTOR)
+        self._native = SvmSolver(len(tally.classes), _BIAS_FACTOR)
         self._weights, self._mean = _allocated(len(self._marginal), self._native.stride, len(tally.classes))
         self._span = self._left = 0  # The steps that the mean is over, and how many of them are to come.
         for column, counts, families in zip(schema.columns, tally.columns, self._columns, strict=True):
-            words = Texts.of([])
+            words = StringColumn.from_strings([])
             if isinstance(counts, TokenCounts) and SUBWORDS in schema.used(column):
                 words = counts.spellings(WORDS, counts.keys(WORDS))
             factors = np.concatenate([family.factors for family in families]).astype(np.float32)
@@ -140,7 +140,7 @@ def _bins(edges: Any) -> list[_Family]:
     return [_Family(keys, np.full(len(keys), _CELL_FACTOR), np.zeros(len(keys), bool)), _NONE, _NONE]
 
 
-def _bin_tokens(numbers: Floats, edges: Floats) -> Texts:
+def _bin_tokens(numbers: Floats, edges: Floats) -> StringColumn:
     return as_tokens(np.where(np.isnan(numbers), np.nan, np.searchsorted(edges, numbers, "right")), 0)
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from tallybayes import _native, rules
-from tallybayes._native import Reading, Table, Texts
+from tallybayes._native import CountTable, FeatureConfig, StringColumn
 from tallybayes._util.typing import Flags, Floats, Ints, Keys
 from tallybayes.counts import TokenCounts
 from tallybayes.features.schema import WORDS, Column
@@ -16,7 +16,7 @@ from tallybayes.weights.sides import sides, verdict
 
 _BLOCK_COUNTS = 2**16  # Small enough to stay in the processor's cache.
 # What `substance` in native/features.hpp makes of punctuation.
-_MARKS = Texts.of([mark for mark in map(chr, range(128)) if not mark.isalnum()]).keys()
+_MARKS = StringColumn.from_strings([mark for mark in map(chr, range(128)) if not mark.isalnum()]).keys()
 _MARK_SUBSTANCE = 2.0**-24
 
 
@@ -24,7 +24,7 @@ _MARK_SUBSTANCE = 2.0**-24
 class Bag:
     """The distinct features that one family finds in each of some rows, end to end."""
 
-    table: Table
+    table: CountTable
     by_rows: bool
     own: Floats
     """For each row and slot, the weight that leaves with the row."""
@@ -36,19 +36,26 @@ class Bag:
     """How often it occurs there."""
 
     @staticmethod
-    def of(table: Table, cells: Texts, reading: Reading, family: int, by_rows: bool, own: Floats) -> "Bag":
-        ends, keys, occurrences, presences = _native.bags(cells, reading, family)
+    def of(
+        table: CountTable,
+        cells: StringColumn,
+        reading: FeatureConfig,
+        family: int,
+        by_rows: bool,
+        own: Floats,
+    ) -> "Bag":
+        ends, keys, occurrences, presences = _native.row_features(cells, reading, family)
         rows = np.repeat(np.arange(len(cells)), np.diff(ends))
         return Bag(table, by_rows, own, rows, keys, presences if by_rows else occurrences, occurrences)
 
     def blocks(self) -> Iterator[tuple[slice, Floats, Floats]]:
         """A few features at a time, with their counts by (feature, slot): in all rows, and in the others."""
-        step = max(_BLOCK_COUNTS // self.table.classes, 1)
+        step = max(_BLOCK_COUNTS // self.table.n_classes, 1)
         for start in range(0, len(self.keys), step):
             some = slice(start, start + step)
-            counted, found = self.table.counts(self.keys[some], rows=self.by_rows)
+            counted, found = self.table.lookup(self.keys[some], rows=self.by_rows)
             if not counted.all():
-                found, present = np.zeros((len(counted), self.table.classes)), found
+                found, present = np.zeros((len(counted), self.table.n_classes)), found
                 found[counted] = present
             yield some, found, found - self.own[self.rows[some]] * self.amounts[some, None]
 
@@ -82,7 +89,7 @@ class Tokens:
 class TokensWithout:
     """A column's cells in some rows, each with the counts that are left without it."""
 
-    def __init__(self, column: Tokens, cells: Texts, own: Floats) -> None:
+    def __init__(self, column: Tokens, cells: StringColumn, own: Floats) -> None:
         tally, by_rows = column.tally, column.rule == "bernoulli"
         self.column, self.own, self.multilabel = column, own, tally.schema.multilabel
         self.bags = {
@@ -158,8 +165,8 @@ class _Absences:
     features have each.
     """
 
-    def __init__(self, table: Table, rows: Floats, multilabel: bool) -> None:
-        features, slots, counts = table.cells()
+    def __init__(self, table: CountTable, rows: Floats, multilabel: bool) -> None:
+        features, slots, counts = table.entries()
         classes = len(rows) - multilabel
         order = np.argsort(slots, kind="stable")
         cells = np.split(order, np.searchsorted(slots[order], np.arange(1, len(rows))))

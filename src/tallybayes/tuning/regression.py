@@ -51,7 +51,7 @@ def fit(contests: Contests, prior: Prior) -> tuple[Floats, Floats]:
 
     def measure(at: Floats) -> tuple[float, Floats, Floats]:
         single = at.astype(np.float32)
-        found = [_native.moments(contests.terms, contests.winners, mass, single) for mass in masses]
+        found = [_native.loss_grad_hessian(contests.terms, contests.winners, mass, single) for mass in masses]
         losses, gradients, hessians = zip(*found, strict=True)
         pull = _times(prior.precision, at - prior.mean)
         loss = sum(losses) + float((pull * (at - prior.mean)).sum()) / 2

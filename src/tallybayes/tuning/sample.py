@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes._native import Texts
+from tallybayes._native import StringColumn
 from tallybayes._util import limits
 from tallybayes._util.typing import Flags, Floats, Ints, Keys
 from tallybayes.features.rows import Examples, Values
@@ -43,7 +43,7 @@ class Sample:
         hashes, sizes = fingerprints(examples.values, schema)
         labels = examples.labels
         label_hashes = np.zeros(len(examples), np.uint64)
-        keys = Texts.of([str(label) for label in labels.classes]).keys()
+        keys = StringColumn.from_strings([str(label) for label in labels.classes]).keys()
         np.add.at(label_hashes, labels.rows, keys[labels.codes])
         rows, weights, copies = _entries(
             hashes, label_hashes, sizes, examples.weights, np.ones(len(sizes), int), schema
@@ -52,7 +52,7 @@ class Sample:
         starts, stops = (np.searchsorted(labels.rows, rows, side).tolist() for side in ("left", "right"))
         sets = _objects([tuple(names[start:stop]) for start, stop in zip(starts, stops, strict=True)])
         values = [
-            c[rows] if isinstance(c, np.ndarray) else _objects(c[rows].encoded()) for c in examples.values
+            c[rows] if isinstance(c, np.ndarray) else _objects(c[rows].to_bytes()) for c in examples.values
         ]
         return Sample(hashes[rows], label_hashes[rows], sizes[rows], weights, copies, sets, values)
 
@@ -99,7 +99,8 @@ class Sample:
         rows = np.repeat(np.arange(len(sets)), np.fromiter(map(len, sets), int, len(sets)))
         codes = np.array([index.get(label, -1) for label in chain.from_iterable(sets)], np.int64)
         values = [
-            Texts.of_bytes(c[entries].tolist()) if c.dtype == object else c[entries] for c in self.values
+            StringColumn.from_bytes(c[entries].tolist()) if c.dtype == object else c[entries]
+            for c in self.values
         ]
         return Trial(
             values, rows[codes >= 0], codes[codes >= 0], groups, taken * counted, masses, copies, folds

@@ -7,7 +7,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from tallybayes._native import Texts
+from tallybayes._native import StringColumn
 from tallybayes._util.typing import Ints, Keys
 from tallybayes.errors import TallyError
 from tallybayes.features.rows import Examples, Labels, Values, even_parts
@@ -63,8 +63,8 @@ class Spool:
                 codes[labels.codes[labelled]],
             )
             for cells in (column[kept] for column in part.values):
-                if isinstance(cells, Texts):
-                    self._save(cells.sizes(), np.frombuffer(b"".join(cells.encoded()), np.uint8))
+                if isinstance(cells, StringColumn):
+                    self._save(cells.sizes(), np.frombuffer(b"".join(cells.to_bytes()), np.uint8))
                 else:
                     self._save(cells)
             self._parts += 1
@@ -87,7 +87,7 @@ class Spool:
         if first.dtype == np.float64:
             return first
         ends = np.cumsum(first)
-        return Texts.between(ends - first, ends, self._load())
+        return StringColumn.from_spans(ends - first, ends, self._load())
 
     def _save(self, *arrays: Any) -> None:
         with _reported():

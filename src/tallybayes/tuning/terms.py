@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallybayes import _native
-from tallybayes._native import Table, Texts
+from tallybayes._native import CountTable, StringColumn
 from tallybayes._util.typing import Floats
 from tallybayes.counts import NumberCounts, TokenCounts, as_tokens
 from tallybayes.features.schema import FAMILIES, WORDS, Column
@@ -93,7 +93,7 @@ class Terms:
                     measures += np.column_stack([filled & (found > own).any(axis=1), filled])
                 else:
                     reading, multilabel = tally.schema.reading(column), tally.schema.multilabel
-                    known, cells_read = _native.held_out_terms(
+                    known, cells_read = _native.loo_terms(
                         tables(tally, column, counts), reading, multilabel, cells, own, terms, place.start
                     )
                     measures += known
@@ -103,7 +103,7 @@ class Terms:
             yield Part(slice(start, start + len(own)), terms, measures, visited)
 
 
-def tables(tally: Tally, column: Column, counts: TokenCounts) -> list[Table]:
+def tables(tally: Tally, column: Column, counts: TokenCounts) -> list[CountTable]:
     """A table for each family. The words stand in for any that the column lacks, and are not read."""
     used = tally.schema.used(column)
     return [counts.table(family if family in used else WORDS) for family in range(len(FAMILIES))]
@@ -115,9 +115,9 @@ def weighed(terms: Floats, coefficients: Floats) -> Floats:
     return scores.astype(np.float64)
 
 
-def _alike(table: Table, cells: Texts, tally: Tally) -> Floats:
+def _alike(table: CountTable, cells: StringColumn, tally: Tally) -> Floats:
     """Each slot's rows that have a cell's value, or that lack a value as it does."""
-    known, counts = table.counts(cells.keys(), rows=True)
+    known, counts = table.lookup(cells.keys(), rows=True)
     found = np.zeros((len(cells), len(tally.rows)))
     found[known] = counts
     found[cells.sizes() == 0] = blend.missing_counts(table, tally)

@@ -11,7 +11,7 @@ from itertools import repeat
 import numpy as np
 
 from tallybayes import _native, rules
-from tallybayes._native import Reading, Table
+from tallybayes._native import CountTable, FeatureConfig
 from tallybayes._util.typing import Flags, Floats, Keys
 from tallybayes.counts import NumberCounts, TokenCounts
 from tallybayes.features.schema import FAMILIES, WORDS, Column, Label
@@ -56,7 +56,7 @@ def value_term(counts: Floats, tally: Tally) -> Floats:
     return verdict(np.log((found + _PULL * prior) / ((found.sum(axis=0) + _PULL) * prior)), multilabel).T
 
 
-def missing_counts(table: Table, tally: Tally) -> Floats:
+def missing_counts(table: CountTable, tally: Tally) -> Floats:
     return (tally.rows - table.totals(rows=True))[None]
 
 
@@ -92,7 +92,7 @@ def scoring(tally: Tally, settings: Settings, recipe: Recipe) -> Scoring:
 def _text(tally: Tally, column: Column, counts: TokenCounts, coefficients: Floats) -> TokenWeights:
     schema = tally.schema
     blends = {
-        family: _native.Blend(counts.table(family), schema.multilabel, coefficients[family])
+        family: _native.AutoWeights(counts.table(family), schema.multilabel, coefficients[family])
         for family in {WORDS, *schema.used(column)}
     }
     return TokenWeights(
@@ -109,12 +109,12 @@ def _text(tally: Tally, column: Column, counts: TokenCounts, coefficients: Float
 
 def _values(tally: Tally, counts: TokenCounts, coefficient: float, missing: Floats | None) -> TokenWeights:
     def make(family: int, keys: Keys) -> tuple[Flags, Floats]:
-        known, found = counts.table(family).counts(keys, rows=True)
+        known, found = counts.table(family).lookup(keys, rows=True)
         return known, np.multiply(value_term(found, tally), coefficient, order="C")
 
     centred, cache = not tally.schema.multilabel, cache_share(tally.schema)
     return TokenWeights(
-        Reading(whole=True), make, counts, len(tally.classes), centred, cache, missing=missing
+        FeatureConfig(whole=True), make, counts, len(tally.classes), centred, cache, missing=missing
     )
 
 

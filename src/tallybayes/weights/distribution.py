@@ -49,8 +49,8 @@ class Moments:
 
 def quantile_bins(counts: NumberCounts, multilabel: bool, bins: int) -> tuple[Floats, Floats]:
     """The edges between up to `bins` bins of about equal rows, and each slot's rows in each bin."""
-    features, slots, rows = counts.histogram.cells()
-    values, count = counts.values, counts.histogram.classes
+    features, slots, rows = counts.histogram.entries()
+    values, count = counts.values, counts.histogram.n_classes
     order = np.argsort(values)
     whole = slots == count - 1 if multilabel else slice(None)
     sizes = np.bincount(features[whole], rows[whole], len(values))[order]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tallybayes import rules
-from tallybayes._native import Table
+from tallybayes._native import CountTable
 from tallybayes._util.typing import Flags, Floats, Keys
 from tallybayes.counts import NumberCounts, TokenCounts
 from tallybayes.features.schema import Column
@@ -34,9 +34,9 @@ def scoring(tally: Tally, settings: Settings) -> Scoring:
     return Scoring(tuple(columns), bias, sharpness)
 
 
-def absences(table: Table, rows: Floats, multilabel: bool, alpha: float) -> Floats:
+def absences(table: CountTable, rows: Floats, multilabel: bool, alpha: float) -> Floats:
     """Σ log (1 − a) over all the features, in time that follows the cells and not features × classes."""
-    features, slots, counts = table.cells()
+    features, slots, counts = table.entries()
     counts = np.minimum(counts, rows[slots])
     gains = rules.absence(counts, rows[slots], alpha) - rules.absence(0 * counts, rows[slots], alpha)
     sums: Floats = len(table) * rules.absence(0 * rows, rows, alpha) + np.bincount(slots, gains, len(rows))
@@ -65,7 +65,7 @@ def _tokens(
     totals = sides(pooled, schema.multilabel)[..., None]
 
     def make(family: int, keys: Keys) -> tuple[Flags, Floats]:
-        known, found = counts.table(family).counts(keys, rows=by_rows)
+        known, found = counts.table(family).lookup(keys, rows=by_rows)
         if family not in used:  # Words are counted even so, since the other families come from them.
             return known, np.zeros((len(found), classes))
         found = sides(found.T, schema.multilabel).clip(0, totals)

@@ -6,7 +6,7 @@ from typing import Protocol, TypeAlias
 
 import numpy as np
 
-from tallybayes._native import Reading, Scorer, Texts
+from tallybayes._native import FeatureConfig, Scorer, StringColumn
 from tallybayes._util.typing import Flags, Floats, Ints, Keys
 from tallybayes.counts import as_tokens
 from tallybayes.features.rows import Values
@@ -23,7 +23,7 @@ class Vocabulary(Protocol):
     def keys(self, family: int) -> Keys:
         """All the known features of a family that the reading has, in ascending order."""
 
-    def spellings(self, family: int, keys: Keys) -> Texts:
+    def spellings(self, family: int, keys: Keys) -> StringColumn:
         """A word's or a value's bytes, or a pair's left key. Empty where none is kept, as for a bucket."""
 
 
@@ -31,7 +31,7 @@ class Vocabulary(Protocol):
 class TokenWeights:
     """The weights of a text or category column, made on demand behind a bounded cache."""
 
-    reading: Reading
+    reading: FeatureConfig
     make: Make
     vocabulary: Vocabulary
     classes: int
@@ -57,16 +57,18 @@ class TokenWeights:
             self.cache_bytes,
         )
 
-    def score(self, texts: Texts) -> Floats:
+    def score(self, texts: StringColumn) -> Floats:
         """A score for each class, then how much of the cell is known and how much there is."""
         sums = self._scorer.score(texts)[:, : self.classes + 2]
         if self.missing is not None:
             sums[texts.sizes() == 0, :-2] += self.missing
         return sums
 
-    def rows(self, family: int, keys: Keys, spellings: Texts | None = None) -> Floats:
+    def rows(self, family: int, keys: Keys, spellings: StringColumn | None = None) -> Floats:
         """Exactly what `score` adds for each feature. Words need spellings, and include their subwords."""
-        rows = self._scorer.rows(family, keys, Texts.of([]) if spellings is None else spellings)
+        rows = self._scorer.rows(
+            family, keys, StringColumn.from_strings([]) if spellings is None else spellings
+        )
         return rows[:, : self.classes].astype(np.float64)
 
 

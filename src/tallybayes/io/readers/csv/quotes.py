@@ -41,7 +41,7 @@ class Quoting:
         pieces: list[bytes | memoryview] = []
         start, broken = 0, False
         while start < len(data):
-            end = _native.regular_records(data, start, self._separator.decode())
+            end = _native.valid_csv_prefix(data, start, self._separator.decode())
             if not start and end == len(data):
                 return Records(data, b"", False)
             pieces.append(memoryview(data)[start:end])
