@@ -25,6 +25,19 @@ def spreadsheet_safe(text: str) -> str:
     return text
 
 
+def round_for_display(value: float) -> float:
+    """Round to three decimals, but never to a 0 or a 1, which would read as certainty.
+
+    So 0.9996 becomes 0.999, and a value below 0.001 keeps two significant digits.
+    """
+    size = abs(value)
+    if size < 0.001:
+        return float(f"{value:.2g}")
+    if round(size, 3) == 1 and size != 1:
+        return math.copysign(0.999 if size < 1 else 1.001, value)
+    return round(value, 3)
+
+
 def number(value: float) -> str:
     """The shortest digits that read back exactly, laid out as Arrow lays them out."""
     if not math.isfinite(value):

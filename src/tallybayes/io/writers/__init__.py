@@ -16,7 +16,7 @@ from tallybayes.io import detect
 from tallybayes.io.batch import Batch
 from tallybayes.io.compression import extensions, write_compressed
 from tallybayes.io.writers import formats
-from tallybayes.io.writers.output_columns import OutputColumn
+from tallybayes.io.writers.output_columns import OutputColumn, round_floats
 
 OUTPUT_FORMATS = ("csv", "tsv", "jsonl", "parquet", "lines", "mbox")
 
@@ -80,6 +80,8 @@ class Writer:
         if isinstance(self._encoder, formats.Parquet):
             self._encoder.write(batch, added, keep)
             return
+        if self._terminal:
+            added = {name: round_floats(column) for name, column in added.items()}
         for data in self._encoder.encode(batch, added, keep):
             write_compressed(self._file, data, self._codec)
         self._file.flush()

@@ -35,6 +35,21 @@ class NumberLists:
 OutputColumn: TypeAlias = "Floats | Ints | Flags | list[str] | DictionaryColumn | NumberLists"
 
 
+def round_floats(column: OutputColumn) -> OutputColumn:
+    """Shorten a column of floats, or of lists of them, for a person to read. Return any other as it is."""
+    if isinstance(column, NumberLists):
+        return NumberLists(_round_each(column.values), column.offsets)
+    if isinstance(column, np.ndarray) and column.dtype.kind == "f":
+        return _round_each(column)
+    return column
+
+
+def _round_each(values: np.ndarray[Any, Any]) -> Floats:
+    from tallybayes.io.format_value import round_for_display
+
+    return np.array([round_for_display(value) for value in values.tolist()], np.float64)
+
+
 def to_python(column: OutputColumn) -> list[Any]:
     """The column's cells as plain values."""
     if isinstance(column, list):
