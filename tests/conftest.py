@@ -7,6 +7,8 @@ from hypothesis import settings
 
 from tallybayes import cli
 
+pytest_plugins = ["support.export_models", "support.sql"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 

@@ -1,30 +1,10 @@
-"""Models saved by earlier releases open whole, and answer as they did."""
+"""Each version of the format has its golden files."""
 
-import json
 from pathlib import Path
 
-import numpy as np
-import pytest
-
-from tallybayes import load
 from tallybayes.modelfile.container import VERSION
 
 FILES = sorted((Path(__file__).parent / "golden").glob("*.tally"))
-
-
-@pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
-def test_a_saved_model_answers_as_it_did(path, tmp_path):
-    expected = json.loads(path.with_suffix(".json").read_text())
-    load(path).save(tmp_path / "again.tally")
-    for model in (load(path), load(tmp_path / "again.tally")):
-        info = json.loads(json.dumps(model.info()))
-        assert {name: info[name] for name in expected["info"]} == expected["info"]
-        np.testing.assert_allclose(
-            model.predict_proba(expected["rows"]), expected["probabilities"], atol=1e-6
-        )
-        assert (
-            model.answers(expected["rows"]).select(["predicted", "sure"]).to_pydict() == expected["answers"]
-        )
 
 
 def test_each_kind_has_a_file_of_the_current_version():

@@ -6,7 +6,8 @@ import zlib
 
 import numpy as np
 import pytest
-from modelfile import documented, kinds, lying
+from modelfile import kinds, lying
+from support import documented
 
 from tallybayes import TallyError, modelfile
 

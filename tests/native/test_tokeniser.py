@@ -4,7 +4,7 @@ import unicodedata2
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tallybayes import Classifier, _native
+from tallybayes import _native
 
 AWKWARD = (
     "aZ_9 .'\t\n\0\x7féÉİıiIßẞΣςᾳᾈ\u0301\u0307\u0323\u0345\u0334\u00ad\u00a0\u200b\u200d\ufe0f\u2028"
@@ -50,21 +50,3 @@ def test_bytes_that_are_not_utf8_separate_tokens(data):
 def test_composed_and_decomposed_spellings_match(text):
     composed, decomposed = (unicodedata2.normalize(form, text) for form in ("NFC", "NFD"))
     assert native(composed, True) == native(decomposed, True)
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("It's fine", ["it", "'", "s", "fine"]),
-        ("किताब अच्छी है", ["किताब", "अच्छी", "है"]),
-        ("我喜欢猫", ["我", "喜", "欢", "猫"]),
-        ("İSTANBUL Straße ΟΔΟΣ", ["istanbul", "strasse", "οδοσ"]),
-        ("snake_case x2 3.5", ["snake_case", "x2", "3", ".", "5"]),
-        ("ok👍👎", ["ok", "👍", "👎"]),
-        ("한국어 말", ["한국어", "말"]),
-        ("soft\u00adhyphen a\u00a0b", ["softhyphen", "a", "b"]),
-        ("a\0b\ud800c", ["a", "b", "c"]),
-    ],
-)
-def test_known_tokens(text, expected):
-    assert Classifier().tokens(text) == expected

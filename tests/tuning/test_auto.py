@@ -1,9 +1,10 @@
-"""`auto`: its terms against the formulas and against recounting, and the honesty of its estimate."""
+"""`auto`: its terms against the formulas and against recounting."""
 
 from collections import Counter, defaultdict
 
 import numpy as np
 import pytest
+from support.auto import corpus, table
 
 from tallybayes import Classifier, training
 from tallybayes.counting import Job
@@ -13,15 +14,6 @@ from tallybayes.tuning import regression
 from tallybayes.tuning.terms import Terms, weighed
 from tallybayes.tuning.trial import Trial
 from tallybayes.weights import blend
-
-
-def corpus(rows, classes, seed=0, signal=0.3, words=300):
-    random = np.random.default_rng(seed)
-    vocabulary = np.array(["".join(random.choice(list("abcdefgh"), 5)) for _ in range(words)])
-    labels = np.arange(rows) % classes
-    drawn = random.zipf(1.4, (rows, 9)) % words
-    drawn = np.where(random.random(drawn.shape) < signal, (drawn + 17 * (labels[:, None] + 1)) % words, drawn)
-    return [" ".join(row[: random.integers(3, 10)]) for row in vocabulary[drawn]], labels.tolist()
 
 
 def features(text):
@@ -94,14 +86,6 @@ def test_a_text_model_scores_by_its_terms_and_recipe():
         np.testing.assert_allclose(scores - scores.mean(), expected - expected.mean(), atol=1e-4)
 
 
-def table(rows, seed=0):
-    random = np.random.default_rng(seed)
-    labels = np.arange(rows) % 3
-    kinds = np.where(random.random(rows) < 0.5, labels, random.integers(5, size=rows))
-    numbers = np.where(random.random(rows) < 0.1, np.nan, np.round(labels + random.normal(size=rows), 1))
-    return {"kind": [["a", "b", "c", "d", ""][kind] for kind in kinds], "size": numbers}, labels
-
-
 def test_a_tables_held_out_terms_are_those_of_recounting_without_the_row():
     X, labels = table(60)
     tally = counted(X, labels).tally
@@ -162,71 +146,6 @@ def test_the_regression_finds_the_bounded_optimum():
     found, by_fold = regression.fit(regression.Contests(terms, winners, masses, folds), prior)
     np.testing.assert_allclose(found, optimum(folds >= 0), atol=2e-3)
     np.testing.assert_allclose(by_fold[2], optimum(folds != 2), atol=1e-2)
-
-
-@pytest.mark.parametrize(("rows", "classes"), [(100, 2), (400, 4), (3000, 2), (3000, 30)])
-@pytest.mark.parametrize("kind", ["text", "copied text", "table"])
-def test_shuffled_labels_give_an_estimate_near_chance(rows, classes, kind):
-    labels = np.random.default_rng(rows).permutation(np.arange(rows) % classes)
-    X = table(rows)[0] | {"constant": ["x"] * rows} if kind == "table" else corpus(rows, classes)[0]
-    if kind == "copied text":
-        X, labels = X * 3, np.tile(labels, 3)
-    estimate = Classifier().fit(X, labels).info()["estimated_accuracy"]
-    # Held-out rows vote for each other, which doubles the variance of independent trials.
-    assert abs(estimate - 1 / classes) < 2.5 * np.sqrt(2 * (1 - 1 / classes) / classes / rows)
-
-
-@pytest.mark.parametrize("X", [{"text": ["same"] * 200}, {"x": [5.0] * 200}, {"kind": ["a"] * 200}])
-def test_a_constant_column_earns_nothing(X):
-    model = Classifier().fit(X, [0, 1] * 100)
-    assert model.info()["estimated_accuracy"] == pytest.approx(0.5, abs=0.11)
-    np.testing.assert_allclose(model.predict_proba(X), 0.5, atol=0.02)
-
-
-def test_the_estimate_the_probabilities_and_the_threshold_hold_on_new_rows():
-    texts, labels = corpus(9000, 5)
-    model = Classifier(precision=0.95).fit(texts[:3000], labels[:3000])
-    unseen = ~np.isin(texts, texts[:3000])
-    answers = model.answers(np.array(texts)[unseen])
-    right, sure = answers["predicted"].to_numpy() == np.array(labels)[unseen], answers["sure"].to_numpy()
-    assert model.info()["estimated_accuracy"] == pytest.approx(right.mean(), abs=0.03)
-    assert answers["probability"].to_numpy().mean() == pytest.approx(right.mean(), abs=0.03)
-    assert 0.95 <= right[sure].mean() < 0.98
-    assert model._model.estimate.coverage == pytest.approx(sure.mean(), abs=0.04)
-
-
-def test_text_with_few_known_words_is_not_sure():
-    texts, labels = corpus(2000, 2, signal=0.8)
-    model = Classifier(precision=0.9).fit(texts, labels)
-    known = texts[int(model.predict_proba(texts)[:, 0].argmax())]
-    diluted = " ".join([known, *(f"zz{n}" for n in range(30))])
-    answers = model.answers([known, diluted])
-    assert answers["probability"][1].as_py() > 0.9
-    assert answers["sure"].to_pylist() == [True, False]
-
-
-def test_an_unreachable_precision_makes_nothing_sure(caplog):
-    texts, labels = corpus(200, 2, signal=0)
-    assert not any(Classifier(precision=0.99).fit(texts, labels).answers(texts)["sure"].to_pylist())
-    assert "no threshold" in caplog.text
-
-
-@pytest.mark.parametrize("rows", [2, 3, 4, 6, 10, 30])
-def test_a_few_rows_are_learned_and_not_reversed(rows):
-    for seed in range(8):
-        texts, labels = corpus(rows, 2, seed, signal=0.5)
-        assert Classifier().fit(texts, labels).score(texts, labels) >= 0.8
-
-
-def test_two_rows_of_a_table_are_learned():
-    for X in ({"x": [1.0, 9.0]}, {"kind": ["p", "q"]}):
-        assert Classifier().fit(X, ["a", "b"]).predict(X).tolist() == ["a", "b"]
-
-
-def test_a_chosen_prior_shifts_the_odds_by_its_ratio_to_the_counted():
-    texts, labels = corpus(300, 2)
-    plain, shifted = (Classifier(prior=p).fit(texts, labels) for p in (None, {0: 0.2, 1: 0.8}))
-    np.testing.assert_allclose(shifted.decision_function(texts) - plain.decision_function(texts), np.log(4))
 
 
 def test_the_sample_is_the_same_however_the_rows_are_split():

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tallybayes import Classifier, rules
+from tallybayes import rules
 from tallybayes.counting import Job
 from tallybayes.features.schema import FAMILIES, Column, Schema
 from tallybayes.io.memory import MemorySource
@@ -164,15 +164,3 @@ def test_memory_does_not_follow_features_times_classes(rule):
     tracemalloc.stop()
     assert held.scores.shape == (20, 5000)
     assert peak < 2000 * 5000 * 8 / 4
-
-
-@pytest.mark.parametrize("rule", rules.NAMED)
-def test_precision_sets_a_threshold_that_holds_on_later_rows(rule):
-    chance = np.random.default_rng(0)
-    labels, theta = chance.integers(3, size=6000), chance.dirichlet(np.full(200, 2), 3)
-    texts = [" ".join(map(str, chance.choice(200, 8, p=theta[label]))) for label in labels]
-    model = Classifier(rule=rule, precision=0.95).fit(texts[:3000], labels[:3000])
-    answers = model.answers(texts[3000:]).to_pydict()
-    right = answers["predicted"] == labels[3000:]
-    assert right.mean() < 0.9
-    assert right[answers["sure"]].mean() == pytest.approx(0.955, abs=0.02)

@@ -6,8 +6,9 @@ import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
 
-from tallybayes import modelfile, rules
-from tallybayes.comparing import ALPHAS
+from tallybayes import load, rules
+
+ALPHAS = (0.001, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 
 
 def write(path, texts, labels):
@@ -72,7 +73,7 @@ def test_each_figure_is_the_estimate_that_train_makes(command, examples, feature
     _, accuracies = compared(command, *data)
     for rule, alpha in (("auto", None), ("complement", 0.3), ("bernoulli", 0.1)):
         command("train", *data, "-o", "m.tally", "--rule", rule, "--alpha", alpha or 1, "--precision", 0.8)
-        assert accuracies[rule, alpha] == modelfile.load("m.tally").estimate.accuracy
+        assert accuracies[rule, alpha] == load("m.tally").info()["estimated_accuracy"]
 
 
 def test_shuffled_labels_give_chance(command, tmp_path):

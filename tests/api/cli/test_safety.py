@@ -7,6 +7,7 @@ from pathlib import Path
 
 import naive
 import pytest
+from support.public import digest
 
 from tallybayes import Classifier, load
 
@@ -86,7 +87,7 @@ def test_ten_learners_at_once_lose_no_row(start):
     learners = [start(f"learn m.tally {naive.write_csv(f'{n}.csv', row)}") for n, row in enumerate(rows)]
     assert [ended(learner)[0] for learner in learners] == [0] * 10
     expected = Classifier().fit({name: [cell for row in [T, *rows] for cell in row[name]] for name in T})
-    assert load("m.tally")._model.body.digest == expected._model.body.digest
+    assert digest(load("m.tally")) == digest(expected)
 
 
 @pytest.mark.parametrize("arguments", ["learn m.tally A=-", "predict m.tally -o out.csv"])

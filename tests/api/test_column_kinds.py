@@ -4,13 +4,13 @@ import pandas as pd
 import pytest
 
 from tallybayes import Classifier, TallyError, load
-from tallybayes.features.inference import PREFIX_ROWS
 
+PREFIX_ROWS = 10_000  # The rows from which kinds are inferred.
 ROWS = range(60)
 
 
 def kinds(model):
-    return {column.name: column.kind for column in model._model.schema.columns}
+    return model.info()["columns"]
 
 
 def trained(table, **options):

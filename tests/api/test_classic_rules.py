@@ -113,3 +113,15 @@ def test_numbers_match_scikit_learn_whatever_their_offset(offset):
 def test_a_shared_variance_gives_a_linear_boundary():
     model = Classifier(rule="multinomial", variance="shared").fit([0, 2, 4, 10], list("AABB"))
     np.testing.assert_allclose(np.diff(model.decision_function([-5, 0, 5, 10])), 5 * (7 - 1) / 5)
+
+
+@pytest.mark.parametrize("rule", ["multinomial", "ova", "complement", "bernoulli"])
+def test_precision_sets_a_threshold_that_holds_on_later_rows(rule):
+    chance = np.random.default_rng(0)
+    labels, theta = chance.integers(3, size=6000), chance.dirichlet(np.full(200, 2), 3)
+    texts = [" ".join(map(str, chance.choice(200, 8, p=theta[label]))) for label in labels]
+    model = Classifier(rule=rule, precision=0.95).fit(texts[:3000], labels[:3000])
+    answers = model.answers(texts[3000:]).to_pydict()
+    right = answers["predicted"] == labels[3000:]
+    assert right.mean() < 0.9
+    assert right[answers["sure"]].mean() == pytest.approx(0.955, abs=0.02)

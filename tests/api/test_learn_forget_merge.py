@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.public import digest, header, saved_bytes
 
 from tallybayes import Classifier, TallyError
-from tallybayes.counts import HISTOGRAM_VALUES
 
+HISTOGRAM_VALUES = 4096  # The most that a histogram holds.
 COLUMNS = {"text": "body", "category": "plan", "number": "seats", "weight": "w"}
 T = ["xx xx yy", "xx", "yy zz"], ["A", "A", "B"]
 few = settings(max_examples=40)
@@ -46,14 +47,10 @@ def joined(batches):
     return [row for batch in batches for row in batch]
 
 
-def digest(model):
-    return model._model.body.digest
-
-
 def assert_same(found, expected, rows):
     assert digest(found) == digest(expected)
     np.testing.assert_array_equal(found.predict_proba(rows), expected.predict_proba(rows))
-    assert found.__getstate__()["model"] == expected.__getstate__()["model"]
+    assert saved_bytes(found) == saved_bytes(expected)
 
 
 @few
@@ -146,7 +143,7 @@ def test_a_coarsened_histogram_is_the_one_thing_that_forgetting_does_not_restore
     left = whole.forget(x[50:], y[50:])
     assert digest(left) == digest(few)
     np.testing.assert_array_equal(left.predict_proba(x), few.predict_proba(x))
-    assert left._model.body.columns[0].dropped > few._model.body.columns[0].dropped == 0
+    assert header(left)["counts"][0]["dropped"] > header(few)["counts"][0]["dropped"] == 0
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
+from support.public import digest
 
 from tallybayes import Classifier, TallyError, load
 
@@ -73,10 +74,6 @@ FORMS = {
 }
 
 
-def digest(model):
-    return model._model.body.digest
-
-
 @pytest.fixture(scope="module")
 def tickets(examples):
     frame = pd.read_csv(examples / "tickets.csv")
@@ -120,8 +117,8 @@ def test_a_duration_is_its_seconds_in_any_unit():
 
 def test_the_column_that_y_came_from_is_not_evidence_unless_it_is_named():
     frame = pd.DataFrame(TABLE).rename(columns={"label": "queue"})
-    assert "queue" not in Classifier().fit(frame, frame["queue"])._model.schema.names
-    assert Classifier(text="body").fit(frame, frame["body"].isna())._model.schema.names == ("body",)
+    assert "queue" not in Classifier().fit(frame, frame["queue"]).info()["columns"]
+    assert Classifier(text="body").fit(frame, frame["body"].isna()).info()["columns"].keys() == {"body"}
 
 
 @pytest.mark.parametrize(

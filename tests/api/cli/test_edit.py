@@ -2,14 +2,15 @@ from pathlib import Path
 
 import naive
 import pytest
+from support.public import digest
 
 from tallybayes import Classifier, load
 
 T = {"text": ["xx xx yy", "xx", "yy zz"], "label": ["A", "A", "B"]}
 
 
-def digest(path):
-    return load(path)._model.body.digest
+def digest_of(path):
+    return digest(load(path))
 
 
 @pytest.fixture
@@ -26,7 +27,7 @@ def test_learning_and_merging_count_as_training_does_and_forgetting_undoes_them(
     command("merge", "more.tally", "m.tally", "-o", "merged.tally")
     printed = command("learn", "m.tally", more, "-o", "learned.tally")
     assert "390 rows, 6 classes" in printed.out and "tuning is due" in printed.err
-    assert digest("learned.tally") == digest("both.tally")
+    assert digest_of("learned.tally") == digest_of("both.tally")
     assert Path("merged.tally").read_bytes() == Path("learned.tally").read_bytes()
     command("forget", "learned.tally", more)
     assert Path("learned.tally").read_bytes() == Path("m.tally").read_bytes() == before
@@ -41,10 +42,10 @@ def test_learning_and_then_tuning_is_training(command, desk, examples):
 
 
 def test_tuning_on_rows_that_were_not_learned_needs_holdout(command, desk, examples):
-    later, before = examples / "later.csv", digest("m.tally")
+    later, before = examples / "later.csv", digest_of("m.tally")
     assert "--holdout" in command("tune", "m.tally", later, status=2).err
     assert "60 rows held out" in command("tune", "m.tally", later, "--holdout").out
-    assert digest("m.tally") == before
+    assert digest_of("m.tally") == before
     assert "seems to have learned" in command("tune", "m.tally", desk, "--holdout").err
 
 
@@ -57,11 +58,11 @@ def test_a_bad_row_anywhere_means_that_no_row_is_learned(command, desk):
 
 def test_later_files_may_name_their_label_and_weight_differently(command):
     command("train", naive.write_csv("t.csv", {**T, "w": [1, 1, 3]}), "--weight", "w", "-o", "m.tally")
-    before = digest("m.tally")
+    before = digest_of("m.tally")
     other = naive.write_csv("u.csv", {"text": ["qq"], "tag": ["B"], "times": [2]})
     command("learn", "m.tally", other, "--label", "tag", "--weight", "times")
     assert "weighs 1" in command("forget", "m.tally", f"B={other}", f"B={other}").err
-    assert digest("m.tally") == before
+    assert digest_of("m.tally") == before
 
 
 @pytest.mark.parametrize(
@@ -78,7 +79,7 @@ def test_later_files_may_name_their_label_and_weight_differently(command):
 def test_relabel_reads_labels_by_their_spelling(command, labels, pairs, expected):
     Classifier().fit(T["text"], labels).save("m.tally")
     command("relabel", "m.tally", *pairs)
-    assert digest("m.tally") == Classifier().fit(T["text"], expected)._model.body.digest
+    assert digest_of("m.tally") == digest(Classifier().fit(T["text"], expected))
 
 
 @pytest.mark.parametrize(
