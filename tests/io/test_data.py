@@ -74,7 +74,7 @@ def test_bytes_that_are_not_utf8_are_refused_with_their_line(file, small_blocks)
         (["absent.csv"], {}, "absent.csv: there is no such file"),
         (["spam=absent.csv"], {}, "as LABEL=PATH"),
         (["-", "a=-"], {}, "only once"),
-        (["-"], {"format": "doc"}, "--format takes csv"),
+        (["-"], {"format": "doc"}, r"--format \(format= in Python\) takes csv"),
         (["-"], {"format": "maildir"}, "not a folder"),
         (["-"], {"encoding": "base64"}, "no text encoding"),
     ],

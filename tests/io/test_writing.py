@@ -25,7 +25,7 @@ from tallybayes.io.writers.output_columns import DictionaryColumn, NumberLists
 
 from .reading import read
 
-# A few rows are spelled one by one and many a column at a time, so most cases are tried both ways.
+# A few rows are formatted one by one and many a column at a time, so most cases are tried both ways.
 few_and_many = pytest.mark.parametrize("copies", [1, 300])
 
 
@@ -51,7 +51,7 @@ def both_ways(path, batch, added):
     """Write a batch row by row and column by column, which must give the same bytes."""
     results = []
     for few in (True, False):
-        with mock.patch.object(formats, "_is_few", return_value=few), Writer(path) as writer:
+        with mock.patch.object(formats, "_is_short", return_value=few), Writer(path) as writer:
             writer.write(batch, added)
         results.append(path.read_bytes())
     assert results[0] == results[1]
@@ -186,7 +186,7 @@ def test_text_cannot_steer_a_terminal(file, screen, format, copies):
     assert not set(text) & set("\x1b\x9b\u202e\x07")
 
 
-def test_visible_leaves_ordinary_text_alone():
+def test_escaping_leaves_ordinary_text_alone():
     assert escape_controls('é 猫 👍 "a" \\') == 'é 猫 👍 "a" \\'
     assert escape_controls("a\n\x7f") == "a\\n\\u007f"
 

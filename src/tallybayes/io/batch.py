@@ -9,7 +9,7 @@ import numpy as np
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from tallybayes.io.readers.jsonl import Objects
+    from tallybayes.io.readers.jsonl import JsonRows
 
 Cells: TypeAlias = Union[list[Any], np.ndarray[Any, Any], "pa.Array"]
 """One column of a batch: a Python list, a one-dimensional NumPy array or an unchunked Arrow array."""
@@ -32,7 +32,7 @@ class RawRows:
     """The unparsed rows of a plain-text or fastText file."""
     messages: list[bytes] | None = None
     """The unparsed rows of a mail format."""
-    objects: "Objects | None" = None
+    objects: "JsonRows | None" = None
     """The unparsed rows of JSON Lines."""
 
     def all_fields(self) -> Fields:
@@ -41,7 +41,7 @@ class RawRows:
             return self.fields
         if self.objects is None:
             raise ValueError("a batch that was read with only=True cannot be written")
-        return self.objects.fields()
+        return self.objects.parse_fields()
 
 
 @dataclass(slots=True)
@@ -56,7 +56,7 @@ class Batch:
     first_row: int = 0
     """The number of data rows that came before this batch in its source."""
     named: bool = True
-    """False if we made up the names: `text` for plain texts, and `x0`, `x1`… for an array."""
+    """False if the names are our own: `text` for bare texts, and `x0`, `x1`… for an array."""
     typed: bool = True
     """False if the format stores every cell as text, as CSV does, so that `1` may be a number."""
     decimal_comma: bool = False

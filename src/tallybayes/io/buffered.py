@@ -12,7 +12,7 @@ import pyarrow as pa
 from tallybayes._util.typing import Ints
 from tallybayes.io import arrow, format_column, header, sizes
 from tallybayes.io.batch import Batch, Cells, Fields, FileCells, RawRows
-from tallybayes.io.readers.jsonl import Objects
+from tallybayes.io.readers.jsonl import JsonRows
 
 
 class BufferedSource:
@@ -59,8 +59,8 @@ class BufferedSource:
                 raw.messages = [messages[row] for row in rows.tolist()]
             if objects:
                 chosen = [objects[row] for row in rows.tolist()]
-                offsets = arrow.offsets_of(chosen)
-                raw.objects = Objects(b"".join(chosen), offsets[:-1], offsets[1:], origin, 0)
+                offsets = arrow.compute_offsets(chosen)
+                raw.objects = JsonRows(b"".join(chosen), offsets[:-1], offsets[1:], origin, 0)
             yield rows, Batch({}, len(rows), origin, raw_rows=raw, from_file=self.from_file)
 
     def _add_label(self, batch: Batch, fields: Fields) -> Fields:

@@ -1,4 +1,4 @@
-"""A column of any make, as native texts or as floats."""
+"""Converting a column of any kind (a list, NumPy or Arrow) to native strings or to floats."""
 
 import re
 from datetime import datetime, time, timedelta
@@ -16,14 +16,14 @@ if TYPE_CHECKING:
 _NUMBER_TYPES = {int, float, bool, type(None), np.float64, np.float32, np.int64, np.int32}
 
 
-def to_builtin(cell: Any) -> Any:
-    """A cell as a built-in value: None for any kind of missing, and an int for a whole float."""
+def to_builtin(cell: object) -> Any:
+    """Convert a cell to a built-in value. Any missing value becomes None, and a whole float an int."""
     if isinstance(cell, np.datetime64 | np.timedelta64):
-        cell = _listed(np.array([cell]))[0]
+        cell = _numpy_to_list(np.array([cell]))[0]
     if isinstance(cell, timedelta):
         cell = cell.total_seconds()
     if isinstance(cell, np.floating):
-        cell = float(str(cell))  # A float32 keeps the digits that it shows.
+        cell = float(str(cell))  # Going through text keeps a float32 0.1 from gaining digits.
     elif isinstance(cell, np.generic | np.ndarray):
         cell = cell.tolist()
     if isinstance(cell, float):
@@ -31,28 +31,29 @@ def to_builtin(cell: Any) -> Any:
     return None if type(cell).__name__ in ("NAType", "NaTType") else cell
 
 
-def to_text(cell: Any) -> str:
-    """A cell as a CSV file would hold it."""
+def to_text(cell: object) -> str:
+    """Convert a cell to the text that a CSV file would hold."""
     if isinstance(cell, str):
         return cell
-    from tallybayes.io.format_value import TIMESTAMP_TRIMS, as_text
+    from tallybayes.io.format_value import TIMESTAMP_TRIMS, format_text
 
-    text = as_text(value := to_builtin(cell))
+    text = format_text(value := to_builtin(cell))
     for pattern, replacement in TIMESTAMP_TRIMS if isinstance(value, datetime | time) else ():
         text = re.sub(pattern, replacement, text)
     return text
 
 
 def decode(texts: StringColumn) -> list[str]:
+    """Convert native strings to Python's. Bytes that are not UTF-8 become U+FFFD."""
     return [cell.decode(errors="replace") for cell in texts.to_bytes()]
 
 
 def to_strings(cells: Cells) -> StringColumn:
-    """Every cell as text. A missing one is empty."""
+    """Convert every cell to text. A missing cell becomes the empty string."""
     if isinstance(cells, np.ndarray):
         if cells.dtype.kind in "biuf":
-            return _spelled_numbers(cells, None)
-        cells = _listed(cells)
+            return _numbers_to_strings(cells, None)
+        cells = _numpy_to_list(cells)
     if isinstance(cells, list):
         try:
             return StringColumn.from_strings(cells)
@@ -61,28 +62,26 @@ def to_strings(cells: Cells) -> StringColumn:
     from tallybayes.io import arrow
 
     if (found := arrow_to_numpy(cells)) is not None:
-        return _spelled_numbers(*found)
+        return _numbers_to_strings(*found)
     if not arrow.is_string(cells.type):
         from tallybayes.io import format_column
 
-        timed = str(cells.type).startswith("time")
-        cells = (
-            format_column.trimmed_moments(format_column.as_text(cells))
-            if timed
-            else format_column.as_text(cells)
-        )
-    data, offsets = arrow.spans(cells)
+        is_time = str(cells.type).startswith("time")
+        cells = format_column.format_text(cells)
+        if is_time:
+            cells = format_column.trim_timestamps(cells)
+    data, offsets = arrow.to_spans(cells)
     bounds = offsets.astype(np.int64)
     ends = np.where(is_present(cells), bounds[1:], bounds[:-1]) if cells.null_count else bounds[1:]
     return StringColumn.from_spans(bounds[:-1], ends, data)
 
 
 def to_floats(cells: Cells) -> Floats | None:
-    """A column that is typed as numbers, with NaN where one is missing. None for any other."""
+    """Convert a column that is typed as numbers, with NaN for a missing cell. Return None for any other."""
     if isinstance(cells, np.ndarray):
         if cells.dtype.kind in "biuf":
             return np.ascontiguousarray(cells, np.float64)
-        cells = _listed(cells)
+        cells = _numpy_to_list(cells)
     if isinstance(cells, list):
         try:
             return np.array(cells, np.float64) if set(map(type, cells)) <= _NUMBER_TYPES else None
@@ -90,12 +89,17 @@ def to_floats(cells: Cells) -> Floats | None:
             return None
     if (found := arrow_to_numpy(cells)) is None:
         return None
-    values, known = found
-    return values.astype(np.float64) if known is None else np.where(known, values.astype(np.float64), np.nan)
+    values, present = found
+    return (
+        values.astype(np.float64) if present is None else np.where(present, values.astype(np.float64), np.nan)
+    )
 
 
-def arrow_to_numpy(cells: "pa.Array") -> tuple[Any, Flags | None] | None:
-    """An Arrow array of numbers, booleans or seconds in NumPy, and which are present if some are not."""
+def arrow_to_numpy(cells: "pa.Array") -> tuple[np.ndarray[Any, Any], Flags | None] | None:
+    """Convert an Arrow array of numbers, booleans or durations. Return None for any other type.
+
+    The result is the values, with durations in seconds, and which are present, or None if all are.
+    """
     from tallybayes.io import arrow
 
     if (values := arrow.to_numpy(cells)) is None:
@@ -104,25 +108,26 @@ def arrow_to_numpy(cells: "pa.Array") -> tuple[Any, Flags | None] | None:
 
 
 def is_present(cells: "pa.Array") -> Flags:
-    """Which cells of an Arrow array are not null."""
+    """Return which cells of an Arrow array are not null."""
     from tallybayes.io import arrow
 
     return arrow.is_valid(cells)
 
 
 def factorise(column: StringColumn) -> tuple[list[str], Ints]:
-    """The distinct texts, in no useful order, and each cell's index among them."""
+    """Return the distinct texts, in no useful order, and each cell's index among them."""
     _, firsts, codes = np.unique(column.keys(), return_index=True, return_inverse=True)
     return decode(column[firsts]), codes
 
 
-def _listed(cells: Any) -> list[Any]:
-    """A NumPy array's cells. Left to NumPy, times in nanoseconds would come out as integers."""
+def _numpy_to_list(cells: np.ndarray[Any, Any]) -> list[Any]:
+    """Like `tolist`, except that times in nanoseconds do not turn into integers."""
     kind = cells.dtype.kind
     return list((cells.astype(f"{kind}8[us]") if kind in "mM" else cells).tolist())
 
 
-def _spelled_numbers(values: Any, known: Flags | None) -> StringColumn:
-    found, codes = np.unique(values, return_inverse=True)
-    spellings = StringColumn.from_strings([*map(to_text, found), ""])
-    return spellings[codes if known is None else np.where(known, codes, len(found))]
+def _numbers_to_strings(values: np.ndarray[Any, Any], present: Flags | None) -> StringColumn:
+    """Convert numbers to text, formatting each distinct value only once."""
+    distinct, codes = np.unique(values, return_inverse=True)
+    texts = StringColumn.from_strings([*map(to_text, distinct), ""])
+    return texts[codes if present is None else np.where(present, codes, len(distinct))]

@@ -1,10 +1,10 @@
-"""The names of the formats, and telling which one a source is in."""
+"""The input formats, and detecting which one a file is in."""
 
 import re
 from collections.abc import Sequence
 
 from tallybayes.errors import TallyError, notice
-from tallybayes.io.compression import extensions
+from tallybayes.io.compression import split_extensions
 from tallybayes.io.header import fold_name
 from tallybayes.io.stream import Stream
 
@@ -28,20 +28,20 @@ _EXTENSIONS = {
     ".eml": "eml",
 }
 
-_GLANCE = 2**14
+_HINT_CHARACTERS = 2**14
 _MAIL_FIELDS = {"from", "to", "subject", "date", "received", "return-path", "delivered-to", "message-id"}
 
 ENVELOPE = rb"From (?:[^\r\n]*\d:\d\d[^\r\n]*|\S+[ \t]*)\r?\n(?=>?[!-9;-~]+:|>From )"
-"""The line that starts a message in an mbox: a sender, mostly with a time, and then a header."""
+"""Matches the line that starts a message in an mbox: a sender, usually a time, and then a header line."""
 
 
 def format_from_extension(path: str) -> str | None:
-    """The format that a file's name promises, if any."""
-    return _EXTENSIONS.get(extensions(path)[0])
+    """Return the format that a file's extension stands for, or None."""
+    return _EXTENSIONS.get(split_extensions(path)[0])
 
 
 def format_from_contents(stream: Stream, wanted: Sequence[str]) -> str:
-    """The format of a source whose name says nothing."""
+    """Detect a format from the first bytes, without consuming them. The default is plain lines."""
     head = stream.peek(lines=1)
     if head.startswith(b"PAR1\x15"):
         return "parquet"
@@ -55,47 +55,55 @@ def format_from_contents(stream: Stream, wanted: Sequence[str]) -> str:
     line = re.split(r"[\r\n]", text, maxsplit=1)[0].rstrip()
     if line.startswith("__label__"):
         return "fasttext"
-    if line.startswith("{") and _is_object(line, cut=len(line) == len(text) and len(head) > 2**20):
+    if line.startswith("{") and _is_json_object(line, truncated=len(line) == len(text) and len(head) > 2**20):
         return "jsonl"
     if re.match(r'\[\s*\{\s*"', text):
         return "jsonl"
     if wanted and re.search(r"[,\t;|]", line):
         from tallybayes.io.readers.csv import sniff
 
-        layout = sniff.sniff(text.encode(errors="replace"), wanted)
-        # A sentence may hold a column's name between commas, but the lines below will not follow suit.
-        # Names with no space before them are a header even so: the first row may be cut, or short.
-        if layout and not layout.header and layout.matches and (layout.is_table or layout.is_tight):
-            return "tsv" if layout.separator == "\t" else "csv"
-    if format := _resembled(text[:_GLANCE].splitlines()[:10], wanted):
+        dialect = sniff.sniff_dialect(text.encode(errors="replace"), wanted)
+        # A sentence may have a column's name between commas, but then the lines below are not a table.
+        # Names with no space before them count as a header anyway, since the first row may be cut short.
+        if (
+            dialect
+            and not dialect.header
+            and dialect.matches
+            and (dialect.is_table or dialect.has_unspaced_names)
+        ):
+            return "tsv" if dialect.separator == "\t" else "csv"
+    if format := _guess_from_hints(text[:_HINT_CHARACTERS].splitlines()[:10], wanted):
         notice(
             f"{stream.name} is read as plain lines, one text each, but looks like {format}; "
-            f"give --format {format} if it is, or --format lines if not"
+            f"give --format {format} if it is, or --format lines if not (format= in Python)"
         )
     return "lines"
 
 
-def _resembled(lines: list[str], wanted: Sequence[str]) -> str | None:
-    """The format that these first lines hint at, too weakly to be read as it."""
+def _guess_from_hints(lines: list[str], wanted: Sequence[str]) -> str | None:
+    """Return a format that these first lines resemble. That is enough for a notice, but not to act on."""
     if len(lines) < 2:
         return None
     fields = {line.partition(":")[0].lower() for line in lines if ":" in line}
     if len(fields & _MAIL_FIELDS) > 1 and re.match(r"[!-9;-~]+:", lines[0]):
         return "eml"
     names = set(map(fold_name, wanted))
-    bare = [re.sub(r'"[^"]*"', "", line) for line in lines if line]
+    unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines if line]
     for separator in "\t,;|":
         regular = (
-            len(bare) > 1 and separator in bare[0] and len({line.count(separator) for line in bare}) == 1
+            len(unquoted) > 1
+            and separator in unquoted[0]
+            and len({line.count(separator) for line in unquoted}) == 1
         )
         headers = (line for line in lines if separator in line and f"{separator} " not in line)
         named = any(fold_name(cell.strip('"')) in names for line in headers for cell in line.split(separator))
-        if named or (regular and f"{separator} " not in bare[0]):
+        if named or (regular and f"{separator} " not in unquoted[0]):
             return "tsv" if separator == "\t" else "csv"
     return "csv" if fold_name(lines[0].strip('"')) in names else None
 
 
-def _is_object(line: str, cut: bool) -> bool:
+def _is_json_object(line: str, truncated: bool) -> bool:
+    """Whether a line is a JSON object or, if it is `truncated`, starts like one."""
     import json
 
     try:
@@ -103,5 +111,5 @@ def _is_object(line: str, cut: bool) -> bool:
     except RecursionError:
         return True
     except ValueError:
-        return cut and re.match(r'\{\s*"', line) is not None
+        return truncated and re.match(r'\{\s*"', line) is not None
     return True

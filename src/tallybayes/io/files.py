@@ -1,4 +1,4 @@
-"""`FileSource`: some files, folders or pipes, read as one stream of batches."""
+"""`FileSource`: files, folders and pipes, read as one stream of batches."""
 
 import codecs
 import copy
@@ -6,16 +6,15 @@ import importlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 from tallybayes.errors import TallyError, notice
 from tallybayes.io import detect, header, sizes
 from tallybayes.io.batch import Batch, FileCells
 from tallybayes.io.detect import FORMATS
 from tallybayes.io.readers.request import FilePart, Request
-from tallybayes.io.stream import opened
+from tallybayes.io.stream import open_stream
 
-# Each module has `read(stream, source, request)`, and is imported only when it is needed.
+# This names the module in `readers` for each format.
 _READERS = {
     "csv": "csv",
     "tsv": "csv",
@@ -27,12 +26,17 @@ _READERS = {
     "mbox": "mail",
     "eml": "mail",
 }
+_DESCRIPTOR_PATHS = ("/dev/stdin", "/dev/fd/", "/proc/self/")
 
 
 class FileSource:
-    """Sources named by a path, by `-` for standard input, or as `LABEL=PATH`. Nothing is read until asked.
+    """Inputs that are each named by a path, by `-` for standard input, or as `LABEL=PATH`.
 
-    for batch in FileSource(["spam=junk.mbox", "ham=inbox.mbox"]).batches(["body", "label"]): ...
+    Nothing is opened until it is needed. `label` names the column for the labels that `LABEL=PATH` or a
+    folder gives. `progress` is called after each batch with the bytes read and the total, or None if that
+    is unknown.
+
+        for batch in FileSource(["spam=junk.mbox", "ham=inbox.mbox"]).batches(["body", "label"]): ...
     """
 
     from_file = True
@@ -47,36 +51,39 @@ class FileSource:
         progress: Callable[[int, int | None], None] | None = None,
     ) -> None:
         if format is not None and format not in FORMATS:
-            raise TallyError(f"there is no format {format!r}; --format takes {', '.join(FORMATS)}")
+            raise TallyError(
+                f"there is no format {format!r}; --format (format= in Python) takes {', '.join(FORMATS)}"
+            )
         try:
             "".encode(codecs.lookup(encoding).name)
         except (LookupError, ValueError) as error:
             raise TallyError(
-                f"there is no text encoding {encoding!r}; --encoding takes a name such as cp1252 or utf-16"
+                f"there is no text encoding {encoding!r}; "
+                "--encoding (encoding= in Python) takes a name such as cp1252 or utf-16"
             ) from error
         self.specs = tuple(specs)
         self.format = format
         self.encoding = encoding
         self.label = label
         self.progress = progress
-        self._listed: list[FilePart] | None = None
+        self._listed_parts: list[FilePart] | None = None
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
+        """Leave out the progress callback, which cannot be sent to another process."""
         return {**self.__dict__, "progress": None}
 
     def batches(self, wanted: Sequence[str] = (), *, only: bool = False) -> Iterator[Batch]:
-        """The rows of every source, in order. Each source gives at least one batch, which may be empty.
+        """Yield the rows of every input in order. Each gives at least one batch, which may be empty.
 
-        `wanted` finds the header, and those columns come under the names given, whatever their case in
-        the file. With `only`, the others may be left unread, and the batches are not for a `Writer`.
+        The `wanted` names also serve to find a file's header. See `Source.batches` for the rest.
         """
-        sources = self._sources()
-        lengths = [_size(source) for source in sources] if self.progress else [None] * len(sources)
+        parts = self._list_parts()
+        lengths = [_count_bytes(part) for part in parts] if self.progress else [None] * len(parts)
         total = None if None in lengths else sum(size or 0 for size in lengths)
         before = 0
-        for source, size in zip(sources, lengths, strict=True):
+        for part, size in zip(parts, lengths, strict=True):
             done = 0
-            for batch, done in self._read(source, tuple(dict.fromkeys(wanted)), only):
+            for batch, done in self._read_part(part, tuple(dict.fromkeys(wanted)), only):
                 yield batch
                 if self.progress:
                     self.progress(before + done, total)
@@ -84,107 +91,106 @@ class FileSource:
 
     @property
     def rereadable(self) -> bool:
-        """False if a source is standard input or a pipe, so that `batches` works only once."""
-        return not any(map(_is_pipe, self._sources()))
+        """False if an input is a pipe or standard input, so that `batches` works only once."""
+        return not any(map(_is_pipe, self._list_parts()))
 
     def paths(self) -> Iterator[str | None]:
-        """The path of every file that would be read, those in folders included. None is standard input."""
-        for source in self._sources():
-            if source.path is None or source.files is None:
-                yield source.path
+        """Yield the path of every file that would be read, even in folders. None is standard input."""
+        for part in self._list_parts():
+            if part.path is None or part.files is None:
+                yield part.path
             else:
-                yield from (os.path.join(source.path, file) for file in source.files)
+                yield from (os.path.join(part.path, file) for file in part.files)
 
     def parts(self) -> list["FileSource"]:
-        """Pieces that other processes can read apart. Their rows, in order, are this one's."""
-        parts = []
-        for source in self._sources():
-            if source.path is None or _is_pipe(source):
+        """Split into sources that separate processes can read. In order, they give the same rows."""
+        shares = []
+        for part in self._list_parts():
+            if part.path is None or _is_pipe(part):
                 raise TallyError(
-                    f"workers cannot share {source.name}, which is a pipe; save it to a file first"
+                    f"workers cannot share {part.name}, which is a pipe; save it to a file first"
                 )
-            pieces = [replace(source, path=os.path.abspath(source.path))]
-            if source.format == "parquet" and source.row_group is None and _is_plain_parquet(source.path):
+            pieces = [replace(part, path=os.path.abspath(part.path))]
+            if part.format == "parquet" and part.row_group is None and _is_uncompressed(part.path):
                 from tallybayes.io.readers import parquet
 
-                pieces = parquet.row_groups(pieces[0])
+                pieces = parquet.split_row_groups(pieces[0])
             for piece in pieces:
-                part = copy.copy(self)
-                part.specs, part._listed = (piece.path or "-",), [piece]
-                parts.append(part)
-        return parts
+                share = copy.copy(self)
+                share.specs, share._listed_parts = (piece.path or "-",), [piece]
+                shares.append(share)
+        return shares
 
-    def _sources(self) -> list[FilePart]:
-        if self._listed is not None:
-            return self._listed
-        sources = []
+    def _list_parts(self) -> list[FilePart]:
+        if self._listed_parts is not None:
+            return self._listed_parts
+        parts = []
         for spec in self.specs:
-            source = _named(spec)
-            if source.path is not None and os.path.isdir(source.path):
+            part = _parse_spec(spec)
+            if part.path is not None and os.path.isdir(part.path):
                 from tallybayes.io.readers import folders
 
-                sources += folders.sources(replace(source, format=self.format))
+                parts += folders.list_parts(replace(part, format=self.format))
             elif self.format in ("folder", "maildir"):
-                raise TallyError(f"{source.name} is not a folder, so --format {self.format} cannot read it")
-            else:
-                sources.append(
-                    replace(source, format=self.format or detect.format_from_extension(source.path or ""))
+                raise TallyError(
+                    f"{part.name} is not a folder, "
+                    f"so --format {self.format} (format= in Python) cannot read it"
                 )
-        if sum(source.path is None for source in sources) > 1:
+            else:
+                parts.append(
+                    replace(part, format=self.format or detect.format_from_extension(part.path or ""))
+                )
+        if sum(part.path is None for part in parts) > 1:
             raise TallyError("standard input can be read only once; give - once")
-        self._listed = sources
-        return sources
+        self._listed_parts = parts
+        return parts
 
-    def _read(self, source: FilePart, wanted: tuple[str, ...], only: bool) -> Iterator[tuple[Batch, int]]:
-        """Each batch of one source, with the bytes read so far."""
-        if source.label is not None:
+    def _read_part(self, part: FilePart, wanted: tuple[str, ...], only: bool) -> Iterator[tuple[Batch, int]]:
+        """Yield each batch of one part, with the number of its bytes read so far."""
+        if part.label is not None:
             wanted = tuple(name for name in wanted if name != self.label)
         request = Request(wanted, only, self.label)
-        if source.files is not None:
+        if part.files is not None:
             from tallybayes.io.readers import folders
 
-            for batch, done in folders.read(source, self.encoding):
-                yield self._finished(batch, source, wanted), done
+            for batch, done in folders.read(part, self.encoding):
+                yield self._finish_batch(batch, part, wanted), done
             return
-        with opened(source.path, source.name, self.encoding) as stream:
-            source = replace(source, format=source.format or detect.format_from_contents(stream, wanted))
-            reader = importlib.import_module(f"tallybayes.io.readers.{_READERS[source.format or 'lines']}")
-            for batch in reader.read(stream, source, request):
-                yield self._finished(batch, source, wanted), stream.done
+        with open_stream(part.path, part.name, self.encoding) as stream:
+            part = replace(part, format=part.format or detect.format_from_contents(stream, wanted))
+            reader = importlib.import_module(f"tallybayes.io.readers.{_READERS[part.format or 'lines']}")
+            for batch in reader.read(stream, part, request):
+                yield self._finish_batch(batch, part, wanted), stream.bytes_read
 
-    def _finished(self, batch: Batch, source: FilePart, wanted: tuple[str, ...]) -> Batch:
-        """Give the columns that a format names itself the spelling asked for, and add the source's label."""
-        columns = dict(batch.columns)
-        if source.files is not None or source.format in ("lines", "fasttext", "mbox", "eml"):
-            cells = list(columns.values())
-            columns = {
-                name: cells[at]
-                for name, at in header.find_columns(list(columns), wanted, source.name).items()
-            }
-        if source.label is not None:
-            # A label column of the file's own would be taken for evidence.
-            own = [
-                name
-                for name in batch.names
-                if name not in wanted and header.fold_name(name) == header.fold_name(self.label)
-            ]
-            if own and batch.rows and not batch.first_row:
-                notice(f"{source.name}: every row is labelled {source.label!r}, whatever {own[0]!r} holds")
-            columns = {name: cells for name, cells in columns.items() if name not in own}
-            columns[self.label] = labels = _repeated(source.label, batch.rows)
-            batch.unread = tuple(name for name in batch.unread if name not in own)
-            if batch.raw_rows and batch.raw_rows.fields is not None and not own:
-                batch.raw_rows.fields.append((self.label, labels))
-        batch.columns = columns
+    def _finish_batch(self, batch: Batch, part: FilePart, wanted: tuple[str, ...]) -> Batch:
+        """Rename the wanted columns where the format has no header to do that, and add any label."""
+        if part.files is not None or part.format in ("lines", "fasttext", "mbox", "eml"):
+            batch.columns = header.rename_wanted(batch.columns, wanted, part.name)
+        if part.label is not None:
+            self._add_label(batch, part.label, wanted)
         return batch
 
+    def _add_label(self, batch: Batch, label: str, wanted: tuple[str, ...]) -> None:
+        """Give every row this label. The file's own label column is dropped, or it would be evidence."""
+        key = header.fold_name(self.label)
+        own = [name for name in batch.names if name not in wanted and header.fold_name(name) == key]
+        if own and batch.rows and not batch.first_row:
+            notice(f"{batch.origin}: every row is labelled {label!r}, whatever {own[0]!r} holds")
+        labels = _repeat_label(label, batch.rows)
+        kept = {name: cells for name, cells in batch.columns.items() if name not in own}
+        batch.columns = {**kept, self.label: labels}
+        batch.unread = tuple(name for name in batch.unread if name not in own)
+        if batch.raw_rows and batch.raw_rows.fields is not None and not own:
+            batch.raw_rows.fields.append((self.label, labels))
 
-def _named(spec: str | os.PathLike[str]) -> FilePart:
+
+def _parse_spec(spec: str | os.PathLike[str]) -> FilePart:
+    """Parse `PATH`, `-` or `LABEL=PATH`. An existing file wins, even if its name has an equals sign."""
     path, label = os.fspath(spec), None
     if isinstance(spec, str) and "=" in spec[1:] and not os.path.exists(spec):
         cuts = [at for at, character in enumerate(spec) if character == "=" and at]
         cut = next((at for at in cuts if os.path.exists(os.path.expanduser(spec[at + 1 :]))), cuts[0])
-        label, path = spec[:cut], os.path.expanduser(spec[cut + 1 :])  # A shell may leave this ~ alone.
+        label, path = spec[:cut], os.path.expanduser(spec[cut + 1 :])  # A shell may not expand a ~ after =.
     if path == "-" and isinstance(spec, str):
         return FilePart("standard input", None, label=label)
     if not os.path.exists(path):
@@ -193,30 +199,29 @@ def _named(spec: str | os.PathLike[str]) -> FilePart:
     return FilePart(path, path, label=label)
 
 
-def _is_pipe(source: FilePart) -> bool:
-    if source.path is None or os.path.abspath(source.path).startswith(
-        ("/dev/stdin", "/dev/fd/", "/proc/self/")
-    ):
+def _is_pipe(part: FilePart) -> bool:
+    if part.path is None or os.path.abspath(part.path).startswith(_DESCRIPTOR_PATHS):
         return True
-    return not (os.path.isfile(source.path) or os.path.isdir(source.path))
+    return not (os.path.isfile(part.path) or os.path.isdir(part.path))
 
 
-def _is_plain_parquet(path: str) -> bool:
-    with opened(path, path, "utf-8") as stream:
+def _is_uncompressed(path: str) -> bool:
+    with open_stream(path, path, "utf-8") as stream:
         return not stream.compressed
 
 
-def _size(source: FilePart) -> int | None:
-    if source.path is None or _is_pipe(source):
+def _count_bytes(part: FilePart) -> int | None:
+    """Return the size of a part on disk, or None for a pipe."""
+    if part.path is None or _is_pipe(part):
         return None
-    if source.files is None:
-        return os.path.getsize(source.path)
-    return sum(os.path.getsize(os.path.join(source.path, file)) for file in source.files)
+    if part.files is None:
+        return os.path.getsize(part.path)
+    return sum(os.path.getsize(os.path.join(part.path, file)) for file in part.files)
 
 
-def _repeated(label: str, rows: int) -> FileCells:
+def _repeat_label(label: str, rows: int) -> FileCells:
     if rows <= sizes.SHORT_LABEL_ROWS:
         return [label] * rows
     from tallybayes.io import arrow
 
-    return arrow.repeated(label, rows)
+    return arrow.repeat_string(label, rows)

@@ -1,25 +1,24 @@
-"""How one value is spelled in CSV, TSV and JSON. `vectors` does the same to whole Arrow columns."""
+"""Formatting one value for CSV, TSV, JSON or a terminal. `format_column` does whole Arrow columns."""
 
 import json
 import math
 import re
-from typing import Any
 
 import numpy as np
 
 _NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 _CONTROLS = re.compile("[\0-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 TIMESTAMP_TRIMS = ((r"(\.\d*[1-9])0+$", r"\1"), (r"\.0+$", ""), (" 00:00:00$", ""))
-"""Substitutions that spell a date or a time one way, whatever the unit that it was held in."""
+"""Substitutions that drop trailing zeros, so that a time has the same text whatever unit it was stored in."""
 
 
 def escape_controls(text: str) -> str:
-    """Text that cannot steer a terminal: each control character is shown as its JSON escape."""
+    """Replace each control character with its JSON escape, so that the text cannot steer a terminal."""
     return _CONTROLS.sub(lambda match: json.dumps(match[0])[1:-1].replace("\x7f", r"\u007f"), text)
 
 
 def spreadsheet_safe(text: str) -> str:
-    """Text that a spreadsheet shows as it is, and does not run as a formula: `=1+1` becomes `'=1+1`."""
+    """Keep a spreadsheet from running the text as a formula: `=1+1` becomes `'=1+1`."""
     if text.startswith(("=", "+", "-", "@", "\t", "\r")) and not _NUMBER.fullmatch(text):
         return "'" + text
     return text
@@ -38,8 +37,8 @@ def round_for_display(value: float) -> float:
     return round(value, 3)
 
 
-def number(value: float) -> str:
-    """The shortest digits that read back exactly, laid out as Arrow lays them out."""
+def format_number(value: float) -> str:
+    """Return the shortest digits that read back exactly, in the notation that Arrow would choose."""
     if not math.isfinite(value):
         return "" if math.isnan(value) else repr(value)
     if value == 0 or 1e-6 <= abs(value) < 1e10:
@@ -47,25 +46,29 @@ def number(value: float) -> str:
     return np.format_float_scientific(value, trim="-", exp_digits=1)
 
 
-def as_text(value: Any) -> str:
-    """A value as a table shows it. A list of plain values is joined with `|`; what is nested is JSON."""
+def format_text(value: object) -> str:
+    """Format a value as a table shows it. A flat list is joined with `|`, and anything nested is JSON."""
     if isinstance(value, str):
         return value
     if value is None:
         return ""
     if isinstance(value, float):
-        return number(value)
+        return format_number(value)
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if isinstance(value, list) and not any(isinstance(item, list | tuple | dict) for item in value):
-        return "|".join(map(as_text, value))
-    return as_json(value) if isinstance(value, bool | list | tuple | dict) else str(value)
+        return "|".join(map(format_text, value))
+    return format_json(value) if isinstance(value, bool | list | tuple | dict) else str(value)
 
 
-def as_cell(value: Any, separator: str, ours: bool = False, terminal: bool = False) -> str:
-    """A cell of delimited text. `ours` marks text that the input did not hold."""
-    text = as_text(value)
-    if ours and not isinstance(value, float):
+def format_csv(value: object, separator: str, added: bool = False, terminal: bool = False) -> str:
+    """Format a value as a CSV or TSV cell, with quotes if it needs them.
+
+    `added` marks a value that did not come from the input. Only those are made safe for a spreadsheet,
+    because the user's own cells are copied unchanged.
+    """
+    text = format_text(value)
+    if added and not isinstance(value, float):
         text = spreadsheet_safe(text)
     if terminal:
         text = escape_controls(text)
@@ -74,15 +77,19 @@ def as_cell(value: Any, separator: str, ours: bool = False, terminal: bool = Fal
     return text
 
 
-def as_json(value: Any) -> str:
-    """A value as JSON, in which a number that is not finite is null."""
+def format_json(value: object) -> str:
+    """Format a value as JSON. NaN and the infinities become null."""
     if isinstance(value, float):
-        text = number(value) if math.isfinite(value) else "null"
+        text = format_number(value) if math.isfinite(value) else "null"
         return text + ".0" if text.lstrip("-").isdigit() else text
     if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(as_json, value)) + "]"
+        return "[" + ", ".join(map(format_json, value)) + "]"
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{as_json(str(key))}: {as_json(item)}" for key, item in value.items()) + "}"
+        return (
+            "{"
+            + ", ".join(f"{format_json(str(key))}: {format_json(item)}" for key, item in value.items())
+            + "}"
+        )
     return json.dumps(
-        value if value is None or isinstance(value, int) else as_text(value), ensure_ascii=False
+        value if value is None or isinstance(value, int) else format_text(value), ensure_ascii=False
     )

@@ -1,4 +1,4 @@
-"""Finding a table's header, and the wanted columns in it."""
+"""Finding a table's header row, and matching the wanted columns to its names."""
 
 from collections.abc import Mapping, Sequence
 
@@ -16,17 +16,17 @@ Row = Sequence[str]
 
 
 def fold_name(name: str) -> str:
-    """A name without the differences that do not matter."""
+    """Normalise a column name for comparison, ignoring case and surrounding spaces."""
     return name.strip().casefold()
 
 
-def filled(row: Row) -> int:
-    """How many cells hold more than white space."""
+def count_filled(row: Row) -> int:
+    """Count the cells that hold more than white space."""
     return sum(1 for cell in row if cell.strip())
 
 
 def check_width(count: int, origin: str) -> None:
-    """Refuse a source with too many columns."""
+    """Raise if a source has too many columns."""
     if count > limits.COLUMNS:
         raise TallyError(
             f"{origin} has more than the limit of {limits.COLUMNS:,} columns; keep only those that are needed"
@@ -34,18 +34,18 @@ def check_width(count: int, origin: str) -> None:
 
 
 def find_columns(names: Row, wanted: Sequence[str], origin: str) -> dict[str, int]:
-    """The name and position of each column of a batch, in the source's order.
+    """Map the name that each column will have in a batch to its position, in the source's order.
 
-    A wanted column takes the name that was asked. The others are stripped and made distinct,
-    and those with no name are left out.
+    A wanted column takes the name that was asked for. The other names are stripped and made unique, and a
+    column with no name is left out.
     """
     check_width(len(names), origin)
-    alike: dict[str, list[int]] = {}
+    by_folded_name: dict[str, list[int]] = {}
     for index, name in enumerate(names):
-        alike.setdefault(fold_name(name), []).append(index)
-    asked: dict[int, str] = {}
-    for name in sorted(wanted, key=lambda name: name not in names):  # Exact matches choose first.
-        free = [index for index in alike.get(fold_name(name), ()) if index not in asked]
+        by_folded_name.setdefault(fold_name(name), []).append(index)
+    assigned: dict[int, str] = {}
+    for name in sorted(wanted, key=lambda name: name not in names):  # Exact matches go first.
+        free = [index for index in by_folded_name.get(fold_name(name), ()) if index not in assigned]
         best = (
             [index for index in free if names[index] == name]
             or [index for index in free if names[index].strip() == name.strip()]
@@ -55,10 +55,10 @@ def find_columns(names: Row, wanted: Sequence[str], origin: str) -> dict[str, in
             both = " and ".join(f"{names[index]!r} (column {index + 1})" for index in best[:2])
             raise TallyError(f"{origin}: {both} could each be the column {name!r}; rename or remove one")
         if best:
-            asked[best[0]] = name
-    others = [index for index, name in enumerate(names) if index not in asked and name.strip()]
-    unique = deduplicate([*asked.values(), *(names[index].strip() for index in others)])
-    return {name: index for index, name in sorted(zip([*asked, *others], unique, strict=True))}
+            assigned[best[0]] = name
+    others = [index for index, name in enumerate(names) if index not in assigned and name.strip()]
+    unique = deduplicate([*assigned.values(), *(names[index].strip() for index in others)])
+    return {name: index for index, name in sorted(zip([*assigned, *others], unique, strict=True))}
 
 
 def rename_wanted(columns: Mapping[str, Cells], wanted: Sequence[str], origin: str) -> dict[str, Cells]:
@@ -68,7 +68,7 @@ def rename_wanted(columns: Mapping[str, Cells], wanted: Sequence[str], origin: s
 
 
 def deduplicate(names: Row) -> list[str]:
-    """The names, with `_2`, `_3`… after each that has come before."""
+    """Make names unique by appending `_2`, `_3` and so on to the repeats."""
     taken = set(names)
     copies: dict[str, int] = {}
     result = []
@@ -84,35 +84,38 @@ def deduplicate(names: Row) -> list[str]:
     return result
 
 
-def holding(rows: Sequence[Row], wanted: Sequence[str]) -> tuple[int, int]:
-    """The most wanted columns that any row holds, and the first row that holds that many."""
+def find_by_names(rows: Sequence[Row], wanted: Sequence[str]) -> tuple[int, int]:
+    """Find the first row with the most wanted names. Return how many it has, and its index."""
     names = set(map(fold_name, wanted))
     counts = [len(names.intersection(map(fold_name, row))) for row in rows]
     most = max(counts, default=0)
     at = counts.index(most) if counts else 0
-    if most == 1 < len(names) and any(filled(row) >= filled(rows[at]) for row in rows[:at]):
-        return 0, 0  # One name of several, under a row as wide, is a cell that happens to spell it.
+    if most == 1 < len(names) and any(count_filled(row) >= count_filled(rows[at]) for row in rows[:at]):
+        return 0, 0  # One match out of several, below a row that is as wide, is just a cell of data.
     return most, at
 
 
-def by_shape(rows: Sequence[Row]) -> int:
-    """The header when no name points to it: the first row, unless that looks like a title over a table."""
-    used = [index for index, row in enumerate(rows) if filled(row)]
-    wide = [index for index in used if filled(rows[index]) > 1]
+def find_by_shape(rows: Sequence[Row]) -> int:
+    """Guess the header when no wanted name marks it: the first row, unless that looks like a title."""
+    used = [index for index, row in enumerate(rows) if count_filled(row)]
+    wide = [index for index in used if count_filled(rows[index]) > 1]
     if not wide or wide[0] == used[0]:
         return used[0] if used else 0
     first, header = used[0], wide[0]
     if len(rows[first]) > 1 and rows[first][-1].strip() and len(rows[first]) == len(rows[header]):
-        return first  # One column beside an index that has no name.
+        return first  # This is the header of one column and an unnamed index.
     below = [rows[index] for index in used if index > header]
     regular = sum(len(row) == len(rows[header]) for row in below) >= 0.9 * max(len(below), 1)
-    titled = len(rows[first]) > 1 or " " in rows[first][0].strip() or not filled(rows[header - 1])
-    return header if regular and titled else first
+    is_title = len(rows[first]) > 1 or " " in rows[first][0].strip() or not count_filled(rows[header - 1])
+    return header if regular and is_title else first
 
 
 def report_skipped(rows: Sequence[Row], header: int, named: bool, origin: str) -> None:
-    """Give notice of rows above the header, unless they are plainly titles."""
-    above = [filled(row) for row in rows[:header] if filled(row)]
-    if above and (not named or max(above) >= filled(rows[header])):
+    """Give notice of the rows above the header, unless they are clearly titles.
+
+    `named` says that the header was found by its names, and not guessed from its shape.
+    """
+    above = [count_filled(row) for row in rows[:header] if count_filled(row)]
+    if above and (not named or max(above) >= count_filled(rows[header])):
         names = ", ".join(cell.strip()[:40] for cell in rows[header][:5])
         notice(f"{origin}: skipped {len(above)} row(s) above the header ({names})")

@@ -139,7 +139,9 @@ def _measure(piece: pa.RecordBatch) -> int:
 def _join(pieces: list[pa.RecordBatch]) -> list[Batch]:
     """Make one batch of record batches that share a schema, or one of each if Arrow cannot join them."""
     try:
-        groups = [arrow.unchunked(pa.Table.from_batches(pieces)) if len(pieces) > 1 else pieces[0].columns]
+        groups = [
+            arrow.combine_chunks(pa.Table.from_batches(pieces)) if len(pieces) > 1 else pieces[0].columns
+        ]
     except pa.ArrowException:  # For example, their dictionaries together overflow an 8-bit index.
         groups = [piece.columns for piece in pieces]
     names = pieces[0].schema.names

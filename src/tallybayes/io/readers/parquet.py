@@ -1,9 +1,8 @@
-"""Parquet."""
+"""Reading Parquet."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -16,78 +15,107 @@ from tallybayes.io.stream import Stream
 
 
 @contextmanager
-def _opened(path: str, name: str) -> Iterator[Any]:
+def _open_parquet(path: str, name: str) -> Iterator[pyarrow.parquet.ParquetFile]:
     try:
-        with pa.OSFile(path) as handle:  # Given a path, PyArrow would take `s3:…` for an address.
+        with pa.OSFile(path) as handle:  # Given a path, PyArrow would treat `s3:…` as a URL.
             yield pyarrow.parquet.ParquetFile(
                 handle, buffer_size=sizes.PARQUET_BUFFER_BYTES, pre_buffer=False
             )
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise TallyError(
-            f"cannot read {name} as Parquet ({error}); if it is in another format, name that with --format"
+            f"cannot read {name} as Parquet ({error}); "
+            "if it is in another format, name that with --format (format= in Python)"
         ) from error
 
 
-def row_groups(source: FilePart) -> list[FilePart]:
-    """The file as one source for each row group."""
-    assert source.path is not None
+def split_row_groups(part: FilePart) -> list[FilePart]:
+    """Split a file into one part for each row group."""
+    assert part.path is not None
     parts, done = [], 0
-    with _opened(source.path, source.name) as file:
+    with _open_parquet(part.path, part.name) as file:
         for group in range(file.num_row_groups):
-            parts.append(replace(source, row_group=group, first_row=done))
+            parts.append(replace(part, row_group=group, first_row=done))
             done += file.metadata.row_group(group).num_rows
-    return parts or [source]
+    return parts or [part]
 
 
-def read(stream: Stream, source: FilePart, request: Request) -> Iterator[Batch]:
-    """Columns with the types that the file gives them."""
-    with stream.on_disk() as path, _opened(path, source.name) as file:
-        schema = file.schema_arrow
-        positions = header.find_columns(schema.names, request.wanted, source.name)
-        chosen = {name: index for name, index in positions.items() if name in request.wanted}
-        partial = request.only and 0 < len(chosen) < len(positions)
-        if not partial:
-            chosen = {
-                name: index for name, index in positions.items() if not name.startswith("__index_level_")
-            }
-        selected = [schema.names[index] for index in chosen.values()] if partial else None
-        unread = tuple(name for name in positions if name not in chosen) if partial else ()
-        own = set(map(header.fold_name, schema.names))
-        outer = [(name, value) for name, value in source.partition if header.fold_name(name) not in own]
-        outer_positions = header.find_columns([name for name, _ in outer], request.wanted, source.name)
-
-        def batch_of(cells: list[pa.Array], names: list[str], rows: int, done: int) -> Batch:
-            found = {
-                name: cells[names.index(schema.names[at]) if partial else at] for name, at in chosen.items()
-            }
-            fields = list(zip(names, cells, strict=True))
-            for name, at in outer_positions.items():
-                written, value = outer[at]
-                found[name] = pa.nulls(rows, pa.string()) if value is None else arrow.repeated(value, rows)
-                fields.append((written, found[name]))
-            raw_rows = RawRows("parquet", None if partial else fields)
-            return Batch(found, rows, source.name, done, raw_rows=raw_rows, unread=unread, from_file=True)
-
-        groups = list(range(file.num_row_groups)) if source.row_group is None else [source.row_group]
+def read(stream: Stream, part: FilePart, request: Request) -> Iterator[Batch]:
+    """Yield batches whose columns have the types that the file gives them."""
+    with stream.as_file() as path, _open_parquet(path, part.name) as file:
+        selection = _Selection(file.schema_arrow, part, request)
+        groups = list(range(file.num_row_groups)) if part.row_group is None else [part.row_group]
         total = sum(file.metadata.row_group(group).num_rows for group in groups)
-        stream.fraction = 1.0
+        stream.fraction_read = 1.0
         if not total:
-            names = selected or schema.names
-            kinds = [schema.types[at] for at in chosen.values()] if partial else schema.types
-            yield batch_of([pa.nulls(0, kind) for kind in kinds], names, 0, source.first_row)
+            yield selection.make_empty_batch()
             return
         done = 0
-        size = _batch_rows(file, groups, selected)
-        for rows in file.iter_batches(size, groups, selected, use_threads=False):
-            batch = batch_of(rows.columns, rows.schema.names, rows.num_rows, source.first_row + done)
-            arrow.check_sizes(batch)
+        size = _choose_batch_rows(file, groups, selection.to_read)
+        for rows in file.iter_batches(size, groups, selection.to_read, use_threads=False):
+            batch = selection.make_batch(rows.columns, rows.schema.names, rows.num_rows, done)
+            arrow.check_cell_sizes(batch)
             done += batch.rows
-            stream.fraction = done / total
+            stream.fraction_read = done / total
             yield batch
 
 
-def _batch_rows(file: Any, groups: list[int], selected: list[str] | None) -> int:
-    """How many rows make a block. Stored sizes hide repeated values, so the first rows are measured too."""
+class _Selection:
+    """Decides which of a file's columns are read, and makes batches of them."""
+
+    def __init__(self, schema: pa.Schema, part: FilePart, request: Request) -> None:
+        self.schema = schema
+        self.part = part
+        positions = header.find_columns(schema.names, request.wanted, part.name)
+        self.chosen = {name: index for name, index in positions.items() if name in request.wanted}
+        self.to_read: list[str] | None = None
+        """The file's own names for the chosen columns, or None if every column is read."""
+        self.unread: tuple[str, ...] = ()
+        if request.only and 0 < len(self.chosen) < len(positions):
+            self.to_read = [schema.names[index] for index in self.chosen.values()]
+            self.unread = tuple(name for name in positions if name not in self.chosen)
+        else:
+            prefix = header.PANDAS_INDEX_PREFIX
+            self.chosen = {name: index for name, index in positions.items() if not name.startswith(prefix)}
+        # A partition folder gives a constant column, unless the file has its own column of that name.
+        own = set(map(header.fold_name, schema.names))
+        partition = [(name, value) for name, value in part.partition if header.fold_name(name) not in own]
+        found = header.find_columns([name for name, _ in partition], request.wanted, part.name)
+        self.constants = {name: partition[index] for name, index in found.items()}
+
+    def make_batch(self, cells: list[pa.Array], names: list[str], rows: int, done: int) -> Batch:
+        """Make a batch of the arrays that were read. `done` rows of this part came before it."""
+        columns = {
+            name: cells[names.index(self.schema.names[index]) if self.to_read else index]
+            for name, index in self.chosen.items()
+        }
+        fields = list(zip(names, cells, strict=True))
+        for name, (written, value) in self.constants.items():
+            columns[name] = pa.nulls(rows, pa.string()) if value is None else arrow.repeat_string(value, rows)
+            fields.append((written, columns[name]))
+        return Batch(
+            columns,
+            rows,
+            self.part.name,
+            self.part.first_row + done,
+            raw_rows=RawRows("parquet", None if self.to_read else fields),
+            unread=self.unread,
+            from_file=True,
+        )
+
+    def make_empty_batch(self) -> Batch:
+        indices = self.chosen.values() if self.to_read else range(len(self.schema))
+        cells = [pa.nulls(0, self.schema.field(index).type) for index in indices]
+        return self.make_batch(cells, self.to_read or self.schema.names, 0, 0)
+
+
+def _choose_batch_rows(
+    file: pyarrow.parquet.ParquetFile, groups: list[int], selected: list[str] | None
+) -> int:
+    """Return how many rows fill a block.
+
+    Repeated values are stored once, so the sizes in the metadata can be far too small. The first rows are
+    therefore read and measured as well.
+    """
     used = [group for group in groups if file.metadata.row_group(group).num_rows]
     stored = max(group.total_byte_size / group.num_rows for group in map(file.metadata.row_group, used))
     rows = int(min(max(sizes.BLOCK_BYTES // max(stored, 1), 1), sizes.MAX_BATCH_ROWS))

@@ -1,4 +1,4 @@
-"""`Writer`: the input's rows, with columns added, to a file or to standard output."""
+"""`Writer`: writing the input's rows, with columns added, to a file or to standard output."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from tallybayes._util.typing import Flags
 from tallybayes.errors import TallyError
 from tallybayes.io import detect
 from tallybayes.io.batch import Batch
-from tallybayes.io.compression import extensions, write_compressed
+from tallybayes.io.compression import split_extensions, write_compressed
 from tallybayes.io.writers import formats
 from tallybayes.io.writers.output_columns import OutputColumn, round_floats
 
@@ -22,9 +22,14 @@ OUTPUT_FORMATS = ("csv", "tsv", "jsonl", "parquet", "lines", "mbox")
 
 
 class Writer:
-    """Writes batches to `path`, which keeps its old contents unless all goes well; None or `-` is stdout.
+    """Writes batches to `path`, or to standard output if that is None or `-`.
 
-    with Writer("out.csv") as writer: writer.write(batch, {"probability": probabilities})
+    A file is replaced only once everything is written. The format is the one given, or else that of the
+    extension, or else that of the input if it is TSV or JSON Lines, or else CSV. On a terminal, control
+    characters are escaped and the added floats are rounded.
+
+        with Writer("out.csv") as writer:
+            writer.write(batch, {"probability": probabilities})
     """
 
     def __init__(self, path: str | os.PathLike[str] | None = None, format: str | None = None) -> None:
@@ -35,20 +40,18 @@ class Writer:
                 f"cannot write {self._path or 'the output'} as {self._format}; "
                 f"the extension or --output-format must be one of {', '.join(OUTPUT_FORMATS)}"
             )
-        self._codec = extensions(self._path or "")[1]
+        self._codec = split_extensions(self._path or "")[1]
         if self._format == "parquet" and self._codec:
             raise TallyError(f"Parquet is compressed already; end the name of {self._path} with .parquet")
         if self._path is not None and os.path.isdir(self._path):
             raise TallyError(f"cannot write {self._path}: it is a folder; name a file")
-        self._encoder: formats.Delimited | formats.JsonLines | formats.Unparsed | formats.Parquet | None = (
-            None
-        )
-        self._empty: tuple[Batch, Mapping[str, OutputColumn]] | None = None
+        self._encoder: formats.Encoder | None = None
+        self._first_empty: tuple[Batch, Mapping[str, OutputColumn]] | None = None
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             self._file = stack.enter_context(
-                atomic.replace_file(self._path) if self._path else _standard_output()
+                atomic.replace_file(self._path) if self._path else _open_stdout()
             )
             self._terminal = self._file.isatty()
             if self._format == "parquet" and self._terminal:
@@ -63,21 +66,21 @@ class Writer:
             self._stack.__exit__(kind, error, trace)
             return
         with self._stack:
-            if self._encoder is None and self._empty is not None:
-                self._write(*self._empty, None)
+            if self._encoder is None and self._first_empty is not None:
+                self._write(*self._first_empty, None)
 
     def write(self, batch: Batch, added: Mapping[str, OutputColumn], keep: Flags | None = None) -> None:
-        """Write each row's own fields and then the `added` ones; with `keep`, only the rows that it marks."""
+        """Write each row's own fields and then the `added` ones. `keep` selects which rows to write."""
         if batch.rows:
             self._write(batch, added, keep)
-        elif self._empty is None:  # It gives the header only if no source has any rows.
-            self._empty = batch, added
+        elif self._first_empty is None:  # It will supply the header if no batch has any rows.
+            self._first_empty = batch, added
 
     def _write(self, batch: Batch, added: Mapping[str, OutputColumn], keep: Flags | None) -> None:
         if self._encoder is None:
-            own = batch.raw_rows.format if batch.raw_rows is not None else None
-            self._encoder = self._encoder_for(self._format or (own if own in ("tsv", "jsonl") else "csv"))
-        if isinstance(self._encoder, formats.Parquet):
+            default = batch.format if batch.format in ("tsv", "jsonl") else "csv"
+            self._encoder = self._make_encoder(self._format or default)
+        if isinstance(self._encoder, formats.ParquetEncoder):
             self._encoder.write(batch, added, keep)
             return
         if self._terminal:
@@ -86,22 +89,20 @@ class Writer:
             write_compressed(self._file, data, self._codec)
         self._file.flush()
 
-    def _encoder_for(
-        self, format: str
-    ) -> formats.Delimited | formats.JsonLines | formats.Unparsed | formats.Parquet:
+    def _make_encoder(self, format: str) -> formats.Encoder:
         if format == "parquet":
-            parquet = formats.Parquet(self._file)
+            parquet = formats.ParquetEncoder(self._file)
             self._stack.callback(parquet.close)
             return parquet
         if format == "jsonl":
-            return formats.JsonLines(self._terminal)
+            return formats.JsonLinesEncoder(self._terminal)
         if format in ("lines", "mbox"):
-            return formats.Unparsed(format, self._terminal)
-        return formats.Delimited("\t" if format == "tsv" else ",", self._terminal)
+            return formats.VerbatimEncoder(format, self._terminal)
+        return formats.CsvEncoder("\t" if format == "tsv" else ",", self._terminal)
 
 
 @contextmanager
-def _standard_output() -> Iterator[BinaryIO]:
+def _open_stdout() -> Iterator[BinaryIO]:
     try:
         sys.stdout.flush()
         yield sys.stdout.buffer

@@ -1,15 +1,16 @@
-"""Each output format: a batch and its added columns to bytes.
+"""An encoder for each output format, which turns a batch and its added columns into bytes.
 
-A few rows of Python values are spelled one by one, which spares a new process the import of
-PyArrow's kernels. So is whatever goes to a terminal. Everything else is spelled a column at a time.
+The text formats have two paths that give the same bytes. A short batch is formatted value by value, which
+spares a new process the import of PyArrow's kernels, and so is anything for a terminal. Everything else is
+formatted a column at a time, which is much faster.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import compress
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
 import numpy as np
 
@@ -22,12 +23,15 @@ from tallybayes.io.writers.output_columns import OutputColumn, to_arrow, to_pyth
 
 if TYPE_CHECKING:
     import pyarrow as pa
+    import pyarrow.parquet
 
-Additions = Mapping[str, OutputColumn]
+    from tallybayes.io.readers.jsonl import JsonRows
+
+AddedColumns = Mapping[str, OutputColumn]
 
 
-def _fields(batch: Batch, added: Additions) -> Fields:
-    """The input's own columns, none of which may have an added one's name."""
+def _input_fields(batch: Batch, added: AddedColumns) -> Fields:
+    """Return the input's own columns, and raise if one has the name of an added column."""
     if batch.raw_rows is None:
         fields = [(name, c.tolist() if isinstance(c, np.ndarray) else c) for name, c in batch.columns.items()]
     else:
@@ -41,7 +45,7 @@ def _fields(batch: Batch, added: Additions) -> Fields:
     return fields
 
 
-def _as_list(cells: FileCells) -> list[Any]:
+def _to_list(cells: FileCells) -> list[Any]:
     if isinstance(cells, list):
         return cells
     if str(cells.type) == "string":
@@ -51,154 +55,160 @@ def _as_list(cells: FileCells) -> list[Any]:
     return format_column.to_python(cells)
 
 
-def _is_few(batch: Batch, fields: Fields) -> bool:
-    plain = all(isinstance(cells, list) or str(cells.type) == "string" for _, cells in fields)
-    return not batch.rows or (batch.rows <= sizes.SHORT_OUTPUT_ROWS and plain)
+def _is_short(batch: Batch, fields: Fields) -> bool:
+    """Whether the batch is small and simple enough to be formatted without PyArrow's kernels."""
+    simple = all(isinstance(cells, list) or str(cells.type) == "string" for _, cells in fields)
+    return not batch.rows or (batch.rows <= sizes.SHORT_OUTPUT_ROWS and simple)
 
 
 def _is_text(cells: list[Any]) -> bool:
     return set(map(type, cells)) <= {str}
 
 
-def _lines(lines: Iterable[str], keep: Flags | None) -> bytes:
+def _encode_lines(lines: Iterable[str], keep: Flags | None) -> bytes:
     kept = list(lines if keep is None else compress(lines, keep.tolist()))
     return "\n".join([*kept, ""]).encode(errors="backslashreplace")
 
 
-class _Layout:
-    """The columns of a table, which its first batch fixes."""
+class _TableColumns:
+    """The columns of an output table. The first batch fixes them, and later ones must fit."""
 
     def __init__(self) -> None:
         self.names: list[str] | None = None
 
-    def arrange(self, batch: Batch, added: Additions) -> Fields:
-        """The batch's fields in the table's order, empty where it lacks one."""
-        fields = _fields(batch, added)
+    def align(self, batch: Batch, added: AddedColumns) -> Fields:
+        """Return the batch's fields in the table's order, with empty cells for any that it lacks."""
+        fields = _input_fields(batch, added)
         names = [name for name, _ in fields]
         if self.names is None:
             self.names = names
         if names == self.names:
             return fields
-        places = header.deduplicate(list(map(header.fold_name, self.names)))
+        table_keys = header.deduplicate(list(map(header.fold_name, self.names)))
         keys = header.deduplicate(list(map(header.fold_name, names)))
         for name, key in zip(names, keys, strict=True):
-            if key not in places:
+            if key not in table_keys:
                 raise TallyError(
                     f"{batch.origin} has a column {name!r} that the rows written before lack; "
                     "write JSON Lines (--output-format jsonl), or give one file at a time"
                 )
         found = {key: cells for key, (_, cells) in zip(keys, fields, strict=True)}
         return [
-            (name, found.get(key, [None] * batch.rows)) for name, key in zip(self.names, places, strict=True)
+            (name, found.get(key, [None] * batch.rows))
+            for name, key in zip(self.names, table_keys, strict=True)
         ]
 
 
-class Delimited:
-    """CSV or TSV, quoted only where a cell needs it."""
+class CsvEncoder:
+    """Encodes CSV or TSV, with quotes only where a cell needs them."""
 
     def __init__(self, separator: str, terminal: bool) -> None:
         self.separator = separator
         self.terminal = terminal
-        self.layout = _Layout()
+        self.columns = _TableColumns()
 
-    def encode(self, batch: Batch, added: Additions, keep: Flags | None) -> Iterable[Any]:
-        first = self.layout.names is None
-        fields = self.layout.arrange(batch, added)
+    def encode(self, batch: Batch, added: AddedColumns, keep: Flags | None) -> Iterator[bytes | memoryview]:
+        first = self.columns.names is None
+        fields = self.columns.align(batch, added)
         if first:
-            names = [*self._cells([name for name, _ in fields]), *self._cells(list(added), ours=True)]
-            yield _lines([self.separator.join(names)], None)
-        if self.terminal or _is_few(batch, fields) or len(fields) + len(added) < 2:
-            cells = [self._cells(_as_list(column)) for _, column in fields]
-            cells += [self._cells(to_python(column), ours=True) for column in added.values()]
-            yield _lines((self.separator.join(row) or '""' for row in zip(*cells, strict=True)), keep)
+            names = [*self._format([name for name, _ in fields]), *self._format(list(added), added=True)]
+            yield _encode_lines([self.separator.join(names)], None)
+        if self.terminal or _is_short(batch, fields) or len(fields) + len(added) < 2:
+            cells = [self._format(_to_list(column)) for _, column in fields]
+            cells += [self._format(to_python(column), added=True) for column in added.values()]
+            yield _encode_lines((self.separator.join(row) or '""' for row in zip(*cells, strict=True)), keep)
             return
         from tallybayes.io import arrow, format_column
 
-        pieces: list[Any] = []
+        pieces: list[str | pa.Array] = []
         for _, column in fields:
             if isinstance(column, list):
                 column = arrow.from_strings(
-                    column if _is_text(column) else list(map(format_value.as_text, column))
+                    column if _is_text(column) else list(map(format_value.format_text, column))
                 )
-            pieces += [format_column.as_cells(column, self.separator), self.separator]
+            pieces += [format_column.format_csv(column, self.separator), self.separator]
         for column in added.values():
-            pieces += [format_column.as_cells(to_arrow(column), self.separator, ours=True), self.separator]
-        yield format_column.flat(format_column.joined([*pieces[:-1], "\n"]), keep)
+            pieces += [format_column.format_csv(to_arrow(column), self.separator, added=True), self.separator]
+        yield format_column.to_bytes(format_column.concatenate([*pieces[:-1], "\n"]), keep)
 
-    def _cells(self, values: list[Any], ours: bool = False) -> list[str]:
-        return [format_value.as_cell(value, self.separator, ours, self.terminal) for value in values]
+    def _format(self, values: list[Any], added: bool = False) -> list[str]:
+        return [format_value.format_csv(value, self.separator, added, self.terminal) for value in values]
 
 
-class JsonLines:
-    """JSON Lines. A row that was read as JSON keeps its text, and the new keys go before its last brace."""
+class JsonLinesEncoder:
+    """Encodes JSON Lines. A row that was read as JSON keeps its text, with the new keys at its end."""
 
     def __init__(self, terminal: bool) -> None:
         self.terminal = terminal
 
-    def encode(self, batch: Batch, added: Additions, keep: Flags | None) -> Iterable[Any]:
+    def encode(self, batch: Batch, added: AddedColumns, keep: Flags | None) -> Iterator[bytes | memoryview]:
         objects = batch.raw_rows.objects if batch.raw_rows else None
-        if objects is not None and _may_hold(objects.data, list(added)):
-            _fields(batch, added)
-        fields = [] if objects is not None else _fields(batch, added)
+        if objects is not None and _may_have_keys(objects.data, list(added)):
+            _input_fields(batch, added)  # This parses the rows, and raises if a key really is taken.
+        fields = [] if objects is not None else _input_fields(batch, added)
         names = header.deduplicate([*(name for name, _ in fields), *added])
-        keys = [f"{format_value.as_json(name)}: " for name in names]
-        if self.terminal or _is_few(batch, fields) or not keys:
-            values = [*(_as_list(column) for _, column in fields), *map(to_python, added.values())]
-            yield _lines(self._rows(batch.rows, objects, keys, values), keep)
+        keys = [f"{format_value.format_json(name)}: " for name in names]
+        if self.terminal or _is_short(batch, fields) or not keys:
+            values = [*(_to_list(column) for _, column in fields), *map(to_python, added.values())]
+            yield _encode_lines(self._format_rows(batch.rows, objects, keys, values), keep)
             return
         from tallybayes.io import arrow, format_column
 
         cells = []
         for column in [*(column for _, column in fields), *map(to_arrow, added.values())]:
             if isinstance(column, list) and not _is_text(column):
-                cells.append(arrow.from_strings(list(map(format_value.as_json, column))))
+                cells.append(arrow.from_strings(list(map(format_value.format_json, column))))
             else:
                 cells.append(
-                    format_column.as_json(arrow.from_strings(column) if isinstance(column, list) else column)
+                    format_column.format_json(
+                        arrow.from_strings(column) if isinstance(column, list) else column
+                    )
                 )
-        pieces: list[Any] = ["{"]
+        pieces: list[str | pa.Array] = ["{"]
         if objects is not None:
-            commas = arrow.from_strings([", ", ""]).take(arrow.from_numpy(objects.empty().astype(np.int8)))
-            pieces = [format_column.cut(objects.data, objects.starts, objects.ends - 1), commas]
+            commas = arrow.from_strings([", ", ""]).take(arrow.from_numpy(objects.is_empty().astype(np.int8)))
+            pieces = [format_column.slice_bytes(objects.data, objects.starts, objects.ends - 1), commas]
         for index, (key, column) in enumerate(zip(keys, cells, strict=True)):
             pieces += [f", {key}" if index else key, column]
-        yield format_column.flat(format_column.joined([*pieces, "}\n"]), keep)
+        yield format_column.to_bytes(format_column.concatenate([*pieces, "}\n"]), keep)
 
-    def _rows(self, rows: int, objects: Any, keys: list[str], values: list[list[Any]]) -> Iterable[str]:
+    def _format_rows(
+        self, rows: int, objects: JsonRows | None, keys: list[str], values: list[list[Any]]
+    ) -> Iterable[str]:
         for row in range(rows):
             start = (
                 "{" if objects is None else objects.data[objects.starts[row] : objects.ends[row] - 1].decode()
             )
             pairs = ", ".join(
-                key + format_value.as_json(cells[row]) for key, cells in zip(keys, values, strict=True)
+                key + format_value.format_json(cells[row]) for key, cells in zip(keys, values, strict=True)
             )
             line = start + (", " if pairs and start.rstrip() != "{" else "") + pairs + "}"
             yield format_value.escape_controls(re.sub("[\t\r]", " ", line)) if self.terminal else line
 
 
-def _may_hold(data: bytes, names: list[str]) -> bool:
-    """Whether any of these might be a key: whether it stands in quotes anywhere."""
+def _may_have_keys(data: bytes, names: list[str]) -> bool:
+    """Whether any of these names might be a key. This only checks whether it occurs in quotes."""
     if not all(map(str.isascii, names)):
         return True
     text = np.frombuffer(data, np.uint8)
     quotes = _native.positions(data, '"')
     for name in names:
         places = quotes
-        for offset, byte in enumerate(format_value.as_json(name).encode()):
+        for offset, byte in enumerate(format_value.format_json(name).encode()):
             places = places[text.take(places + offset, mode="clip") == byte]
         if len(places):
             return True
     return False
 
 
-class Unparsed:
-    """Only the input's own lines or messages, as a filter writes them."""
+class VerbatimEncoder:
+    """Copies the input's own lines or messages and adds nothing, so that the command acts as a filter."""
 
     def __init__(self, format: str, terminal: bool) -> None:
         self.format = format
         self.terminal = terminal
 
-    def encode(self, batch: Batch, added: Additions, keep: Flags | None) -> Iterable[Any]:
+    def encode(self, batch: Batch, added: AddedColumns, keep: Flags | None) -> Iterator[bytes | memoryview]:
         accepted = ("lines", "fasttext") if self.format == "lines" else ("mbox", "eml")
         if batch.raw_rows is None or batch.raw_rows.format not in accepted:
             copied = "plain lines" if self.format == "lines" else "mail"
@@ -212,29 +222,29 @@ class Unparsed:
         if self.format == "mbox":
             from tallybayes.io.readers import mail
 
-            data = b"".join(messages if batch.format == "mbox" else map(mail.enveloped, messages))
+            data = b"".join(messages if batch.format == "mbox" else map(mail.add_envelope, messages))
             if not self.terminal:
                 yield data
                 return
             lines = [line.decode(errors="replace") for line in data.splitlines()]
-        yield _lines(map(format_value.escape_controls, lines) if self.terminal else lines, None)
+        yield _encode_lines(map(format_value.escape_controls, lines) if self.terminal else lines, None)
 
 
-class Parquet:
-    """Parquet, with the input's types where it has any."""
+class ParquetEncoder:
+    """Writes Parquet straight to the file, and keeps the input's types where it has any."""
 
     def __init__(self, file: BinaryIO) -> None:
         self.file = file
-        self.layout = _Layout()
-        self.writer: Any = None
+        self.columns = _TableColumns()
+        self.writer: pyarrow.parquet.ParquetWriter | None = None
 
-    def write(self, batch: Batch, added: Additions, keep: Flags | None) -> None:
+    def write(self, batch: Batch, added: AddedColumns, keep: Flags | None) -> None:
         import pyarrow as pa
         import pyarrow.parquet
 
         from tallybayes.io import arrow, format_column
 
-        fields = self.layout.arrange(batch, added)
+        fields = self.columns.align(batch, added)
         names = header.deduplicate([*(name for name, _ in fields), *added])
         cells = [
             format_column.from_python(column) if isinstance(column, list) else column for _, column in fields
@@ -248,13 +258,13 @@ class Parquet:
             if column.null_count == len(column):
                 cells[index] = pa.nulls(len(column), field.type)
             elif column.type != field.type:
-                cells[index] = self._widened(column, field, batch)
+                cells[index] = self._cast_exactly(column, field, batch)
         rows = pa.RecordBatch.from_arrays(cells, schema=self.writer.schema)
         self.writer.write_batch(rows if keep is None else rows.filter(arrow.from_numpy(keep)))
 
     @staticmethod
-    def _widened(column: pa.Array, field: pa.Field, batch: Batch) -> pa.Array:
-        """The column in the type of the rows before, if no value changes on the way there and back."""
+    def _cast_exactly(column: pa.Array, field: pa.Field, batch: Batch) -> pa.Array:
+        """Cast a column to the type that the earlier rows had, and raise if any value would change."""
         import pyarrow as pa
 
         try:
@@ -271,3 +281,6 @@ class Parquet:
     def close(self) -> None:
         if self.writer is not None:
             self.writer.close()
+
+
+Encoder: TypeAlias = CsvEncoder | JsonLinesEncoder | VerbatimEncoder | ParquetEncoder

@@ -1,22 +1,25 @@
-"""The columns that a writer adds to each row."""
+"""The columns that a `Writer` adds to the input's rows, and their conversion to Python and Arrow."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from tallybayes._util.typing import Flags, Floats, Ints
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 
 @dataclass(frozen=True, slots=True)
 class DictionaryColumn:
-    """Labels by index: row i has `values[codes[i]]`.
+    """Labels stored by index: row i has the label `values[codes[i]]`.
 
-    With `offsets`, row i has the list of labels for `codes[offsets[i]:offsets[i + 1]]`.
+    With `offsets`, row i has a list of labels, whose indices are `codes[offsets[i]:offsets[i + 1]]`.
     """
 
     values: Sequence[str | int]
@@ -51,7 +54,7 @@ def _round_each(values: np.ndarray[Any, Any]) -> Floats:
 
 
 def to_python(column: OutputColumn) -> list[Any]:
-    """The column's cells as plain values."""
+    """Convert the column to a list of built-in values."""
     if isinstance(column, list):
         return column
     if isinstance(column, np.ndarray):
@@ -67,8 +70,8 @@ def to_python(column: OutputColumn) -> list[Any]:
     return [items[start:end] for start, end in pairwise(bounds)]
 
 
-def to_arrow(column: OutputColumn) -> Any:
-    """The column as an Arrow array."""
+def to_arrow(column: OutputColumn) -> pa.Array:
+    """Convert the column to an Arrow array."""
     from tallybayes.io import arrow
 
     if isinstance(column, list):

@@ -1,4 +1,4 @@
-"""CSV and TSV."""
+"""Reading CSV and TSV. `sniff` finds the separator and the header, and `quotes` checks the quoting."""
 
 import io
 from collections.abc import Iterator
@@ -12,85 +12,87 @@ from tallybayes.errors import TallyError, notice
 from tallybayes.io import arrow, header, sizes
 from tallybayes.io.batch import Batch, RawRows
 from tallybayes.io.readers.csv import sniff
-from tallybayes.io.readers.csv.quotes import Quoting
+from tallybayes.io.readers.csv.quotes import QuoteChecker
 from tallybayes.io.readers.request import FilePart, Request
-from tallybayes.io.stream import ROW_BYTES, Stream, too_large
+from tallybayes.io.stream import MAX_ROW_BYTES, Stream, too_large_error
 
 
-def read(stream: Stream, source: FilePart, request: Request) -> Iterator[Batch]:
-    """Every cell as the string that was written."""
-    blocks = stream.blocks()
-    head, layout = b"", None
-    for block in blocks:  # A pipe may bring the title before the header.
-        head += block
-        layout = sniff.sniff(head, request.wanted, tabs=source.format == "tsv")
-        found = layout and layout.below and layout.matches == len(request.wanted) > 0
-        if found or len(head) >= sizes.BLOCK_BYTES // 2 or head.count(b"\n") >= header.SEARCHED_ROWS:
-            break
-    if layout is None:
-        raise TallyError(f"{source.name} is empty: it needs a header row that names the columns")
-    table = _Table(layout, source, request)
-    quoting = Quoting(layout.separator, len(layout.names))
+def read(stream: Stream, part: FilePart, request: Request) -> Iterator[Batch]:
+    """Yield batches in which every cell is the string that was written."""
+    blocks = stream.text_blocks()
+    head, dialect = _read_head(blocks, part, request)
+    parser = _Parser(dialect, part, request)
+    checker = QuoteChecker(dialect.separator, len(dialect.names))
     rest = b""
-    for more in chain([head[layout.start :]], blocks, [None]):
-        whole, rest, broken = quoting.split(rest + (more or b""), final=more is None)
-        batch = table.parse(whole)
+    for more in chain([head[dialect.start :]], blocks, [None]):
+        whole, rest, broken = checker.split(rest + (more or b""), final=more is None)
+        batch = parser.parse(whole)
         where = batch.where(batch.rows)
         if broken:
             raise TallyError(
                 f"{where}: a cell opens a quote that is never closed, or is over the limit of "
                 f'{limits.CELL_BYTES // 2**20} MiB; close it, and write a quote inside a quoted cell as ""'
             )
-        if len(rest) > ROW_BYTES:
-            raise too_large(where, "the row", ROW_BYTES)
-        if batch.rows or (more is None and not table.rows):
+        if len(rest) > MAX_ROW_BYTES:
+            raise too_large_error(where, "the row", MAX_ROW_BYTES)
+        if batch.rows or (more is None and not parser.rows):
             yield batch
-    table.report()
-    if quoting.doubted:
-        notice(
-            f"{source.name}: quotes that open on one full row and close on another were read as plain text"
-        )
+    parser.report_repairs()
+    if checker.split_quoted_lines:
+        notice(f"{part.name}: quotes that open on one full row and close on another were read as plain text")
 
 
-class _Table:
-    """Parses one file's records, block by block."""
+def _read_head(blocks: Iterator[bytes], part: FilePart, request: Request) -> tuple[bytes, sniff.Dialect]:
+    """Read until the header is found. Return the bytes that were consumed, and the file's dialect."""
+    head, dialect = b"", None
+    for block in blocks:  # A pipe may deliver a title first, and the header only later.
+        head += block
+        dialect = sniff.sniff_dialect(head, request.wanted, tabs=part.format == "tsv")
+        found = dialect and dialect.data_rows and dialect.matches == len(request.wanted) > 0
+        if found or len(head) >= sizes.BLOCK_BYTES // 2 or head.count(b"\n") >= header.SEARCHED_ROWS:
+            break
+    if dialect is None:
+        raise TallyError(f"{part.name} is empty: it needs a header row that names the columns")
+    return head, dialect
 
-    def __init__(self, layout: sniff.Dialect, source: FilePart, request: Request) -> None:
-        self.source = source
-        self.separator = layout.separator
-        self.names = layout.names
-        self.width = layout.width
-        header.check_width(self.width, source.name)
-        if (
-            sum(name.count("\n") + name.count("\r") for name in self.names)
-            and not layout.rows[layout.header + 1 :]
-        ):
-            raise TallyError(f"{source.name}: the header opens a quote that is never closed; close it")
-        self.positions = header.find_columns(self.names, request.wanted, source.name)
+
+class _Parser:
+    """Parses one file's records block by block, and counts what it had to repair."""
+
+    def __init__(self, dialect: sniff.Dialect, part: FilePart, request: Request) -> None:
+        self.part = part
+        self.separator = dialect.separator
+        self.names = dialect.names
+        self.width = dialect.width
+        header.check_width(self.width, part.name)
+        spans_lines = any("\n" in name or "\r" in name for name in self.names)
+        if spans_lines and not dialect.rows[dialect.header + 1 :]:
+            raise TallyError(f"{part.name}: the header opens a quote that is never closed; close it")
+        self.positions = header.find_columns(self.names, request.wanted, part.name)
         self.named_width = max(self.positions.values(), default=0) + 1
-        header.report_skipped(layout.rows, layout.header, layout.matches > 0, source.name)
+        header.report_skipped(dialect.rows, dialect.header, dialect.matches > 0, part.name)
         self.rows = 0
-        self.short = self.first_short = self.headers = 0
+        self.short_rows = self.first_short_row = self.repeated_headers = 0
 
     def parse(self, records: bytes | memoryview) -> Batch:
-        """The next batch, from whole records."""
-        cells = self._regular(records) or self._ragged(records)
+        """Parse whole records into the next batch."""
+        cells = self._parse_with_arrow(records) or self._parse_with_python(records)
         batch = Batch(
             {name: cells[index] for name, index in self.positions.items()},
             len(cells[0]),
-            self.source.name,
+            self.part.name,
             self.rows,
             typed=False,
             from_file=True,
             decimal_comma=self.separator == ";",
-            raw_rows=RawRows(self.source.format or "csv", list(zip(self.names, cells, strict=True))),
+            raw_rows=RawRows(self.part.format or "csv", list(zip(self.names, cells, strict=True))),
         )
-        arrow.check_sizes(batch)
+        arrow.check_cell_sizes(batch)
         self.rows += batch.rows
         return batch
 
-    def _regular(self, records: bytes | memoryview) -> list[pa.Array] | None:
-        """The columns, by PyArrow; None unless every row has the right number of cells."""
+    def _parse_with_arrow(self, records: bytes | memoryview) -> list[pa.Array] | None:
+        """Parse the columns quickly. Return None unless every row has the right number of cells."""
         names = [str(index) for index in range(self.width)]
         try:
             table = pyarrow.csv.read_csv(
@@ -101,45 +103,45 @@ class _Table:
             )
         except pa.ArrowInvalid:
             return None
-        cells = arrow.unchunked(table)
-        if self.width == 1:  # Here "" is an empty text, and the column's name a possible one.
+        cells = arrow.combine_chunks(table)
+        if self.width == 1:  # With one column, an empty cell or the column's own name is a valid text.
             return cells
         count = len(self.names)
-        if count < self.width and len(arrow.blank_rows(cells[count:])) < table.num_rows:
+        if count < self.width and len(arrow.find_blank_rows(cells[count:])) < table.num_rows:
             return None
-        headers = arrow.rows_equal(cells[:count], self.names)
-        self.headers += len(headers)
-        return arrow.without(cells[:count], arrow.blank_rows(cells) + headers)
+        headers = arrow.find_equal_rows(cells[:count], self.names)
+        self.repeated_headers += len(headers)
+        return arrow.drop_rows(cells[:count], arrow.find_blank_rows(cells) + headers)
 
-    def _ragged(self, records: bytes | memoryview) -> list[pa.Array]:
-        """The columns, row by row: a short row is filled up, and a long one refused."""
+    def _parse_with_python(self, records: bytes | memoryview) -> list[pa.Array]:
+        """Parse the columns row by row. A short row is padded, and a long one refused."""
         count = len(self.names)
         rows: list[list[str]] = []
-        for row in sniff.reader(io.StringIO(str(records, "utf-8"), newline=""), self.separator):
+        for row in sniff.parse_rows(io.StringIO(str(records, "utf-8"), newline=""), self.separator):
             if not row or (self.width > 1 and not "".join(row).strip()):
                 continue
             number = self.rows + len(rows) + 1
-            if len(row) > self.width or header.filled(row[count:]):
+            if len(row) > self.width or header.count_filled(row[count:]):
                 raise TallyError(
-                    f"{self.source.name}, row {number}: {len(row)} cells, but the header has {count}; "
+                    f"{self.part.name}, row {number}: {len(row)} cells, but the header has {count}; "
                     f"put quotes round a cell that holds {self.separator!r}"
                 )
             if count > 1 and row[:count] == self.names:
-                self.headers += 1
+                self.repeated_headers += 1
                 continue
             if len(row) < self.named_width:
-                self.short += 1
-                self.first_short = self.first_short or number
+                self.short_rows += 1
+                self.first_short_row = self.first_short_row or number
             rows.append(row[:count] + [""] * (count - len(row)))
         return [arrow.from_strings([row[index] for row in rows]) for index in range(count)]
 
-    def report(self) -> None:
-        """Give notice of what was mended."""
-        if self.short:
+    def report_repairs(self) -> None:
+        """Give notice of the rows that were padded or skipped."""
+        if self.short_rows:
             notice(
-                f"{self.source.name}: {self.short:,} row(s) have fewer cells than the header, the first at "
-                f"row {self.first_short}; their last columns were read as empty. "
+                f"{self.part.name}: {self.short_rows:,} row(s) have fewer cells than the header, "
+                f"the first at row {self.first_short_row}; their last columns were read as empty. "
                 "If a cell holds a line break, put quotes round it"
             )
-        if self.headers:
-            notice(f"{self.source.name}: skipped {self.headers:,} row(s) that repeat the header")
+        if self.repeated_headers:
+            notice(f"{self.part.name}: skipped {self.repeated_headers:,} row(s) that repeat the header")

@@ -1,7 +1,7 @@
 """Checking the quotes of delimited text before a parser sees them.
 
 CSV parsers accept any quoting. A quote that is never closed takes the rows after it into one cell,
-with no error. So only whole, regularly quoted records are handed on, and the rest is mended or refused.
+with no error. So only whole, regularly quoted records are handed on, and the rest is repaired or refused.
 """
 
 import re
@@ -17,22 +17,23 @@ class Records(NamedTuple):
     """Delimited text, cut after its last whole record."""
 
     whole: bytes | memoryview
-    """Quoted as RFC 4180 says, but for quotes inside unquoted cells."""
+    """The whole records, quoted as RFC 4180 says, except that an unquoted cell may contain quotes."""
     rest: bytes
+    """The text that remains, which belongs in front of the next block."""
     broken: bool
     """True if the first record of `rest` opens a quote that no more text can close."""
 
 
-class Quoting:
-    """The quoting rules for one separator."""
+class QuoteChecker:
+    """Splits one file's text into whole, regularly quoted records. `width` is its number of columns."""
 
     def __init__(self, separator: str, width: int) -> None:
         self._separator = separator.encode()
         self._width = width
         self._tabs = separator == "\t"
         self._cell_end = re.compile(rb"[%s\r\n]" % re.escape(self._separator))
-        self.doubted = False
-        """Whether lines that could be one quoted cell have been read as rows."""
+        self.split_quoted_lines = False
+        """True once some lines that could have been one quoted cell were read as separate rows."""
 
     def split(self, data: bytes, final: bool) -> Records:
         """Take the whole records from text that ends with a line break. `final` says that no more follows."""
@@ -47,16 +48,19 @@ class Quoting:
             pieces.append(memoryview(data)[start:end])
             start = end
             if start < len(data):
-                mended = self._mend(data, start, final)
-                if isinstance(mended, bool):
-                    broken = mended
+                repaired = self._repair(data, start, final)
+                if isinstance(repaired, bool):
+                    broken = repaired
                     break
-                record, start = mended
+                record, start = repaired
                 pieces.append(record)
         return Records(pieces[0] if len(pieces) == 1 else b"".join(pieces), data[start:], broken)
 
-    def _mend(self, data: bytes, start: int, final: bool) -> tuple[bytes, int] | bool:
-        """One record with every cell quoted, and its end. Else True if it is broken, False if unfinished."""
+    def _repair(self, data: bytes, start: int, final: bool) -> tuple[bytes, int] | bool:
+        """Rewrite the record at `start` with every cell quoted, and return it with the offset of its end.
+
+        If that fails, return True for a record that is broken, and False for one that needs more text.
+        """
         cells = []
         at = start
         while True:
@@ -67,11 +71,11 @@ class Quoting:
                 if not closed and not final and len(match[1]) <= 2 * limits.CELL_BYTES:
                     return False
                 if closed and self._cell_end.match(data, match.end()):
-                    if not self._are_rows(data, start, match):
+                    if not self._spans_full_rows(data, start, match):
                         cell, at = match[1], match.end()
-                elif not self._tabs and (not closed or _breaks(match[1])):
+                elif not self._tabs and (not closed or _has_line_break(match[1])):
                     return True
-            if cell is None:  # Any quotes are a part of the text: "Jaws" was good.
+            if cell is None:  # The quotes are part of the text, as in: "Jaws" was good.
                 end = self._cell_end.search(data, at)
                 assert end
                 cell, at = data[at : end.start()].replace(b'"', b'""'), end.start()
@@ -80,16 +84,16 @@ class Quoting:
             if data[at - 1] in b"\r\n":
                 return self._separator.join(cells) + data[at - 1 : at], at
 
-    def _are_rows(self, data: bytes, start: int, cell: re.Match[bytes]) -> bool:
-        """Whether each line that a quoted cell of a TSV file touches is a full row by itself."""
-        if not self._tabs or self._width < 2 or not _breaks(cell[1]):
+    def _spans_full_rows(self, data: bytes, start: int, cell: re.Match[bytes]) -> bool:
+        """Whether this is TSV, and each line that the quoted cell touches is a full row by itself."""
+        if not self._tabs or self._width < 2 or not _has_line_break(cell[1]):
             return False
         end = data.find(b"\n", cell.end())
         lines = data[start : end if end >= 0 else None].splitlines()
         rows = all(line.count(b"\t") == self._width - 1 for line in lines if line)
-        self.doubted |= rows
+        self.split_quoted_lines |= rows
         return rows
 
 
-def _breaks(text: bytes) -> bool:
+def _has_line_break(text: bytes) -> bool:
     return b"\n" in text or b"\r" in text

@@ -1,8 +1,8 @@
-"""JSON Lines.
+"""Reading JSON Lines.
 
-Python's parser decides what a file means, and learns the types of its keys. PyArrow's then reads
-each large block in which every row has those types. It is never left to guess: it would turn strings
-into timestamps, round long ids, and make a column of every key of every nested object.
+Python's parser decides what a file means, and learns the types of its keys. PyArrow's faster parser then
+reads each large block in which every row has those types. It is never left to guess them: it would turn
+strings into timestamps, round long ids, and make a column of every key of every nested object.
 """
 
 import json
@@ -21,14 +21,14 @@ from tallybayes.io import header, sizes
 from tallybayes.io.batch import Batch, Fields, FileCells, RawRows
 from tallybayes.io.readers.jsonl import types
 from tallybayes.io.readers.request import FilePart, Request
-from tallybayes.io.stream import ROW_BYTES, Stream, too_large
+from tallybayes.io.stream import MAX_ROW_BYTES, Stream, too_large_error
 
 _STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
 
 
 @dataclass(frozen=True, slots=True)
-class Objects:
-    """Unparsed rows: row i is `data[starts[i]:ends[i]]`, from its `{` to its `}`."""
+class JsonRows:
+    """Unparsed rows. Row i is `data[starts[i]:ends[i]]`, from its `{` to its `}`."""
 
     data: bytes
     starts: Ints
@@ -40,10 +40,11 @@ class Objects:
         return len(self.starts)
 
     def where(self, row: int) -> str:
+        """Name one of these rows for a message."""
         return f"{self.origin}, row {self.first_row + row + 1}"
 
     def parse(self, count: int | None = None) -> list[dict[str, Any]]:
-        """The first `count` rows, or all."""
+        """Parse the first `count` rows, or all of them."""
         rows: list[dict[str, Any]] = []
         for start, end in zip(self.starts[:count].tolist(), self.ends[:count].tolist(), strict=True):
             try:
@@ -70,35 +71,35 @@ class Objects:
         bounds = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
         return [self.data[start:end] for start, end in bounds]
 
-    def empty(self) -> Flags:
-        """Which rows have no keys."""
+    def is_empty(self) -> Flags:
+        """Return which rows have no keys."""
         data = np.frombuffer(self.data, np.uint8)
         empty: Flags = data[self.starts + 1] == ord("}")
         for row in np.flatnonzero((data[self.starts + 1] <= 32) & (data[self.ends - 2] <= 32)).tolist():
             empty[row] = self.data[self.starts[row] + 1 : self.ends[row] - 1].isspace()
         return empty
 
-    def fields(self) -> Fields:
-        """Every key's column, with nested objects just as they are."""
-        return list(_Keys(Request((), False, ""), self.origin, nested=False).read(self).items())
+    def parse_fields(self) -> Fields:
+        """Parse a column for every key. Nested objects stay as Python dicts, so each keeps its own keys."""
+        return list(_Parser(Request((), False, ""), self.origin, nested=False).parse_columns(self).items())
 
 
-def read(stream: Stream, source: FilePart, request: Request) -> Iterator[Batch]:
-    """A column for each key seen so far, null where a row lacks it."""
-    keys = _Keys(request, source.name)
+def read(stream: Stream, part: FilePart, request: Request) -> Iterator[Batch]:
+    """Yield batches with a column for each key seen so far, which is null where a row lacks the key."""
+    parser = _Parser(request, part.name)
     done = 0
-    for block in _blocks(stream):
-        objects = _objects(block, source.name, done)
+    for block in _read_blocks(stream):
+        objects = _split_rows(block, part.name, done)
         if len(objects):
-            yield keys.batch(objects)
+            yield parser.make_batch(objects)
             done += len(objects)
     if not done:
-        yield keys.batch(_objects(b"", source.name, 0))
+        yield parser.make_batch(_split_rows(b"", part.name, 0))
 
 
-def _blocks(stream: Stream) -> Iterator[bytes]:
-    """The file's blocks; one JSON array is first rewritten as a line for each item."""
-    blocks = stream.blocks()
+def _read_blocks(stream: Stream) -> Iterator[bytes]:
+    """Yield the file's blocks. A file that is one JSON array is rewritten with an item on each line."""
+    blocks = stream.text_blocks()
     data = next(blocks, b"")
     if not re.match(rb"\s*\[\s*(?:\{|\]\s*$|$)", data):
         yield data
@@ -107,8 +108,8 @@ def _blocks(stream: Stream) -> Iterator[bytes]:
     fix = "write one object a line, as `jq -c '.[]'` does"
     for block in blocks:
         data += block
-        if len(data) > ROW_BYTES:
-            raise TallyError(f"{stream.name} is a JSON array of over {ROW_BYTES // 2**20} MiB; {fix}")
+        if len(data) > MAX_ROW_BYTES:
+            raise TallyError(f"{stream.name} is a JSON array of over {MAX_ROW_BYTES // 2**20} MiB; {fix}")
     _check_depth(data, stream.name)
     try:
         items = json.loads(data.decode())
@@ -118,8 +119,8 @@ def _blocks(stream: Stream) -> Iterator[bytes]:
     yield text.encode(errors="backslashreplace")
 
 
-def _objects(block: bytes, origin: str, first_row: int) -> Objects:
-    """Find the lines that are not blank, and refuse those that are nested too deeply to parse safely."""
+def _split_rows(block: bytes, origin: str, first_row: int) -> JsonRows:
+    """Find the lines that are not blank, and refuse any that is nested too deeply to parse safely."""
     data = np.frombuffer(block, np.uint8)
     ends = _native.positions(block, "\n" if block.find(b"\n", 0, -1) >= 0 else "\r")
     if block and (not len(ends) or ends[-1] < len(block) - 1):
@@ -130,7 +131,8 @@ def _objects(block: bytes, origin: str, first_row: int) -> Objects:
         line = block[starts[row] : ends[row]]
         starts[row] += len(line) - len(line.lstrip())
         ends[row] = starts[row] + len(line.strip())
-    objects = Objects(block, starts[ends > starts], ends[ends > starts], origin, first_row)
+    objects = JsonRows(block, starts[ends > starts], ends[ends > starts], origin, first_row)
+    # Only a row with more opening brackets than the limit can be too deep, so few need a closer look.
     openings = sum(np.searchsorted(_native.positions(block, mark), objects.ends) for mark in "[{")
     counts = np.diff(openings, prepend=0)
     for row in np.flatnonzero(counts > limits.JSON_DEPTH).tolist():
@@ -139,7 +141,7 @@ def _objects(block: bytes, origin: str, first_row: int) -> Objects:
 
 
 def _check_depth(text: bytes, where: str) -> None:
-    marks = np.frombuffer(_STRING.sub(b"", text), np.uint8) | 0x20  # The one bit tells [ from {.
+    marks = np.frombuffer(_STRING.sub(b"", text), np.uint8) | 0x20  # This bit turns [ and ] into { and }.
     marks = marks[(marks == ord("{")) | (marks == ord("}"))]
     if np.cumsum(np.where(marks == ord("{"), 1, -1)).max(initial=0) > limits.JSON_DEPTH:
         raise TallyError(
@@ -147,19 +149,19 @@ def _check_depth(text: bytes, where: str) -> None:
         )
 
 
-class _Keys:
-    """The keys of one file and their types, as far as it has been read."""
+class _Parser:
+    """Parses one file block by block, and remembers the keys and the types that it has met."""
 
     def __init__(self, request: Request, origin: str, nested: bool = True) -> None:
         self.request = request
         self.origin = origin
         self.nested = nested
-        self.kinds: dict[str, types.Kind] = {}
+        self.types_by_key: dict[str, types.JsonType] = {}
         self.names: dict[str, str] = {}
-        """The key for each column name."""
+        """Maps each column's name in a batch to its key in the file."""
 
-    def batch(self, objects: Objects) -> Batch:
-        found = self.read(objects)
+    def make_batch(self, objects: JsonRows) -> Batch:
+        found = self.parse_columns(objects)
         return Batch(
             {name: found[key] for name, key in self.names.items() if key in found},
             len(objects),
@@ -171,34 +173,34 @@ class _Keys:
             unread=tuple(name for name, key in self.names.items() if key not in found),
         )
 
-    def read(self, objects: Objects) -> dict[str, FileCells]:
-        """The column of each key that is needed."""
+    def parse_columns(self, objects: JsonRows) -> dict[str, FileCells]:
+        """Parse the column of each key that is needed."""
         large = objects.ends - objects.starts > limits.CELL_BYTES
         if len(objects) > sizes.SHORT_JSON_ROWS and not large.any():
-            if not self.kinds:
-                self._learn(objects.parse(sizes.SHORT_JSON_ROWS))
-            if found := self._by_arrow(objects):
+            if not self.types_by_key:
+                self._learn_types(objects.parse(sizes.SHORT_JSON_ROWS))
+            if found := self._parse_with_arrow(objects):
                 return found
         rows = objects.parse()
-        self._learn(rows)
-        found = {key: [row.get(key) for row in rows] for key in self._needed()}
+        self._learn_types(rows)
+        found = {key: [row.get(key) for row in rows] for key in self._needed_keys()}
         for row in np.flatnonzero(large).tolist():
             for key, cell in rows[row].items():
                 if isinstance(cell, str) and len(cell.encode(errors="replace")) > limits.CELL_BYTES:
-                    raise too_large(objects.where(row), f"the value of {key!r}")
+                    raise too_large_error(objects.where(row), f"the value of {key!r}")
         return found
 
-    def _needed(self) -> list[str]:
+    def _needed_keys(self) -> list[str]:
         if self.request.only:
             return [key for name, key in self.names.items() if name in self.request.wanted]
-        return list(self.kinds)
+        return list(self.types_by_key)
 
-    def _learn(self, rows: Sequence[dict[str, Any]]) -> None:
+    def _learn_types(self, rows: Sequence[dict[str, Any]]) -> None:
         for row in rows:
             for key, value in row.items():
-                self.kinds[key] = types.widened(self.kinds.get(key), value)
-            header.check_width(len(self.kinds), self.origin)
-        keys = list(self.kinds)
+                self.types_by_key[key] = types.widen(self.types_by_key.get(key), value)
+            header.check_width(len(self.types_by_key), self.origin)
+        keys = list(self.types_by_key)
         positions = header.find_columns(keys, self.request.wanted, self.origin)
         names = {name: keys[index] for name, index in positions.items()}
         for name in self.request.wanted:
@@ -209,20 +211,20 @@ class _Keys:
                 )
         self.names = names
 
-    def _by_arrow(self, objects: Objects) -> dict[str, FileCells] | None:
+    def _parse_with_arrow(self, objects: JsonRows) -> dict[str, FileCells] | None:
         data = np.frombuffer(objects.data, np.uint8)
         if (data[objects.starts] != ord("{")).any() or (data[objects.ends - 1] != ord("}")).any():
             return None
-        if self.request.only:  # Other keys will be passed over, so a wanted one must not hide among them.
+        if self.request.only:  # PyArrow will skip unknown keys, so a wanted one must not be among them.
             for name in self.request.wanted:
-                if name not in self.names and _may_hold(objects.data, name):
+                if name not in self.names and _may_have_key(objects.data, name):
                     return None
-        kinds = {key: self.kinds[key] for key in self._needed()}
-        return types.read(objects.data, len(objects), kinds, self.request.only, self.nested)
+        types_by_key = {key: self.types_by_key[key] for key in self._needed_keys()}
+        return types.read_with_arrow(objects.data, len(objects), types_by_key, self.request.only, self.nested)
 
 
-def _may_hold(data: bytes, name: str) -> bool:
-    """Whether a key might be this name. Any but plain names have several spellings in JSON."""
+def _may_have_key(data: bytes, name: str) -> bool:
+    """Whether the data might have this key. A name that JSON may escape cannot be ruled out by a search."""
     if not re.fullmatch(r"[\w .-]*", name, re.ASCII):
         return True
     return re.search(rb'"\s*%s\s*"\s*:' % re.escape(name.strip().encode()), data, re.IGNORECASE) is not None

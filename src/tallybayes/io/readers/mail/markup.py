@@ -1,13 +1,13 @@
-"""The text of an HTML message."""
+"""Extracting the text of an HTML message."""
 
 import re
 from html.parser import HTMLParser
 
 _INLINE = {"a", "b", "big", "em", "font", "i", "small", "span", "strong", "sub", "sup", "u"}
-_UNSHOWN = ("script", "style")
+_HIDDEN = ("script", "style")
 
 
-class _Text(HTMLParser):
+class _TextCollector(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.pieces: list[str] = []
@@ -15,7 +15,7 @@ class _Text(HTMLParser):
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         self.handle_endtag(tag)
-        self.shown = tag not in _UNSHOWN
+        self.shown = tag not in _HIDDEN
 
     def handle_endtag(self, tag: str) -> None:
         self.shown = True
@@ -27,14 +27,17 @@ class _Text(HTMLParser):
             self.pieces.append(data)
 
 
-def text_of(page: str) -> str:
-    """What a reader sees. Comments and inline tags do not split a word: `V<!-- -->i<b>p</b>` is `Vip`."""
-    parser = _Text()
-    # The parser raises on most `<![` sections. It is not closed, since that takes quadratic time on tags
-    # that never end; a browser drops those too. The last tag makes it hand over the text before.
+def extract_text(page: str) -> str:
+    """Return the visible text.
+
+    Comments and inline tags do not split a word, so `V<!-- -->i<b>p</b>` is `Vip`.
+    """
+    parser = _TextCollector()
+    # The parser raises on most `<![` sections, so those are broken up. It is never closed, because that
+    # takes quadratic time on tags that never end, which a browser drops too. A final tag flushes its text.
     try:
         parser.feed(page.replace("<![", "<! [") + "<br>")
-    except ValueError:  # A character reference of thousands of digits.
+    except ValueError:  # A character reference has thousands of digits.
         return page
     lines = (" ".join(line.split()) for line in re.split(r"[\r\n]+", "".join(parser.pieces)))
     return "\n".join(filter(None, lines))
