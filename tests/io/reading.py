@@ -21,3 +21,11 @@ def rows_of(data, wanted=WANTED, **options):
 def read(path, wanted=WANTED, only=False, **options):
     """Every row of one source."""
     return rows_of(FileSource([path], **options), wanted, only=only)
+
+
+def read_column(path, name="text", **options):
+    """One column of one source, read with `only`."""
+    found = [
+        batch.columns[name] for batch in FileSource([path], **options).batches(["text", name], only=True)
+    ]
+    return [cell for cells in found for cell in (cells if isinstance(cells, list) else cells.to_pylist())]

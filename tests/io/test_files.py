@@ -1,4 +1,4 @@
-"""Naming sources, and what holds for every format: compression, encodings, pipes, folders and parts."""
+"""Naming sources, and what holds for every format: compression, encodings, pipes and parts."""
 
 import bz2
 import gzip
@@ -20,6 +20,7 @@ from tallybayes.io import sizes
 from tallybayes.io.files import FileSource
 
 from .reading import WANTED, read, rows_of
+from .samples import tree
 
 CSV = "text,label\ncafé,ham\n"
 JSONL = '{"text": "café", "label": "ham"}\n'
@@ -31,13 +32,6 @@ CODECS = {
     "zst": lambda data: pa.compress(data, "zstd", asbytes=True),
     "lz4": lambda data: pa.compress(data, "lz4", asbytes=True),
 }
-
-
-def tree(root, files):
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(text.encode())
-    return root
 
 
 @pytest.mark.parametrize("codec", CODECS)
@@ -100,31 +94,6 @@ def test_a_label_before_a_path_replaces_the_files_own_with_a_notice(file, caplog
     path = file("a.csv", "text,Queue\nhi,billing\n")
     assert read(f"sales={path}", ["text", "queue"], label="queue") == [{"text": "hi", "queue": "sales"}]
     assert "labelled 'sales', whatever 'Queue' holds" in caplog.text
-
-
-def test_subfolders_are_labels_and_files_are_rows(tmp_path, caplog):
-    files = {"b/1.txt": "one\ntwo\n", "a/x/2": "three", "a/.DS_Store": "", ".git/a": "", "README": ""}
-    assert read(tree(tmp_path, files)) == [
-        {"text": "three", "label": "a"},
-        {"text": "one\ntwo", "label": "b"},
-    ]
-    assert "such as README" in caplog.text
-
-
-def test_a_folder_of_messages_is_read_as_mail(tmp_path):
-    rows = read(tree(tmp_path, {"spam/0001": "From: a@example.org\nSubject: Win\n\ncash\n"}))
-    assert rows == [{"subject": "Win", "sender": "a@example.org", "body": "cash", "label": "spam"}]
-
-
-def test_tables_in_a_folder_are_read_as_tables(tmp_path):
-    tree(tmp_path, {"part-0.csv": CSV, "part-1.jsonl": JSONL, "_SUCCESS": ""})
-    assert read(tmp_path) == ROWS * 2
-    assert read(tmp_path, format="folder") == [{"text": CSV.strip()}, {"text": JSONL.strip()}]
-
-
-def test_an_empty_folder_is_refused(tmp_path):
-    with pytest.raises(TallyError, match="holds no files"):
-        read(tmp_path)
 
 
 def test_parts_hold_the_same_rows_and_survive_pickling(tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from tallybayes.errors import TallyError
 from tallybayes.io import sizes
 from tallybayes.io.files import FileSource
 
-from .reading import WANTED, read
+from ..reading import WANTED, read
 
 CLEAN = [{"text": "good day", "label": "ham"}, {"text": "win cash", "label": "spam"}]
 

@@ -23,7 +23,7 @@ from tallybayes.io.format_value import escape_controls
 from tallybayes.io.writers import Writer, formats
 from tallybayes.io.writers.output_columns import DictionaryColumn, NumberLists
 
-from .reading import read
+from ..reading import read
 
 # A few rows are formatted one by one and many a column at a time, so most cases are tried both ways.
 few_and_many = pytest.mark.parametrize("copies", [1, 300])

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tallybayes.errors import TallyError
 
-from .reading import read
+from ..reading import read
 
 
 def message(subject="Café 猫", body="hello", **options):

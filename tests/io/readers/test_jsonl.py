@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tallybayes.errors import TallyError
 from tallybayes.io.files import FileSource
 
-from .reading import WANTED, read
+from ..reading import WANTED, read
 
 # Python parses a few rows and PyArrow many, so most cases are tried both ways.
 few_and_many = pytest.mark.parametrize("copies", [1, 300])

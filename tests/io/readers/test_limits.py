@@ -7,7 +7,7 @@ import pytest
 from tallybayes._util import limits
 from tallybayes.errors import TallyError
 
-from .reading import read
+from ..reading import read
 
 SHAPES = {
     "a.csv": "text,label\nhi,a\n%s,b\n",
