@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
@@ -102,9 +103,17 @@ def _check_items(items: Iterable[object], schema: pa.Schema | None) -> Iterator[
                 f"but the first has {listed(schema.names)}; give every batch the same columns"
             )
         rows += item.num_rows
-        yield from filter(len, item.to_batches() if isinstance(item, pa.Table) else [item])
+        yield from filter(len, _split_table(item) if isinstance(item, pa.Table) else [item])
     if not rows and schema is not None:
         yield pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in schema], schema.names)
+
+
+def _split_table(table: pa.Table) -> list[pa.RecordBatch]:
+    """Return a table's record batches. A shuffled dataset has a chunk for each row, so join those first."""
+    if table.num_rows <= sizes.DATASET_ROWS and _measure(table) < sizes.BLOCK_BYTES:
+        with suppress(pa.ArrowException):
+            table = table.combine_chunks()
+    return list(table.to_batches())
 
 
 def _gather(pieces: Iterable[pa.RecordBatch]) -> Iterator[Batch]:
@@ -129,7 +138,7 @@ def _is_enough(rows: int, size: int) -> bool:
     return rows >= sizes.GATHERED_ROWS or size >= sizes.BLOCK_BYTES
 
 
-def _measure(piece: pa.RecordBatch) -> int:
+def _measure(piece: pa.RecordBatch | pa.Table) -> int:
     try:
         return int(piece.nbytes)
     except pa.ArrowException:  # Not every version of PyArrow can measure a slice of every type.
