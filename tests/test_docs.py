@@ -1,52 +1,69 @@
-"""The examples in the README, the manual and the docstrings run, and their links lead somewhere."""
+"""The examples in the README, the manual and the docstrings give the output shown, and links lead somewhere."""
 
 import doctest
+import importlib
 import os
+import pkgutil
 import re
-import shutil
+import runpy
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-import tallybayes.classifier
-import tallybayes.rules
+import tallybayes
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLE = re.compile(r"^```(sh|python|pycon)\n(.*?)^```$", re.M | re.S)
+RUNNER = ROOT / "scripts" / "run_doc_examples.py"
+runner = SimpleNamespace(**runpy.run_path(str(RUNNER)))
 
 
 def read(page):
     return page.read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if EXAMPLE.search(read(page))], ids=lambda p: p.name)
-def test_a_pages_examples_run_in_order(page, examples, tmp_path, monkeypatch):
-    shutil.copytree(examples, tmp_path / "examples")
+def name(page):
+    return str(page.relative_to(ROOT))
+
+
+WITH_EXAMPLES = [page for page in runner.PAGES if re.search(r"^```(console|pycon)$", read(page), re.M)]
+
+
+@pytest.fixture(scope="module")
+def runs():
+    """Each page's run, in a process of its own. They start together, since most of their time is start-up."""
+    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+        yield {
+            page: pool.submit(subprocess.run, [sys.executable, RUNNER, page], capture_output=True, text=True)
+            for page in WITH_EXAMPLES
+        }
+        pool.shutdown(cancel_futures=True)
+
+
+@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=name)
+def test_a_pages_examples_print_what_it_shows(page, runs):
+    done = runs[page].result()
+    if done.returncode:
+        pytest.fail(f"{done.stdout}{done.stderr}If the new output is right, run `make docs-update`.", False)
+
+
+def test_docstring_examples_hold(tmp_path, monkeypatch, examples):
+    (tmp_path / "examples").symlink_to(examples)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    names = {}
-    for language, code in EXAMPLE.findall(read(page)):
-        if language == "python":
-            exec(code, names)
-        elif language == "pycon":
-            session = doctest.DocTestParser().get_doctest(code, names, page.name, str(page), 0)
-            assert not doctest.DocTestRunner().run(session, clear_globs=False).failed
-            names = session.globs
-        elif shutil.which("node") or not re.search(r"\bnode\b|--to js.*--verify", code):
-            done = subprocess.run(["sh", "-ec", code], capture_output=True, text=True)
-            assert done.returncode == 0, code + done.stderr
+    names = [module.name for module in pkgutil.walk_packages(tallybayes.__path__, "tallybayes.")]
+    modules = [
+        tallybayes,
+        *(importlib.import_module(name) for name in names if name != "tallybayes.__main__"),
+    ]
+    results = [doctest.testmod(module, verbose=False, optionflags=doctest.ELLIPSIS) for module in modules]
+    assert any(result.attempted for result in results)
+    assert not any(result.failed for result in results)
 
 
-@pytest.mark.parametrize("module", [tallybayes.classifier, tallybayes.rules])
-def test_docstring_examples_hold(module):
-    result = doctest.testmod(module)
-    assert result.attempted and not result.failed
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", runner.PAGES, ids=name)
 def test_links_lead_to_files_and_headings(page):
     prose = re.sub(r"```.*?```", "", read(page), flags=re.S)
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
@@ -57,3 +74,42 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
             ]
+
+
+def test_the_readme_links_to_every_page():
+    assert [
+        page for page in map(name, runner.PAGES[1:]) if f"]({page})" not in read(ROOT / "README.md")
+    ] == []
+
+
+@pytest.mark.parametrize(
+    ("shown", "printed", "rewritten"),
+    [
+        ("old", "new|lines", "new|lines"),
+        ("old|...", "new|b|c", "new|..."),
+        ("...|old", "a|b|new", "...|new"),
+        ("a|...|d|old", "a|b|c|d|new", "a|...|d|new"),
+        ("took ... s|old", "took 3 s|new", "took ... s|new"),
+        ("took ... s", "needed 3 s", "needed 3 s"),
+        ("old", "0.12345678,0.25,1.2345678e-09", "0.123...,0.25,1.2345678e-09"),
+    ],
+)
+def test_rewriting_an_output_keeps_the_elisions_that_fit(shown, printed, rewritten):
+    shown, printed, rewritten = shown.split("|"), printed.split("|"), rewritten.split("|")
+    assert not runner.matches(shown, printed)
+    assert runner.rewrite(shown, printed) == rewritten
+    assert runner.matches(rewritten, printed)
+
+
+def test_updating_rewrites_stale_outputs_but_never_records_a_failure(tmp_path):
+    page = tmp_path / "page.md"
+    template = "```console\n$ echo a; echo b >&2; echo c\n{}$ true\n```\n\n```pycon\n>>> 1 + 1\n{}```\n"
+    page.write_text(template.format("old\n", "3\n"))
+    assert not runner.check_page(page, update=False)
+    assert runner.check_page(page, update=True)
+    assert read(page) == template.format("a\nb\nc\n", "2\n")
+
+    for broken in ("```console\n$ echo oops; false\n```\n", "```pycon\n>>> 1 / 0\n```\n"):
+        page.write_text(broken)
+        assert not runner.check_page(page, update=True)
+        assert read(page) == broken
