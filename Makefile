@@ -3,9 +3,10 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 SECONDS_EACH ?= 60
 BIN := .venv/bin
+BUILD_DOCS := $(BIN)/python -m mkdocs build
 BUILT_FROM := pyproject.toml CMakeLists.txt $(wildcard native/*)
 
-.PHONY: demo test lint bench fuzz
+.PHONY: demo test lint docs docs-update bench fuzz
 
 demo: .venv/installed
 	@mkdir -p build
@@ -23,6 +24,15 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	$(BUILD_DOCS)
+
+docs: .venv/installed-docs
+	$(BUILD_DOCS)
+	@echo "The manual is at build/docs/index.html"
+
+# Rewrites the outputs that the examples show. PAGES chooses some, as in `make docs-update PAGES=README.md`.
+docs-update: .venv/installed-dev
+	$(BIN)/python scripts/run_doc_examples.py --update $(PAGES)
 
 # SECTIONS chooses some of the tables, as in `make bench SECTIONS="accuracy tables"`.
 bench: .venv/installed-bench
