@@ -1,4 +1,4 @@
-"""The examples in the README, the manual and the docstrings give the output shown, and links lead somewhere."""
+"""Examples in the README, the manual and the docstrings print what is shown, and links lead somewhere."""
 
 import doctest
 import importlib

@@ -1,4 +1,4 @@
-"""Files are as docs/format.md says."""
+"""Files are as docs/internals/format.md says."""
 
 import re
 import struct
@@ -12,7 +12,7 @@ from support.public import saved_bytes
 
 from tallybayes import Classifier
 
-PAGE = (Path(__file__).parents[2] / "docs" / "format.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs" / "internals" / "format.md").read_text()
 ROWS = sample_models.rows()
 
 

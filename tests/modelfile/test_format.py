@@ -1,4 +1,4 @@
-"""Files are as docs/format.md says."""
+"""Files are as docs/internals/format.md says."""
 
 import re
 import zlib
@@ -9,7 +9,7 @@ import pytest
 from modelfile import kinds
 from support import documented
 
-PAGE = (Path(__file__).parents[2] / "docs" / "format.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs" / "internals" / "format.md").read_text()
 
 
 def test_refined_weights_are_a_row_for_each_key():
