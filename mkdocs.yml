@@ -36,7 +36,9 @@ plugins:
         python:
           paths: [src]
           options:
-            extensions: ["scripts/mkdocs_hooks.py:FenceExamples"]
+            extensions:
+              - scripts/mkdocs_hooks.py:FenceExamples
+              - scripts/mkdocs_hooks.py:HideSpecialMethods
             filters: public
             inherited_members: true
             members_order: source

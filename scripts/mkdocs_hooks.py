@@ -8,7 +8,7 @@ import click
 import griffe
 from mkdocs.structure.files import File
 
-from tallybayes.cli import tallybayes
+from tallybayes.cli.group import tallybayes
 
 ROOT = Path(__file__).resolve().parents[1]
 COMMANDS_MARKER = "<!-- commands -->"
@@ -61,3 +61,12 @@ class FenceExamples(griffe.Extension):
             obj.docstring.value = re.sub(
                 r"^>>> .*(\n.+)*", "```pycon\n\\g<0>\n```", obj.docstring.value, flags=re.M
             )
+
+
+class HideSpecialMethods(griffe.Extension):
+    """The `public` filter counts `__repr__` and the like as public, but users do not call them."""
+
+    def on_class_members(self, *, cls, **_):
+        for name, member in list(cls.members.items()):
+            if member.is_special and name != "__init__":
+                cls.del_member(name)
