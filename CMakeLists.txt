@@ -7,8 +7,9 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 find_package(Python 3.11 COMPONENTS Interpreter Development.Module REQUIRED)
 find_package(nanobind CONFIG REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(_native NOMINSIZE ${sources})
+target_include_directories(_native PRIVATE native)
 # Fused multiply-adds would make the vector and the portable code round differently.
 target_compile_options(_native PRIVATE -Wall -Wextra -Wno-psabi -ffp-contract=off -fno-math-errno)
 install(TARGETS _native LIBRARY DESTINATION tallybayes)

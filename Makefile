@@ -4,7 +4,7 @@ DATA ?= ../shared/data
 SECONDS_EACH ?= 60
 BIN := .venv/bin
 BUILD_DOCS := $(BIN)/python -m mkdocs build
-BUILT_FROM := pyproject.toml CMakeLists.txt $(wildcard native/*)
+BUILT_FROM := pyproject.toml CMakeLists.txt $(wildcard native/*/*)
 
 .PHONY: demo test lint docs docs-update bench fuzz
 

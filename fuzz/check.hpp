@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "table.hpp"
+#include "counts/table.hpp"
 
 #define CHECK(condition) \
     ((condition) ? void() : (std::fprintf(stderr, "%s:%d: not so: %s\n", __FILE__, __LINE__, #condition), std::abort()))

@@ -4,10 +4,10 @@
 
 #include <optional>
 
-#include "attribution.hpp"
-#include "blend.hpp"
+#include "scoring/attribution.hpp"
+#include "scoring/leave_one_out.hpp"
 #include "check.hpp"
-#include "counter.hpp"
+#include "counts/counter.hpp"
 
 using namespace tally;
 

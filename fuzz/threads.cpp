@@ -6,9 +6,9 @@
 #include <random>
 #include <thread>
 
-#include "blend.hpp"
+#include "scoring/leave_one_out.hpp"
 #include "check.hpp"
-#include "counter.hpp"
+#include "counts/counter.hpp"
 
 using namespace tally;
 

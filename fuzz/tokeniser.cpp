@@ -1,6 +1,6 @@
 // Any bytes as a text: the vector path and the portable path give the same tokens, and every family is made.
 #include "check.hpp"
-#include "features.hpp"
+#include "text/features.hpp"
 
 using namespace tally;
 
