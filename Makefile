@@ -5,6 +5,7 @@ SECONDS_EACH ?= 60
 BIN := .venv/bin
 BUILD_DOCS := $(BIN)/python -m mkdocs build
 BUILT_FROM := pyproject.toml CMakeLists.txt $(wildcard native/*/*)
+CPP_SOURCES := $(wildcard native/*/*.?pp fuzz/*.?pp)
 
 .PHONY: demo test lint docs docs-update bench fuzz
 
@@ -22,6 +23,7 @@ test: .venv/installed-dev
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/clang-format --dry-run --Werror $(CPP_SOURCES)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BUILD_DOCS)

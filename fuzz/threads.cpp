@@ -1,74 +1,82 @@
-// Threads that share one Scorer, whose small cache is cleared again and again, while they count and add to
-// shared tables. Every result must be the one that a single thread gets. Run under ThreadSanitizer.
+// Runs threads that share one Scorer, whose small cache is cleared again and again, while they also count and
+// add to shared tables. Every result must be the one that a single thread gets. Run it under ThreadSanitizer.
 #include <chrono>
 #include <latch>
 #include <numeric>
 #include <random>
 #include <thread>
 
-#include "scoring/leave_one_out.hpp"
 #include "check.hpp"
 #include "counts/counter.hpp"
+#include "scoring/auto_weights.hpp"
 
 using namespace tally;
 
 namespace {
 
-constexpr Reading kReading{.pairs = true, .subwords = true};
+constexpr FeatureConfig kConfig{.pairs = true, .subwords = true};
 constexpr size_t kClasses = 5, kRows = 120, kThreads = 4;
 
-std::vector<std::string> some_texts(unsigned seed) {
+std::vector<std::string> make_texts(unsigned seed) {
     constexpr const char* kPieces[] = {"ab", "C", "d", "é", "e\u0301", "猫", "한", "9", "!", " ", " ", " "};
     std::mt19937 random(seed);
     std::vector<std::string> texts(kRows);
     for (std::string& text : texts)
-        for (size_t size = random() % 150; size--;) text += kPieces[random() % std::size(kPieces)];
+        for (size_t size = random() % 150; size > 0; --size) text += kPieces[random() % std::size(kPieces)];
     return texts;
 }
 
-std::vector<Table> counted(Texts texts) {
+std::vector<CountTable> count_all(StringSpan texts) {
     std::vector<i64> rows(texts.size()), labels;
     std::iota(rows.begin(), rows.end(), 0);
     for (i64 row : rows) labels.push_back(row % static_cast<i64>(kClasses));
     const std::vector<double> weights(texts.size(), 1);
-    std::vector<Table> tables = count(texts, {rows, labels, weights, kClasses}, kReading);
+    std::vector<CountTable> tables = count(texts, {rows, labels, weights, kClasses}, kConfig);
     tables.push_back(count_subwords(tables[Words]));
     return tables;
 }
 
-void together(auto work) {
+void run_together(auto work) {
     std::latch ready(kThreads);
     std::vector<std::jthread> threads;
-    for (size_t thread = 0; thread < kThreads; ++thread) threads.emplace_back([&, thread] { ready.arrive_and_wait(), work(thread); });
+    for (size_t thread = 0; thread < kThreads; ++thread) {
+        threads.emplace_back([&, thread] {
+            ready.arrive_and_wait();
+            work(thread);
+        });
+    }
 }
 
-void one_round(unsigned seed) {
-    const auto learned = some_texts(2 * seed), fresh = some_texts(2 * seed + 1);
-    const std::vector<std::string_view> known(learned.begin(), learned.end()), asked(fresh.begin(), fresh.end());
-    std::vector<Table> counts[kThreads];
-    together([&](size_t thread) { counts[thread] = counted(known); });  // The first use of the Unicode table, too.
-    const std::vector<Table>& tables = counts[0];
+void run_round(unsigned seed) {
+    const auto learned = make_texts(2 * seed), fresh = make_texts(2 * seed + 1);
+    const std::vector<std::string_view> known(learned.begin(), learned.end()),
+        asked(fresh.begin(), fresh.end());
+    std::vector<CountTable> counts[kThreads];
+    // In the first round, these threads also race to build the Unicode table.
+    run_together([&](size_t thread) { counts[thread] = count_all(known); });
+    const std::vector<CountTable>& tables = counts[0];
 
     const std::vector<double> coefficients(kTerms, 0.25);
-    std::vector<Blend> blends;
-    for (const Table& table : tables) blends.emplace_back(table, false, coefficients);
-    auto make = [&](Family family, std::span<const u64> keys) { return blends[family].weights(keys); };
-    Scorer alone(kReading, {kClasses, true, true, true, 1 << 26}, make);
-    Scorer shared(kReading, {kClasses, true, true, true, size_t{1} << (14 + seed % 7)}, make);
+    std::vector<AutoWeights> auto_weights;
+    for (const CountTable& table : tables) auto_weights.emplace_back(table, false, coefficients);
+    auto make = [&](Family family, std::span<const u64> keys) { return auto_weights[family].look_up(keys); };
+    Scorer alone(kConfig, {kClasses, true, true, true, 1 << 26}, make);
+    Scorer shared(kConfig, {kClasses, true, true, true, size_t{1} << (14 + seed % 7)}, make);
     const size_t stride = alone.stride();
     std::vector<double> expected(kRows * stride);
     alone.score(asked, expected.data());
 
-    together([&](size_t thread) {
+    run_together([&](size_t thread) {
         const size_t step = 1 + 13 * thread;
         std::vector<double> sums(kRows * stride);
         for (size_t start = 0; start < kRows; start += step) {
-            const Texts part = Texts(asked).subspan(start, std::min(step, kRows - start));
+            const StringSpan part = StringSpan(asked).subspan(start, std::min(step, kRows - start));
             shared.score(part, &sums[start * stride]);
             if (thread % 2 == 0) continue;
-            const std::vector<Table> more = counted(part);
+            const std::vector<CountTable> more = count_all(part);
             for (int family : {Words, Pairs, Subwords})
-                CHECK(same(tables[family].plus(more[family], 1).plus(more[family], -1), counts[thread][family]));
+                CHECK(is_same(tables[family].plus(more[family], 1).plus(more[family], -1),
+                              counts[thread][family]));
         }
         CHECK(sums == expected);
     });
@@ -80,7 +88,9 @@ int main(int count, char** arguments) {
     using Clock = std::chrono::steady_clock;
     const auto end = Clock::now() + std::chrono::seconds(count > 1 ? std::atoi(arguments[1]) : 10);
     unsigned rounds = 0;
-    do one_round(rounds++);
-    while (Clock::now() < end);
+    do {
+        run_round(rounds);
+        ++rounds;
+    } while (Clock::now() < end);
     std::printf("Done %u rounds\n", rounds);
 }

@@ -1,4 +1,5 @@
-// Any bytes as a text: the vector path and the portable path give the same tokens, and every family is made.
+// Reads arbitrary bytes as a text. The SIMD path and the portable path must give the same tokens, and making
+// each family of features must stay within its buffers.
 #include "check.hpp"
 #include "text/features.hpp"
 
@@ -6,7 +7,8 @@ using namespace tally;
 
 static void check(std::string_view text) {
     const size_t size = text.size();
-    Tokens fast, portable;  // New each time, since room left by a longer text would hide an overrun.
+    // Room left by a longer text would hide an overrun, so these are new each time.
+    TokenList fast, portable;
     fast.split(text, true);
     portable.split(text, false);
     CHECK(std::ranges::equal(fast.keys(), portable.keys()));
@@ -15,12 +17,12 @@ static void check(std::string_view text) {
         CHECK(fast.keys()[i] == hash(fast.spelling(i)));
     }
 
-    Features features;
+    TextFeatures features;
     features.read(text, {.pairs = true, .subwords = true, .buckets = size % 3});
     CHECK(features.pairs().size() == fast.size() + (fast.size() > 0));
-    Buffer<u64> pieces;
-    append_subwords(text, pieces);  // A model file may spell a word with any bytes.
-    Tokens whole;
+    Buffer<u64> subwords;
+    append_subwords(text, subwords);  // A model file may spell a word with any bytes.
+    TokenList whole;
     whole.keep_whole(text);
     CHECK(size ? whole.size() == 1 && whole.keys()[0] == hash(text) : !whole.size());
 }

@@ -1,4 +1,5 @@
-// Any bytes as a table's cell: a number is what strtod reads, and a category is settled in one step.
+// Reads arbitrary bytes as a table's cell. A number must be what strtod reads, and making a category of a
+// category must change nothing.
 #include "parse/values.hpp"
 
 #include "check.hpp"
@@ -7,15 +8,15 @@ using namespace tally;
 
 extern "C" int LLVMFuzzerTestOneInput(const u8* data, size_t size) {
     const std::string_view cell(reinterpret_cast<const char*>(data), size);
-    CHECK(category(category(cell)) == category(cell));
+    CHECK(to_category(to_category(cell)) == to_category(cell));
 
-    auto [value, written] = number(cell);
-    CHECK(std::isnan(value) == (written == Written::Empty || written == Written::Otherwise));
+    auto [value, notation] = parse_number(cell);
+    CHECK(std::isnan(value) == (notation == Notation::Empty || notation == Notation::Other));
     if (std::isnan(value)) return 0;
-    std::string plain(trimmed(cell));
+    std::string plain(trim(cell));
     std::ranges::replace(plain, ',', '.');
     char* end;
     CHECK(value == std::strtod(plain.c_str(), &end) && end == plain.c_str() + plain.size());
-    CHECK(number(category(cell)).first == value);
+    CHECK(parse_number(to_category(cell)).first == value);
     return 0;
 }

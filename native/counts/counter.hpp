@@ -1,25 +1,28 @@
-// Texts to tables of counts.
+// Counts a batch of labelled texts into tables.
 #pragma once
 
-#include "text/features.hpp"
 #include "counts/table.hpp"
+#include "text/features.hpp"
 
 namespace tally {
 
-// Row `rows[i]` belongs to class `labels[i]`, with the weight `weights[rows[i]]`.
-struct Memberships {
+// Row `rows[i]` is assigned to class `labels[i]`, with the weight `weights[rows[i]]`. A row with several
+// labels has several assignments.
+struct LabelAssignments {
     std::span<const i64> rows, labels;
     std::span<const double> weights;
     size_t classes;
 
-    // Throws unless all this fits a batch of `size` rows.
+    // Throws std::invalid_argument unless the indices and weights are valid for a batch of `size` rows.
     void check(size_t size) const;
 };
 
-// The table of words and, if the reading has pairs, the table of pairs.
-std::vector<Table> count(Texts texts, const Memberships& members, const Reading& reading);
+// Returns the table of words and, if the config has pairs, the table of pairs.
+std::vector<CountTable> count(StringSpan texts, const LabelAssignments& assignments,
+                              const FeatureConfig& config);
 
-// The table of subwords: each one's counts are the sums of those of the words that hold it.
-Table count_subwords(const Table& words);
+// Returns the table of subwords. Each one's counts are the sums of those of the words that hold it, so the
+// texts are not needed.
+CountTable count_subwords(const CountTable& words);
 
 }  // namespace tally

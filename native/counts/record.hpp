@@ -1,7 +1,10 @@
-// One feature's spelling and counts as bytes, in memory and in a model file alike.
+// The encoding of one feature's spelling and counts. It is the same in memory and in a model file.
 //
-// A record is: the spelling's size, the spelling, the size of the cells, the cells. Sizes are varints.
-// A cell is a varint, 4 × (classes skipped since the last cell) + form, and then what its form says.
+// A record is the size of the spelling, the spelling, the size of the entries, and the entries. Sizes are
+// varints: seven bits to a byte, lowest first, with the top bit set on all bytes but the last.
+//
+// There is an entry for each class that holds the feature, in the order of the classes. It starts with a
+// varint, 4 × (classes skipped since the last entry) + form, and its EntryForm says what follows.
 #pragma once
 
 #include <cmath>
@@ -14,163 +17,204 @@
 namespace tally {
 
 // The counts of one feature in one class. Both are sums of row weights.
-struct Cell {
-    u32 label;
+struct Entry {
+    u32 label;  // The class index.
     double rows, occurrences;
 };
 
-struct Damaged : std::invalid_argument {
+// The bytes of a table are malformed, or hold an impossible count.
+struct CorruptModel : std::invalid_argument {
     using std::invalid_argument::invalid_argument;
 };
 
-enum Form : u32 {
-    One,       // One row and one occurrence; nothing follows.
-    Equal,     // A varint: as many rows as occurrences.
-    Whole,     // Two varints: rows, and occurrences less rows.
-    Fraction,  // Two float64s: rows and occurrences.
+// The first three forms are numbered by how many varints follow, and the readers and writers rely on that.
+enum EntryForm : u32 {
+    One,       // Nothing follows: there is one row and one occurrence.
+    Equal,     // One varint follows, which is both the rows and the occurrences.
+    Whole,     // Two varints follow: the rows, and the occurrences less the rows.
+    Fraction,  // Two float64s follow: the rows and the occurrences.
 };
 
+// Upper bounds for reserving room.
+constexpr size_t kMostVarintBytes = 10;
+constexpr size_t kMostEntryBytes = 32;
+
+// Writes a varint, and returns its end.
 inline u8* put_varint(u64 value, u8* out) {
     for (; value >= 0x80; value >>= 7) *out++ = static_cast<u8>(value | 0x80);
     *out++ = static_cast<u8>(value);
     return out;
 }
 
-// Reads bytes that are known to be sound or, if `Checked`, throws Damaged rather than read past `end`.
+// Reads varints and runs of bytes. A model file may lie, so it is read once with `Checked`, which throws
+// CorruptModel rather than read past `end`. After that its bytes are trusted, and `end` is ignored.
 template <bool Checked>
 struct ByteReader {
     const u8 *at, *end;
 
+    // Moves past `size` bytes, and returns the first.
     const u8* take(u64 size) {
-        if (Checked && size > static_cast<u64>(end - at)) throw Damaged("a feature's record is cut short");
-        return std::exchange(at, at + size);
+        if (Checked && size > static_cast<u64>(end - at))
+            throw CorruptModel("a feature's record is cut short");
+        const u8* first = at;
+        at += size;
+        return first;
     }
-    u64 varint() {
+    u64 take_varint() {
         u64 value = *take(1);
-        if (value < 0x80) [[likely]] return value;
+        if (value < 0x80) [[likely]]
+            return value;
         value &= 0x7f;
         for (int shift = 7;; shift += 7) {
-            if (Checked && shift > 49) throw Damaged("a count is too large");
+            if (Checked && shift > 49) throw CorruptModel("a count is too large");
             u64 byte = *take(1);
             value |= (byte & 0x7f) << shift;
             if (byte < 0x80) return value;
         }
     }
-    std::span<const u8> sized() {
-        u64 size = varint();
+    // Reads a size, and then that many bytes.
+    std::span<const u8> take_sized() {
+        u64 size = take_varint();
         return {take(size), size};
     }
 };
 
+// Decodes the entries of one record.
 template <bool Checked>
-struct CellReader : ByteReader<Checked> {
-    explicit CellReader(std::span<const u8> cells) : ByteReader<Checked>{cells.data(), cells.data() + cells.size()} {}
+struct EntryReader : ByteReader<Checked> {
+    explicit EntryReader(std::span<const u8> entries)
+        : ByteReader<Checked>{entries.data(), entries.data() + entries.size()} {}
 
-    bool more() const { return this->at < this->end; }
+    bool has_more() const { return this->at < this->end; }
 
-    [[gnu::always_inline]] Cell next() {
-        // Most cells are a byte for each number. Their forms are too mixed to branch on.
-        if (const u8* bytes = this->at; !Checked || (this->end - bytes > (bytes[0] & 3) && after < UINT32_MAX - 32)) [[likely]] {
-            const u32 head = bytes[0], form = head & 3, second = bytes[form != One], third = bytes[form & Whole];
+    [[gnu::always_inline]] Entry read() {
+        // In most entries each number is a single byte. Their forms are too mixed for a branch to be
+        // predicted, so this path reads all three forms alike, and masks out the bytes that a form lacks.
+        const u8* bytes = this->at;
+        if (!Checked || (this->end - bytes > (bytes[0] & 3) && next_label < UINT32_MAX - 32)) [[likely]] {
+            const u32 head = bytes[0];
+            const u32 form = head & 3;
+            // A byte that the form lacks may lie past the end, so the head is read again in its place.
+            const u32 second = bytes[form != One];
+            const u32 third = bytes[form & Whole];
             if (((head | second | third) < 0x80) & (form != Fraction)) [[likely]] {
-                const u32 counted = -u32{form != One}, rows = (second & counted) | (1 & ~counted);
+                const u32 has_second = -u32{form != One};  // These masks are all ones or all zeros.
+                const u32 has_third = -(form >> 1);
+                const u32 rows = (second & has_second) | (1 & ~has_second);
                 this->at += form + 1;
-                return {static_cast<u32>((after += (head >> 2) + 1) - 1), double(rows), double(rows + (third & -(form >> 1)))};
+                next_label += (head >> 2) + 1;
+                return {static_cast<u32>(next_label - 1), double(rows), double(rows + (third & has_third))};
             }
         }
-        const u64 head = this->varint();
-        after += (head >> 2) + 1;
-        if (Checked && after > UINT32_MAX) throw Damaged("a count belongs to no class");
+        const u64 head = this->take_varint();
+        const u64 form = head & 3;
+        next_label += (head >> 2) + 1;
+        if (Checked && next_label > UINT32_MAX) throw CorruptModel("a count belongs to no class");
         double rows = 1, occurrences = 1;
-        if ((head & 3) == Fraction) {
+        if (form == Fraction) {
             rows = load<double>(this->take(8));
             occurrences = load<double>(this->take(8));
-        } else if ((head & 3) != One) {
-            occurrences = rows = static_cast<double>(static_cast<i64>(this->varint()));
-            if ((head & 3) == Whole) occurrences += static_cast<double>(static_cast<i64>(this->varint()));
+        } else if (form != One) {
+            // The numbers fit in an i64, which converts to a double more quickly than a u64 does.
+            rows = static_cast<double>(static_cast<i64>(this->take_varint()));
+            occurrences = rows;
+            if (form == Whole) occurrences += static_cast<double>(static_cast<i64>(this->take_varint()));
         }
-        return {static_cast<u32>(after - 1), rows, occurrences};
+        return {static_cast<u32>(next_label - 1), rows, occurrences};
     }
 
-    u64 after = 0;  // The class after the last cell's.
+    u64 next_label = 0;  // The class after that of the last entry.
 };
 
+// A view of one feature's record. It is false if there are no entries, which means an unknown feature.
 struct Record {
     std::string_view spelling;
-    std::span<const u8> cells;  // Empty if the feature is unknown.
+    std::span<const u8> entries;
 
     template <bool Checked>
     static Record read(ByteReader<Checked>& reader) {
-        auto spelling = reader.sized();
-        return {{reinterpret_cast<const char*>(spelling.data()), spelling.size()}, reader.sized()};
+        auto spelling = reader.take_sized();
+        return {{reinterpret_cast<const char*>(spelling.data()), spelling.size()}, reader.take_sized()};
     }
 
-    explicit operator bool() const { return !cells.empty(); }
+    explicit operator bool() const { return !entries.empty(); }
 
-    // Calls `visit` with each Cell, in the order of the classes.
+    // Calls `visit` with each Entry, in the order of the classes.
     template <bool Checked = false, class Visit>
-    [[gnu::always_inline]] void each(Visit visit) const {
-        for (CellReader<Checked> reader(cells); reader.more();) visit(reader.next());
+    [[gnu::always_inline]] void for_each(Visit visit) const {
+        EntryReader<Checked> reader(entries);
+        while (reader.has_more()) visit(reader.read());
     }
 };
 
-constexpr size_t kMostCellBytes = 32;
-
-// Writes a cell that comes `skipped` classes after the last. Equal counts give equal bytes.
-[[gnu::always_inline]] inline u8* put_cell(u64 skipped, double rows, double occurrences, u8* out) {
-    const auto fewer = static_cast<i64>(std::min(rows, 0x1p53)), all = static_cast<i64>(std::min(occurrences, 0x1p53));
-    if (static_cast<double>(fewer) != rows || static_cast<double>(all) != occurrences) [[unlikely]] {
+// Writes an entry that comes `skipped` classes after the last, and returns its end. It always uses the
+// shortest form, so that equal counts give equal bytes.
+[[gnu::always_inline]] inline u8* put_entry(u64 skipped, double rows, double occurrences, u8* out) {
+    const auto whole_rows = static_cast<i64>(std::min(rows, 0x1p53));
+    const auto whole_occurrences = static_cast<i64>(std::min(occurrences, 0x1p53));
+    if (static_cast<double>(whole_rows) != rows || static_cast<double>(whole_occurrences) != occurrences)
+        [[unlikely]] {
         const double counts[] = {rows, occurrences};
-        return std::copy_n(reinterpret_cast<const u8*>(counts), sizeof counts, put_varint(skipped << 2 | Fraction, out));
+        out = put_varint(skipped << 2 | Fraction, out);
+        return std::copy_n(reinterpret_cast<const u8*>(counts), sizeof counts, out);
     }
-    const auto counted = static_cast<u64>(fewer), more = static_cast<u64>(all - fewer);
-    const u64 form = u64{all > 1} + u64{more != 0}, head = skipped << 2 | form;
-    if ((counted | more) < 0x80) [[likely]] {  // The forms are too mixed to branch on, so write all and keep some.
+    const auto first = static_cast<u64>(whole_rows);
+    const auto repeats = static_cast<u64>(whole_occurrences - whole_rows);
+    const u64 form = u64{whole_occurrences > 1} + u64{repeats != 0};
+    const u64 head = skipped << 2 | form;
+    if ((first | repeats) < 0x80) [[likely]] {
+        // The forms are too mixed for a branch to be predicted, so write both bytes and keep those needed.
         out = put_varint(head, out);
-        out[0] = static_cast<u8>(counted);
-        out[1] = static_cast<u8>(more);
+        out[0] = static_cast<u8>(first);
+        out[1] = static_cast<u8>(repeats);
         return out + form;
     }
-    out = put_varint(counted, put_varint(head, out));
-    return form == Whole ? put_varint(more, out) : out;
+    out = put_varint(head, out);
+    out = put_varint(first, out);
+    return form == Whole ? put_varint(repeats, out) : out;
 }
 
-// Writes cells in the order of their classes.
-struct CellWriter {
-    [[gnu::always_inline]] void operator()(Cell cell) {
-        out = put_cell(cell.label - std::exchange(after, cell.label + 1), cell.rows, cell.occurrences, out);
+// Encodes the entries of one record, which must come in the order of their classes.
+struct EntryWriter {
+    [[gnu::always_inline]] void write(Entry entry) {
+        const u32 skipped = entry.label - next_label;
+        next_label = entry.label + 1;
+        out = put_entry(skipped, entry.rows, entry.occurrences, out);
     }
 
     u8* out;
-    u32 after = 0;
+    u32 next_label = 0;  // The class after that of the last entry.
 };
 
-// Adds up the cells of several records, by class.
-class CellSum {
+// Adds up entries by class. They may come in any order.
+class EntrySums {
   public:
-    explicit CellSum(size_t classes) {
+    explicit EntrySums(size_t classes) {
         sums_.zero(classes);
         touched_.zero((classes + 63) / 64);
     }
-    void add(Cell cell) {
-        sums_[cell.label].rows += cell.rows;
-        sums_[cell.label].occurrences += cell.occurrences;
-        touched_[cell.label / 64] |= u64{1} << cell.label % 64;
+    void add(Entry entry) {
+        sums_[entry.label].rows += entry.rows;
+        sums_[entry.label].occurrences += entry.occurrences;
+        touched_[entry.label / 64] |= u64{1} << entry.label % 64;
     }
-    // Calls `visit` with each sum, in the order of the classes, and starts afresh.
-    template <class Visit>
-    void drain(Visit&& visit) {
-        for (size_t word = 0; word < touched_.size(); ++word)
-            for (u64 bits = std::exchange(touched_[word], 0); bits; bits &= bits - 1) {
-                auto label = static_cast<u32>(64 * word + __builtin_ctzll(bits));
-                Cell sum = std::exchange(sums_[label], Cell{});
-                visit(Cell{label, sum.rows, sum.occurrences});
+    // Writes the sums in the order of the classes, and resets them to zero.
+    void flush(EntryWriter& writer) {
+        for (size_t word = 0; word < touched_.size(); ++word) {
+            u64 bits = touched_[word];
+            touched_[word] = 0;
+            for (; bits; bits &= bits - 1) {
+                const auto label = static_cast<u32>(64 * word + __builtin_ctzll(bits));
+                const Entry sum = sums_[label];
+                sums_[label] = {};
+                writer.write({label, sum.rows, sum.occurrences});
             }
+        }
     }
 
   private:
-    Buffer<Cell> sums_;
-    Buffer<u64> touched_;
+    Buffer<Entry> sums_;
+    Buffer<u64> touched_;  // A bit for each class, so that flushing need not look at every sum.
 };
 
 }  // namespace tally

@@ -1,176 +1,217 @@
+// Building, searching, merging and arithmetic for count tables.
 #include "counts/table.hpp"
 
 #include <bit>
 
 namespace tally {
 
-Run::Run(std::span<const u64> keys, std::span<const u8> bytes, std::shared_ptr<void> owner)
+SortedRun::SortedRun(std::span<const u64> keys, std::span<const u8> bytes, std::shared_ptr<void> owner)
     : keys_(keys), bytes_(bytes), offsets_(keys.size()), owner_(std::move(owner)) {
-    if (std::ranges::adjacent_find(keys, std::greater_equal()) != keys.end()) throw Damaged("the keys are out of order");
+    if (std::ranges::adjacent_find(keys, std::greater_equal()) != keys.end())
+        throw CorruptModel("the keys are out of order");
     ByteReader<true> reader{bytes.data(), bytes.data() + bytes.size()};
     for (u64& offset : offsets_) {
         offset = static_cast<u64>(reader.at - bytes.data());
-        if (!Record::read(reader)) throw Damaged("a feature has no counts");
+        if (!Record::read(reader)) throw CorruptModel("a feature has no counts");
     }
-    if (reader.at != reader.end) throw Damaged("there are more records than keys");
+    if (reader.at != reader.end) throw CorruptModel("there are more records than keys");
     make_directory();
 }
 
-void Run::reserve(size_t features, size_t bytes) {
+void SortedRun::reserve(size_t features, size_t bytes) {
     own_keys_.reserve(features);
     offsets_.reserve(features);
     own_bytes_.reserve(bytes);
 }
 
-void Run::append(u64 key, Record record) {
+void SortedRun::append(u64 key, Record record) {
     own_keys_.push(key);
     offsets_.push(own_bytes_.size());
-    u8* out = own_bytes_.extend(record.spelling.size() + record.cells.size() + 20);
-    out = std::copy_n(reinterpret_cast<const u8*>(record.spelling.data()), record.spelling.size(),
-                      put_varint(record.spelling.size(), out));
-    out = std::copy_n(record.cells.data(), record.cells.size(), put_varint(record.cells.size(), out));
+    u8* out = own_bytes_.extend(record.spelling.size() + record.entries.size() + 2 * kMostVarintBytes);
+    out = put_varint(record.spelling.size(), out);
+    out = std::copy_n(reinterpret_cast<const u8*>(record.spelling.data()), record.spelling.size(), out);
+    out = put_varint(record.entries.size(), out);
+    out = std::copy_n(record.entries.data(), record.entries.size(), out);
     own_bytes_.resize(static_cast<size_t>(out - own_bytes_.data()));
 }
 
-void Run::finish() {
+void SortedRun::finish() {
     keys_ = own_keys_;
     bytes_ = own_bytes_;
     make_directory();
 }
 
-void Run::make_directory() {
+void SortedRun::make_directory() {
     if (size() > UINT32_MAX) throw std::length_error("a table holds at most 2^32 features");
-    shift_ = std::countl_zero(u64{size() / 2 | 1});
+    shift_ = std::countl_zero(u64{size() / 2 | 1});  // This gives one or two keys for each prefix.
     directory_.zero((size_t{1} << (64 - shift_)) + 1);
     for (u64 key : keys_) ++directory_[(key >> shift_) + 1];
     u32 total = 0;
-    for (u32& start : directory_) start = total += start;
+    for (u32& start : directory_) {
+        total += start;
+        start = total;
+    }
 }
 
-void Run::indices(std::span<const u64> keys, size_t* out) const {
+void SortedRun::find(std::span<const u64> keys, size_t* indices) const {
     for (u64 key : keys) __builtin_prefetch(&directory_[key >> shift_]);
     for (u64 key : keys) {
         size_t start = directory_[key >> shift_];
         __builtin_prefetch(keys_.data() + start);
         __builtin_prefetch(offsets_.data() + start);
     }
-    for (u64 key : keys) *out++ = index(key);
+    for (u64 key : keys) *indices++ = find(key);
 }
 
 namespace {
 
-// `older` with the records of `newer` in place of its own.
-std::shared_ptr<const Run> overlaid(const Run& older, const Run& newer, bool keep_gaps) {
-    auto run = std::make_shared<Run>();
-    run->reserve(older.size() + newer.size(), older.bytes().size() + newer.bytes().size() + 20);
+// Merges two runs. Where both have a key, the newer record wins. An empty record marks a removed feature, and
+// must be kept for as long as a still older run may hold that feature.
+std::shared_ptr<const SortedRun> merge(const SortedRun& older, const SortedRun& newer, bool keep_empty) {
+    auto run = std::make_shared<SortedRun>();
+    run->reserve(older.size() + newer.size(),
+                 older.bytes().size() + newer.bytes().size() + 2 * kMostVarintBytes);
     size_t i = 0;
     for (size_t j = 0; j < newer.size(); ++j) {
-        u64 key = newer.keys()[j];
+        const u64 key = newer.keys()[j];
         for (; i < older.size() && older.keys()[i] < key; ++i) run->append(older.keys()[i], older.record(i));
-        i += i < older.size() && older.keys()[i] == key;
-        if (Record record = newer.record(j); record || keep_gaps) run->append(key, record);
+        if (i < older.size() && older.keys()[i] == key) ++i;
+        const Record record = newer.record(j);
+        if (record || keep_empty) run->append(key, record);
     }
     for (; i < older.size(); ++i) run->append(older.keys()[i], older.record(i));
     run->finish();
     return run;
 }
 
-// Writes the cells of `base` plus `sign` times those of `change`.
-void add_cells(Record base, Record change, double sign, CellWriter& put) {
-    constexpr Cell kNone{UINT32_MAX, 0, 0};
-    CellReader<false> reader(base.cells);
-    auto read = [&] { return reader.more() ? reader.next() : kNone; };
-    Cell waiting = read();
-    change.each([&](Cell cell) {
-        if (waiting.label < cell.label) {  // Only the first of the cells that stay the same may need new bytes.
-            put(waiting);
-            const u8 *from = reader.at, *to = from;
-            for (; (waiting = read()).label < cell.label; to = reader.at) put.after = waiting.label + 1;
-            put.out = std::copy(from, to, put.out);
-        }
-        const Cell old = waiting.label == cell.label ? std::exchange(waiting, read()) : kNone;
-        const Cell sum{cell.label, old.rows + sign * cell.rows, old.occurrences + sign * cell.occurrences};
-        if (sum.rows > 0 && sum.occurrences >= sum.rows) put(sum);
-        else if (sum.rows != 0 || sum.occurrences != 0) throw Overdrawn("a count would fall below zero");
-    });
-    if (waiting.label == kNone.label) return;
-    put(waiting);
-    put.out = std::copy(reader.at, reader.end, put.out);
-}
-
-void fold_last(std::vector<std::shared_ptr<const Run>>& runs) {
+void merge_last_two(std::vector<std::shared_ptr<const SortedRun>>& runs) {
     auto newer = std::move(runs.back());
     runs.pop_back();
-    runs.back() = overlaid(*runs.back(), *newer, runs.size() > 1);
+    runs.back() = merge(*runs.back(), *newer, runs.size() > 1);
+}
+
+// Writes the entries of `base` plus `sign` times those of `change`.
+//
+// A change usually touches few of a feature's classes, so the entries in between are copied as bytes. Only
+// the first of each such stretch is encoded again, since the gap between it and the one before may differ.
+void add_entries(Record base, Record change, double sign, EntryWriter& writer) {
+    constexpr Entry kNone{UINT32_MAX, 0, 0};
+    EntryReader<false> reader(base.entries);
+    auto read_base = [&] { return reader.has_more() ? reader.read() : kNone; };
+    Entry pending = read_base();  // The first entry of `base` that has not been dealt with.
+    change.for_each([&](Entry entry) {
+        if (pending.label < entry.label) {
+            writer.write(pending);
+            const u8* from = reader.at;
+            const u8* to = from;
+            for (pending = read_base(); pending.label < entry.label; pending = read_base()) {
+                writer.next_label = pending.label + 1;
+                to = reader.at;
+            }
+            writer.out = std::copy(from, to, writer.out);
+        }
+        Entry old = kNone;
+        if (pending.label == entry.label) {
+            old = pending;
+            pending = read_base();
+        }
+        const Entry sum{entry.label, old.rows + sign * entry.rows,
+                        old.occurrences + sign * entry.occurrences};
+        if (sum.rows > 0 && sum.occurrences >= sum.rows) {
+            writer.write(sum);
+        } else if (sum.rows != 0 || sum.occurrences != 0) {
+            throw NegativeCount("a count would fall below zero");
+        }
+    });
+    if (pending.label == kNone.label) return;
+    writer.write(pending);
+    writer.out = std::copy(reader.at, reader.end, writer.out);
 }
 
 }  // namespace
 
-Table::Table(Run run, size_t classes) : rows_(classes), occurrences_(classes), features_(run.size()) {
-    for (size_t i = 0; i < run.size(); ++i)
-        run.record(i).each<true>([&](Cell cell) {
-            if (cell.label >= classes) throw Damaged("a count belongs to no class");
-            if (!(cell.rows >= 0x1p-20 && cell.occurrences >= cell.rows && cell.occurrences < 1e30))
-                throw Damaged("a count is out of range");
-            rows_[cell.label] += cell.rows;
-            occurrences_[cell.label] += cell.occurrences;
+CountTable::CountTable(SortedRun run, size_t classes)
+    : rows_(classes), occurrences_(classes), features_(run.size()) {
+    for (size_t i = 0; i < run.size(); ++i) {
+        run.record(i).for_each<true>([&](Entry entry) {
+            if (entry.label >= classes) throw CorruptModel("a count belongs to no class");
+            // The test is written this way round so that NaN fails it.
+            if (!(entry.rows >= 0x1p-20 && entry.occurrences >= entry.rows && entry.occurrences < 1e30))
+                throw CorruptModel("a count is out of range");
+            rows_[entry.label] += entry.rows;
+            occurrences_[entry.label] += entry.occurrences;
         });
-    runs_.push_back(std::make_shared<Run>(std::move(run)));
+    }
+    runs_.push_back(std::make_shared<SortedRun>(std::move(run)));
 }
 
-Table::Table(Run run, std::vector<double> rows, std::vector<double> occurrences)
+CountTable::CountTable(SortedRun run, std::vector<double> rows, std::vector<double> occurrences)
     : rows_(std::move(rows)), occurrences_(std::move(occurrences)), features_(run.size()) {
-    runs_.push_back(std::make_shared<Run>(std::move(run)));
+    runs_.push_back(std::make_shared<SortedRun>(std::move(run)));
 }
 
-Record Table::find(u64 key) const {
-    for (size_t i = runs_.size(); i--;)
-        if (size_t index = runs_[i]->index(key); index != Run::kAbsent) return runs_[i]->record(index);
+Record CountTable::find(u64 key) const {
+    for (auto run = runs_.rbegin(); run != runs_.rend(); ++run) {
+        const size_t index = (*run)->find(key);
+        if (index != SortedRun::kAbsent) return (*run)->record(index);
+    }
     return {};
 }
 
-void Table::find(std::span<const u64> keys, Buffer<Record>& records) const {
+void CountTable::find(std::span<const u64> keys, Buffer<Record>& records) const {
     records.resize(keys.size());
-    constexpr size_t kAhead = 64;
-    size_t indices[kAhead];
-    for (size_t start = 0; start < keys.size(); start += kAhead) {
-        const size_t count = std::min(kAhead, keys.size() - start);
-        const Run* holders[kAhead] = {};
-        size_t places[kAhead];
+    constexpr size_t kBatch = 64;
+    size_t indices[kBatch];
+    for (size_t start = 0; start < keys.size(); start += kBatch) {
+        const size_t count = std::min(kBatch, keys.size() - start);
+        // For each key, these are the newest run that has it, and its index there.
+        const SortedRun* newest[kBatch] = {};
+        size_t newest_indices[kBatch];
         for (const auto& run : runs_) {
-            run->indices(keys.subspan(start, count), indices);
-            for (size_t i = 0; i < count; ++i)
-                if (indices[i] != Run::kAbsent) (holders[i] = run.get())->prefetch(places[i] = indices[i]);
+            run->find(keys.subspan(start, count), indices);
+            for (size_t i = 0; i < count; ++i) {
+                if (indices[i] == SortedRun::kAbsent) continue;
+                newest[i] = run.get();
+                newest_indices[i] = indices[i];
+                run->prefetch(indices[i]);
+            }
         }
-        for (size_t i = 0; i < count; ++i) records[start + i] = holders[i] ? holders[i]->record(places[i]) : Record{};
+        for (size_t i = 0; i < count; ++i)
+            records[start + i] = newest[i] ? newest[i]->record(newest_indices[i]) : Record{};
     }
 }
 
-Table Table::plus(const Table& other, double sign) const {
+CountTable CountTable::plus(const CountTable& other, double sign) const {
     if (other.classes() != classes()) throw std::invalid_argument("the tables have different classes");
-    Table result = *this;
-    auto change = other.whole();
-    auto patch = std::make_shared<Run>();
-    patch->reserve(change->size(), 2 * change->bytes().size());
+    CountTable result = *this;
+    const auto changes = other.merge_runs();
+    auto patch = std::make_shared<SortedRun>();  // The new record of each feature that `other` has.
+    patch->reserve(changes->size(), 2 * changes->bytes().size());
     Buffer<Record> found;
-    constexpr size_t kStretch = 256;
-    for (size_t i = 0; i < change->size(); ++i) {
-        if (i % kStretch == 0) find(change->keys().subspan(i, std::min(kStretch, change->size() - i)), found);
-        const u64 key = change->keys()[i];
-        const Record before = found[i % kStretch], after = change->record(i);
-        if (!before && sign > 0) {
-            patch->append(key, after);
+    constexpr size_t kBatch = 256;
+    for (size_t i = 0; i < changes->size(); ++i) {
+        if (i % kBatch == 0) find(changes->keys().subspan(i, std::min(kBatch, changes->size() - i)), found);
+        const u64 key = changes->keys()[i];
+        const Record base = found[i % kBatch];
+        const Record change = changes->record(i);
+        if (!base && sign > 0) {
+            patch->append(key, change);
             ++result.features_;
             continue;
         }
-        auto sum = [&](CellWriter& put) { add_cells(before, after, sign, put); };
-        result.features_ -= !patch->write(key, after.spelling, before.cells.size() + after.cells.size(), sum, true);
+        auto write_sum = [&](EntryWriter& writer) { add_entries(base, change, sign, writer); };
+        const size_t most_entries = base.entries.size() + change.entries.size();  // Each is at least a byte.
+        const bool remains = patch->write(key, change.spelling, most_entries, write_sum, true);
+        if (!remains) --result.features_;
     }
     patch->finish();
+
+    // Merging only runs of like size keeps the runs few, without copying the whole table for a small change.
     auto& runs = result.runs_;
     if (patch->size()) runs.push_back(std::move(patch));
-    auto bytes = [&](size_t back) { return runs[runs.size() - back]->bytes().size(); };
-    while (runs.size() > 1 && 2 * bytes(1) >= bytes(2)) fold_last(runs);
+    while (runs.size() > 1 && 2 * runs.back()->bytes().size() >= runs[runs.size() - 2]->bytes().size())
+        merge_last_two(runs);
+
     for (size_t label = 0; label < classes(); ++label) {
         result.rows_[label] += sign * other.rows_[label];
         result.occurrences_[label] += sign * other.occurrences_[label];
@@ -178,28 +219,30 @@ Table Table::plus(const Table& other, double sign) const {
     return result;
 }
 
-Table Table::relabelled(std::span<const i64> labels, size_t classes) const {
-    auto fits = [&](i64 label) { return label >= -1 && label < static_cast<i64>(classes); };
-    if (labels.size() != this->classes() || !std::ranges::all_of(labels, fits))
+CountTable CountTable::relabel(std::span<const i64> labels, size_t classes) const {
+    auto is_valid = [&](i64 label) { return label >= -1 && label < static_cast<i64>(classes); };
+    if (labels.size() != this->classes() || !std::ranges::all_of(labels, is_valid))
         throw std::invalid_argument("each class needs a new index");
-    auto source = whole();
-    Run run;
-    run.reserve(source->size(), source->bytes().size() + 20);
-    CellSum sum(classes);
+    const auto source = merge_runs();
+    SortedRun run;
+    run.reserve(source->size(), source->bytes().size() + 2 * kMostVarintBytes);
+    EntrySums sums(classes);
     for (size_t i = 0; i < source->size(); ++i) {
-        Record record = source->record(i);
-        record.each([&](Cell cell) {
-            if (labels[cell.label] >= 0) sum.add({static_cast<u32>(labels[cell.label]), cell.rows, cell.occurrences});
+        const Record record = source->record(i);
+        record.for_each([&](Entry entry) {
+            const i64 label = labels[entry.label];
+            if (label >= 0) sums.add({static_cast<u32>(label), entry.rows, entry.occurrences});
         });
-        run.write(source->keys()[i], record.spelling, record.cells.size(), [&](CellWriter& put) { sum.drain(put); });
+        run.write(source->keys()[i], record.spelling, record.entries.size(),
+                  [&](EntryWriter& writer) { sums.flush(writer); });
     }
     run.finish();
     return {std::move(run), classes};
 }
 
-std::shared_ptr<const Run> Table::whole() const {
+std::shared_ptr<const SortedRun> CountTable::merge_runs() const {
     auto runs = runs_;
-    while (runs.size() > 1) fold_last(runs);
+    while (runs.size() > 1) merge_last_two(runs);
     return runs[0];
 }
 

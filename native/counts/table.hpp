@@ -1,4 +1,4 @@
-// A sparse table of (feature, class) → counts. It never changes: arithmetic makes a new one.
+// CountTable, a sparse table of counts by feature and class, and the sorted runs that it is made of.
 #pragma once
 
 #include <bit>
@@ -9,38 +9,51 @@
 
 namespace tally {
 
-// Records in the order of their keys.
-class Run {
+// Records in the order of their keys. A run is either built a record at a time, or laid over existing arrays.
+class SortedRun {
   public:
-    Run() = default;
-    // Over bytes that `owner` keeps alive. Throws Damaged unless they hold one record for each key.
-    Run(std::span<const u64> keys, std::span<const u8> bytes, std::shared_ptr<void> owner);
+    SortedRun() = default;
+    // Uses arrays that `owner` keeps alive. Throws CorruptModel unless there is one record for each key.
+    SortedRun(std::span<const u64> keys, std::span<const u8> bytes, std::shared_ptr<void> owner);
 
+    // To build a run, call append or write with ascending keys, and then finish.
     void reserve(size_t features, size_t bytes);
     void append(u64 key, Record record);
-    // Appends a record with at most `most` cells, which `make` passes to the CellWriter that it is given.
-    // If there are none it appends nothing, unless `keep_empty`. Returns whether there were any.
-    template <class Make>
-    [[gnu::always_inline]] bool write(u64 key, std::string_view spelling, size_t most, Make make, bool keep_empty = false) {
+    // Appends a record whose entries, at most `most_entries` of them, `fill` writes to an EntryWriter.
+    // Returns whether there were any. A record with none is dropped, unless `keep_empty`.
+    template <class Fill>
+    [[gnu::always_inline]] bool write(u64 key, std::string_view spelling, size_t most_entries, Fill fill,
+                                      bool keep_empty = false) {
         const size_t start = own_bytes_.size();
-        u8* size = put_varint(spelling.size(), own_bytes_.extend(spelling.size() + most * kMostCellBytes + 20));
-        if (spelling.size() == sizeof(u64)) std::memcpy(size, spelling.data(), sizeof(u64));  // A pair's: no call.
-        else if (!spelling.empty()) std::memcpy(size, spelling.data(), spelling.size());
-        size += spelling.size();
-        CellWriter writer{size + 1};
-        make(writer);
-        u8 *cells = size + 1, *out = writer.out;
-        const auto bytes = static_cast<size_t>(out - cells);
-        if (bytes >= 0x80) [[unlikely]] {  // The size needs more than the one byte that was left for it.
-            const size_t more = (std::bit_width(bytes) - 1) / 7;
-            out = static_cast<u8*>(std::memmove(cells + more, cells, bytes)) + bytes;
+        u8* at = own_bytes_.extend(spelling.size() + most_entries * kMostEntryBytes + 2 * kMostVarintBytes);
+        at = put_varint(spelling.size(), at);
+        if (spelling.size() == sizeof(u64)) {  // Every pair has this size, and a fixed size needs no call.
+            std::memcpy(at, spelling.data(), sizeof(u64));
+        } else if (!spelling.empty()) {
+            std::memcpy(at, spelling.data(), spelling.size());
         }
-        put_varint(bytes, size);
-        own_bytes_.resize(bytes || keep_empty ? static_cast<size_t>(out - own_bytes_.data()) : start);
-        if (bytes || keep_empty) own_keys_.push(key), offsets_.push(start);
-        return bytes;
+        // The entries' size comes before them but is not known yet. It nearly always fits in one byte.
+        u8* size_field = at + spelling.size();
+        u8* entries = size_field + 1;
+        EntryWriter writer{entries};
+        fill(writer);
+        u8* end = writer.out;
+        const auto size = static_cast<size_t>(end - entries);
+        if (size >= 0x80) [[unlikely]] {
+            const size_t extra = (std::bit_width(size) - 1) / 7;
+            std::memmove(entries + extra, entries, size);
+            end += extra;
+        }
+        put_varint(size, size_field);
+        const bool keep = size || keep_empty;
+        own_bytes_.resize(keep ? static_cast<size_t>(end - own_bytes_.data()) : start);
+        if (keep) {
+            own_keys_.push(key);
+            offsets_.push(start);
+        }
+        return size != 0;
     }
-    void finish();  // Call once, after the last record.
+    void finish();
 
     size_t size() const { return keys_.size(); }
     std::span<const u64> keys() const { return keys_; }
@@ -51,39 +64,49 @@ class Run {
     }
 
     static constexpr size_t kAbsent = ~size_t{0};
-    size_t index(u64 key) const {
-        size_t slot = key >> shift_, i = directory_[slot], end = directory_[slot + 1];
-        if (end - i > 16) [[unlikely]] i = std::lower_bound(&keys_[i], keys_.data() + end, key) - keys_.data();
+    // Returns a key's index, or kAbsent.
+    size_t find(u64 key) const {
+        const size_t prefix = key >> shift_;
+        size_t i = directory_[prefix];
+        const size_t end = directory_[prefix + 1];
+        if (end - i > 16) [[unlikely]] {  // Only keys that were chosen to collide are this crowded.
+            i = std::lower_bound(&keys_[i], keys_.data() + end, key) - keys_.data();
+        }
         while (i < end && keys_[i] < key) ++i;
         return i < end && keys_[i] == key ? i : kAbsent;
     }
-    // The index of each key, with memory fetched ahead of need.
-    void indices(std::span<const u64> keys, size_t* out) const;
+    // Finds many keys. This is quicker than one at a time, since their cache misses overlap.
+    void find(std::span<const u64> keys, size_t* indices) const;
     void prefetch(size_t index) const { __builtin_prefetch(bytes_.data() + offsets_[index]); }
 
   private:
     void make_directory();
 
+    // These view either `own_keys_` and `own_bytes_`, or the arrays that `owner_` keeps alive.
     std::span<const u64> keys_;
     std::span<const u8> bytes_;
-    Buffer<u64> own_keys_, offsets_;
+    Buffer<u64> own_keys_;
+    Buffer<u64> offsets_;  // Where each record starts in `bytes_`.
     Buffer<u8> own_bytes_;
     std::shared_ptr<void> owner_;
-    Buffer<u32> directory_;  // Where the keys with each prefix start. Keys are hashes, so prefixes are even.
+    // Where the keys with each prefix start. Keys are hashes, so each prefix has only a few.
+    Buffer<u32> directory_;
     int shift_ = 63;
 };
 
-// Subtracting would leave counts that no rows can have.
-struct Overdrawn : std::runtime_error {
+// A subtraction would leave counts that no set of rows could have.
+struct NegativeCount : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 
-class Table {
+// A table never changes, so threads may share it. Arithmetic makes a new table, which shares the old one's
+// runs and adds a run of the records that changed.
+class CountTable {
   public:
-    // Throws Damaged if a cell is not sound.
-    Table(Run run, size_t classes);
-    // For a run that is known to be sound, and each class's totals.
-    Table(Run run, std::vector<double> rows, std::vector<double> occurrences);
+    // Checks every entry, and throws CorruptModel if one is impossible.
+    CountTable(SortedRun run, size_t classes);
+    // Trusts the run, and takes each class's totals as given.
+    CountTable(SortedRun run, std::vector<double> rows, std::vector<double> occurrences);
 
     size_t features() const { return features_; }
     size_t classes() const { return rows_.size(); }
@@ -91,20 +114,23 @@ class Table {
     const std::vector<double>& rows() const { return rows_; }
     const std::vector<double>& occurrences() const { return occurrences_; }
 
+    // An unknown key gives an empty record.
     Record find(u64 key) const;
     void find(std::span<const u64> keys, Buffer<Record>& records) const;
 
-    // This table with `other` added (sign 1) or subtracted (sign −1), at a cost that follows `other`'s size.
-    Table plus(const Table& other, double sign) const;
-    // With class i renamed `labels[i]`, of `classes`. Classes that meet are joined; one at −1 is dropped.
-    Table relabelled(std::span<const i64> labels, size_t classes) const;
-    // All the features, in one run.
-    std::shared_ptr<const Run> whole() const;
+    // Returns this table with `other` added (sign 1) or subtracted (sign -1). On average, the cost depends on
+    // the size of `other` and hardly on that of this table. Throws NegativeCount.
+    CountTable plus(const CountTable& other, double sign) const;
+    // Returns a table of `classes` classes, in which class i has the index `labels[i]`. Classes with the same
+    // index are merged, and a class whose index is -1 is dropped.
+    CountTable relabel(std::span<const i64> labels, size_t classes) const;
+    // Returns all the features as one run.
+    std::shared_ptr<const SortedRun> merge_runs() const;
 
   private:
-    // Oldest first, each under half the size of the one before. A later record replaces an earlier one,
-    // and one with no cells stands for a feature that has gone.
-    std::vector<std::shared_ptr<const Run>> runs_;
+    // The oldest run is first, and each is under half the size of the one before. A record in a later run
+    // replaces one in an earlier run. A record with no entries stands for a feature that has been removed.
+    std::vector<std::shared_ptr<const SortedRun>> runs_;
     std::vector<double> rows_, occurrences_;
     size_t features_ = 0;
 };

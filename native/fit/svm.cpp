@@ -1,3 +1,4 @@
+// Encodes rows for the SVM, and takes the steps of dual coordinate descent. svm.hpp describes the records.
 #include "fit/svm.hpp"
 
 #include <cmath>
@@ -7,24 +8,33 @@ namespace tally {
 
 namespace {
 
-enum Field : size_t { Size, Cost, Norm, Duals };  // A dual variable's sign is that of y, even when it is 0.
+// The offsets of a record's fields. A dual variable has the sign of y, even when it is zero, so the labels
+// need no room of their own.
+enum RecordField : size_t { Size, Cost, SquaredNorm, Duals };
 
-constexpr u32 kList = u32{1} << 31;  // Marks an entry of a group as a place in the lists, and not a feature.
-constexpr size_t kCopy = 16;         // Lists are copied this many features at a time.
-constexpr size_t kAhead = 24;        // How many features ahead weights are fetched.
-constexpr float kTolerance = 0.1f;  // A margin this close to its optimum is left alone.
+constexpr u32 kListFlag = u32{1} << 31;  // An item with this bit is an offset into `lists_`.
+constexpr size_t kCopyBlock = 16;      // Lists are copied in whole blocks of this many, so they need padding.
+constexpr size_t kPrefetchAhead = 24;  // Weights are prefetched this many features ahead.
+constexpr float kTolerance = 0.1f;     // A dual variable whose slope is smaller than this is left alone.
 
-u32 bits(float value) { return std::bit_cast<u32>(value); }
-float real(u32 word) { return std::bit_cast<float>(word); }
+u32 to_bits(float value) {
+    return std::bit_cast<u32>(value);
+}
 
-// Adds `scale` times the sum of Width columns of the features' weights to `out`.
+float to_float(u32 bits) {
+    return std::bit_cast<float>(bits);
+}
+
+// Adds `scale` times the sum of Width columns of the features' weights to `out`. A fixed width lets the sums
+// stay in registers. `features` must be followed by kPrefetchAhead readable numbers.
 template <size_t Width>
-[[gnu::always_inline]] inline void add_columns(const float* weights, size_t stride, std::span<const u32> features, float scale,
-                                               float* out) {
+[[gnu::always_inline]] inline void add_columns(const float* weights, size_t stride,
+                                               std::span<const u32> features, float scale, float* out) {
     Float4 sums[Width / 4] = {};
     for (const u32& feature : features) {
-        const float* later = weights + (&feature)[kAhead] * stride;
+        const float* later = weights + (&feature)[kPrefetchAhead] * stride;
         for (size_t i = 0; i < Width; i += 16) __builtin_prefetch(later + i);
+        // The columns may reach into one more cache line than that loop touched.
         if (Width > 4 && Width % 16 != 4) __builtin_prefetch(later + Width - 1);
         for (size_t i = 0; i < Width / 4; ++i) sums[i] += load<Float4>(weights + feature * stride + 4 * i);
     }
@@ -33,208 +43,245 @@ template <size_t Width>
 
 }  // namespace
 
-Refiner::Index::Slot& Refiner::Index::slot(u64 key) const {
+SvmSolver::ItemIndex::Slot& SvmSolver::ItemIndex::find_slot(u64 key) const {
     const size_t mask = slots_.size() - 1;
     size_t at = key & mask;
-    while (slots_[at].value && slots_[at].key != key) at = (at + 1) & mask;
+    while (slots_[at].item && slots_[at].key != key) at = (at + 1) & mask;
     return slots_[at];
 }
 
-Refiner::Refiner(size_t classes, float bias_factor) : classes_(classes), stride_((classes + 3) / 4 * 4) {
-    squares_.push(bias_factor * bias_factor);
-    lists_.zero(kCopy);
+SvmSolver::SvmSolver(size_t classes, float bias_factor) : classes_(classes), stride_((classes + 3) / 4 * 4) {
+    squared_factors_.push(bias_factor * bias_factor);
+    lists_.zero(kCopyBlock);
 }
 
-void Refiner::add_column(Reading reading, const std::array<std::span<const u64>, kFamilies>& keys, std::span<const float> factors,
-                         Texts words) {
+void SvmSolver::add_column(FeatureConfig config, const std::array<std::span<const u64>, kFamilies>& keys,
+                           std::span<const float> factors, StringSpan words) {
     if (factors.size() != keys[Words].size() + keys[Pairs].size() + keys[Subwords].size())
         throw std::invalid_argument("each feature needs a factor");
-    if (features() + factors.size() >= kList) throw std::bad_alloc();
-    Column column{reading, Index(keys[Words].size() + words.size()), Index(keys[Pairs].size())};
-    Index subwords(keys[Subwords].size());
+    if (features() + factors.size() >= kListFlag) throw std::bad_alloc();
+    ColumnIndex column{config, ItemIndex(keys[Words].size() + words.size()), ItemIndex(keys[Pairs].size())};
+    ItemIndex subword_index(keys[Subwords].size());
     auto feature = static_cast<u32>(features());
     for (u64 key : keys[Words]) column.words.set(key, feature++);
     for (u64 key : keys[Pairs]) column.pairs.set(key, feature++);
-    for (u64 key : keys[Subwords]) subwords.set(key, feature++);
-    for (float factor : factors) squares_.push(factor * factor);
+    for (u64 key : keys[Subwords]) subword_index.set(key, feature++);
+    for (float factor : factors) squared_factors_.push(factor * factor);
 
-    Buffer<u64> pieces;
+    // Listing a word's subwords in every record would make the records many times larger. So each word that
+    // has subwords gets one list, and its item refers to that.
+    Buffer<u64> subwords;
     for (std::string_view word : words) {
-        pieces.clear();
-        append_subwords(word, pieces);
-        if (!pieces.size()) continue;
-        for (u64 piece : pieces) subwords.prefetch(piece);
+        subwords.clear();
+        append_subwords(word, subwords);
+        if (!subwords.size()) continue;
+        for (u64 subword : subwords) subword_index.prefetch(subword);
         const u64 key = hash(word);
         const size_t start = lists_.size();
-        if (start >= kList) throw std::bad_alloc();
+        if (start >= kListFlag) throw std::bad_alloc();
         lists_.push(0);
-        if (u32 own = column.words.find(key); own && own < kList) lists_.push(own);
-        for (u64 piece : pieces)
-            if (u32 found = subwords.find(piece)) lists_.push(found);
+        const u32 word_feature = column.words.find(key);
+        if (word_feature && word_feature < kListFlag) lists_.push(word_feature);
+        for (u64 subword : subwords) {
+            const u32 subword_feature = subword_index.find(subword);
+            if (subword_feature) lists_.push(subword_feature);
+        }
         lists_[start] = static_cast<u32>(lists_.size() - start - 1);
-        column.words.set(key, kList | static_cast<u32>(start));
+        column.words.set(key, kListFlag | static_cast<u32>(start));
     }
-    std::fill_n(lists_.extend(kCopy), kCopy, 0);
+    std::fill_n(lists_.extend(kCopyBlock), kCopyBlock, 0);
     columns_.push_back(std::move(column));
 }
 
-Records Refiner::encode(std::span<const Texts> cells, const bool* truth, std::span<const double> costs) {
-    Records records;
-    Buffer<u32>& out = records.words;
-    Tokens tokens;
-    Bag bag;
+EncodedRows SvmSolver::encode(std::span<const StringSpan> cells, const bool* truth,
+                              std::span<const double> costs) {
+    EncodedRows encoded;
+    Buffer<u32>& out = encoded.records;
+    TokenList tokens;
+    KeyBag bag;
     Buffer<u64> pairs;
+    size_t group = 0;  // Where the open group starts in `out`.
+    auto start_group = [&](float scale) {
+        group = out.size();
+        out.push(to_bits(scale));
+        out.push(0);
+    };
+    auto add_item = [&](u32 item) {
+        out.push(item);
+        ++out[group + 1];
+    };
+    auto add_bag = [&](const ItemIndex& index) {
+        for (u64 key : bag.keys()) index.prefetch(key);
+        for (u64 key : bag.keys()) {
+            const u32 item = index.find(key);
+            if (item) add_item(item);
+        }
+    };
     repeats_.zero(features());
     for (size_t row = 0; row < costs.size(); ++row) {
         const size_t start = out.size();
         out.extend(Duals);
-        for (size_t label = 0; label < classes_; ++label) out.push(bits(*truth++ ? 0.0f : -0.0f));
-        size_t group = out.size();  // A group is its scale, how many entries it has, and those.
-        for (u32 word : {bits(1), u32{1}, u32{0}}) out.push(word);
-        auto add_bag = [&](const Index& index) {
-            for (u64 key : bag.keys()) index.prefetch(key);
-            for (u64 key : bag.keys())
-                if (u32 entry = index.find(key)) out.push(entry), ++out[group + 1];
-        };
+        for (size_t label = 0; label < classes_; ++label)
+            out.push(to_bits(truth[row * classes_ + label] ? 0.0f : -0.0f));
+        start_group(1);
+        add_item(0);  // Every row has the bias.
         for (size_t at = 0; at < columns_.size(); ++at) {
-            const auto& [reading, word_index, pair_index] = columns_[at];
-            reading.read(cells[at][row], tokens);
+            const ColumnIndex& column = columns_[at];
+            column.config.tokenise(cells[at][row], tokens);
             bag.fill(tokens.keys());
             if (!bag.size()) continue;
-            if (u32 scale = bits(1 / std::sqrt(static_cast<float>(bag.size()))); scale != out[group]) {
-                group = out.size();
-                out.push(scale), out.push(0);
-            }
-            add_bag(word_index);
-            if (!reading.pairs) continue;
-            make_pairs(tokens.keys(), reading.buckets, pairs);
+            const float scale = 1 / std::sqrt(static_cast<float>(bag.size()));
+            if (to_bits(scale) != out[group]) start_group(scale);
+            add_bag(column.words);
+            if (!column.config.pairs) continue;
+            make_pairs(tokens.keys(), column.config.buckets, pairs);
             bag.fill(pairs);
-            add_bag(pair_index);
+            add_bag(column.pairs);
         }
         const size_t size = out.size() - start;
-        expand(&out[start], size);
+        load_row(&out[start], size);
         out[start + Size] = static_cast<u32>(size);
-        out[start + Cost] = bits(static_cast<float>(costs[row]));
-        out[start + Norm] = bits(squared_norm());
-        records.sizes.push(static_cast<i64>(size));
+        out[start + Cost] = to_bits(static_cast<float>(costs[row]));
+        out[start + SquaredNorm] = to_bits(compute_squared_norm());
+        encoded.sizes.push(static_cast<i64>(size));
     }
-    return records;
+    return encoded;
 }
 
-size_t Refiner::checked_size(std::span<const u32> records, i64 start) const {
-    auto at = static_cast<size_t>(start);
+size_t SvmSolver::check_record(std::span<const u32> records, i64 start) const {
+    const auto at = static_cast<size_t>(start);
     if (at >= records.size() || records[at] > records.size() - at || records[at] < Duals + classes_)
         throw std::invalid_argument("no record starts there");
     return records[at];
 }
 
-// Sets `found_` and `groups_`. A subword is found once for each word that holds it.
-void Refiner::expand(const u32* record, size_t size) {
-    found_.clear();
+// A subword appears in `row_features_` once for each word that holds it.
+void SvmSolver::load_row(const u32* record, size_t size) {
+    row_features_.clear();
     groups_.clear();
-    for (const u32* at = record + Duals + classes_; at < record + size; at += 2 + at[1]) {
-        const std::span<const u32> entries(at + 2, at[1]);
+    for (const u32* group = record + Duals + classes_; group < record + size; group += 2 + group[1]) {
+        const std::span<const u32> items(group + 2, group[1]);
         size_t count = 0;
-        for (u32 entry : entries) count += entry & kList ? lists_[entry - kList] : 1;
-        found_.reserve(found_.size() + count + kCopy + kAhead);
-        u32* out = found_.extend(count);
-        for (u32 entry : entries) {
-            if (!(entry & kList)) {
-                *out++ = entry;
+        for (u32 item : items) count += item & kListFlag ? lists_[item - kListFlag] : 1;
+        row_features_.reserve(row_features_.size() + count + kCopyBlock + kPrefetchAhead);
+        u32* out = row_features_.extend(count);
+        for (u32 item : items) {
+            if (!(item & kListFlag)) {
+                *out++ = item;
                 continue;
             }
-            const u32* list = &lists_[entry - kList];
-            for (size_t i = 0; i < *list; i += kCopy) std::memcpy(out + i, list + 1 + i, kCopy * sizeof(u32));
+            const u32* list = &lists_[item - kListFlag];
+            for (size_t i = 0; i < *list; i += kCopyBlock)
+                std::memcpy(out + i, list + 1 + i, kCopyBlock * sizeof(u32));
             out += *list;
         }
-        std::fill_n(out, kAhead, 0);
-        groups_.push({real(at[0]), found_.size()});
+        std::fill_n(out, kPrefetchAhead, 0);
+        groups_.push({to_float(group[0]), row_features_.size()});
     }
 }
 
-float Refiner::squared_norm() {
+float SvmSolver::compute_squared_norm() {
     double norm = 0;
-    size_t start = 0;
+    size_t at = 0;
     for (auto [scale, end] : groups_) {
-        double sum = 0;  // The first n odd numbers add up to n².
-        for (; start < end; ++start) sum += squares_[found_[start]] * static_cast<float>(2 * repeats_[found_[start]]++ + 1);
+        // A feature that appears n times must count n² times, and n² is the sum of the first n odd numbers.
+        double sum = 0;
+        for (; at < end; ++at) {
+            const u32 feature = row_features_[at];
+            sum += squared_factors_[feature] * static_cast<float>(2 * repeats_[feature] + 1);
+            ++repeats_[feature];
+        }
         norm += sum * scale * scale;
     }
-    for (u32 feature : found_) repeats_[feature] = 0;
+    for (u32 feature : row_features_) repeats_[feature] = 0;
     return static_cast<float>(norm);
 }
 
-void Refiner::sum(const float* weights, float* scores) const {
+void SvmSolver::compute_scores(const float* weights, float* scores) const {
     std::fill_n(scores, stride_, 0.0f);
     size_t start = 0;
     for (auto [scale, end] : groups_) {
-        const std::span<const u32> features(found_.data() + start, end - start);
+        const std::span<const u32> features(row_features_.data() + start, end - start);
+        // Each call is a pass over the features, so take as many classes at once as are left.
         size_t at = 0;
-        for (; at + 48 <= stride_; at += 48) add_columns<48>(weights + at, stride_, features, scale, scores + at);
-        for (; at + 28 <= stride_; at += 28) add_columns<28>(weights + at, stride_, features, scale, scores + at);
-        for (; at + 20 <= stride_; at += 20) add_columns<20>(weights + at, stride_, features, scale, scores + at);
-        for (; at + 8 <= stride_; at += 8) add_columns<8>(weights + at, stride_, features, scale, scores + at);
+        for (; at + 48 <= stride_; at += 48)
+            add_columns<48>(weights + at, stride_, features, scale, scores + at);
+        for (; at + 28 <= stride_; at += 28)
+            add_columns<28>(weights + at, stride_, features, scale, scores + at);
+        for (; at + 20 <= stride_; at += 20)
+            add_columns<20>(weights + at, stride_, features, scale, scores + at);
+        for (; at + 8 <= stride_; at += 8)
+            add_columns<8>(weights + at, stride_, features, scale, scores + at);
         if (at < stride_) add_columns<4>(weights + at, stride_, features, scale, scores + at);
         start = end;
     }
 }
 
-// Adds `share` of x times `steps`, which has a number for each class and is mostly 0.
-void Refiner::move(const float* steps, float share, float* weights) {
-    moves_.clear();
+// Adds `share` × `steps[label]` × x to each class's weights. Most steps are zero, so only the blocks of four
+// classes that have one are visited.
+void SvmSolver::apply_steps(const float* steps, float share, float* weights) {
+    step_blocks_.clear();
     for (size_t at = 0; at < stride_; at += 4)
-        if (std::any_of(steps + at, steps + at + 4, std::identity())) moves_.push({at, share * load<Float4>(steps + at)});
-    if (!moves_.size()) return;
-    const std::span<const Move> moves = moves_;
-    const float* squares = squares_.data();
+        if (std::any_of(steps + at, steps + at + 4, std::identity()))
+            step_blocks_.push({at, share * load<Float4>(steps + at)});
+    if (!step_blocks_.size()) return;
+    const std::span<const StepBlock> blocks = step_blocks_;
+    const float* squared_factors = squared_factors_.data();
     const size_t stride = stride_;
     size_t start = 0;
     for (auto [scale, end] : groups_) {
-        for (const u32& feature : std::span(found_.data() + start, end - start)) {
-            __builtin_prefetch(squares + (&feature)[kAhead]);
-            __builtin_prefetch(weights + (&feature)[kAhead] * stride + moves[0].first);
-            const float x = scale * squares[feature];
+        for (const u32& feature : std::span(row_features_.data() + start, end - start)) {
+            const u32 later = (&feature)[kPrefetchAhead];
+            __builtin_prefetch(squared_factors + later);
+            __builtin_prefetch(weights + later * stride + blocks[0].first_label);
+            // The factor enters twice: once in x, and once because the weights are stored multiplied by it.
+            const float x = scale * squared_factors[feature];
             float* row = weights + feature * stride;
-            for (const Move& move : moves) {
-                const Float4 moved = load<Float4>(row + move.first) + x * move.steps;
-                std::memcpy(row + move.first, &moved, sizeof moved);
-            }
+            for (const StepBlock& block : blocks)
+                store(row + block.first_label, load<Float4>(row + block.first_label) + x * block.steps);
         }
         start = end;
     }
 }
 
-void Refiner::train(std::span<u32> records, std::span<const i64> starts, float* weights, bool afresh, float* mean,
-                    std::span<const float> shares) {
-    if (shares.size() && shares.size() != starts.size()) throw std::invalid_argument("each record needs a share");
+void SvmSolver::train(std::span<u32> records, std::span<const i64> starts, float* weights, bool first_pass,
+                      float* mean, std::span<const float> shares) {
+    if (shares.size() && shares.size() != starts.size())
+        throw std::invalid_argument("each record needs a share");
     Buffer<float> scores(stride_), steps;
     steps.zero(stride_);
-    vectorised([&] {
-        for (const i64& at : starts) {
-            const size_t size = checked_size(records, at);
-            u32* record = records.data() + at;
-            expand(record, size);
-            sum(weights, scores.data());
-            const float slack = 0.5f / real(record[Cost]), curvature = real(record[Norm]) + slack;
+    run_vectorised([&] {
+        const u32 dual_mask = first_pass ? to_bits(-0.0f) : ~u32{0};  // The first pass keeps only the sign.
+        for (size_t i = 0; i < starts.size(); ++i) {
+            const size_t size = check_record(records, starts[i]);
+            u32* record = records.data() + starts[i];
+            load_row(record, size);
+            compute_scores(weights, scores.data());
+            // In the dual problem, the squared loss becomes a ridge on each variable.
+            const float ridge = 0.5f / to_float(record[Cost]);
+            const float curvature = to_float(record[SquaredNorm]) + ridge;
             for (size_t label = 0; label < classes_; ++label) {
-                const float dual = real(record[Duals + label] & (afresh ? bits(-0.0f) : ~u32{0})), y = std::copysign(1.0f, dual);
-                const float slope = y * (scores[label] + slack * dual) - 1;
+                // Take Newton's step on this one variable, but do not let it cross zero.
+                const float dual = to_float(record[Duals + label] & dual_mask);
+                const float y = std::copysign(1.0f, dual);
+                const float slope = y * (scores[label] + ridge * dual) - 1;
                 const float change = std::abs(slope) < kTolerance ? 0 : slope / curvature;
-                const float next = std::copysign(std::max(y * dual - change, 0.0f), y);
-                record[Duals + label] = bits(next);
-                steps[label] = next - dual;
+                const float new_dual = std::copysign(std::max(y * dual - change, 0.0f), y);
+                record[Duals + label] = to_bits(new_dual);
+                steps[label] = new_dual - dual;
             }
-            move(steps.data(), 1, weights);
-            if (shares.size()) move(steps.data(), shares[static_cast<size_t>(&at - starts.data())], mean);
+            apply_steps(steps.data(), 1, weights);
+            if (shares.size()) apply_steps(steps.data(), shares[i], mean);
         }
     });
 }
 
-void Refiner::score(std::span<const u32> records, std::span<const i64> starts, const float* weights, float* out) {
-    for (i64 at : starts) {
-        const size_t size = checked_size(records, at);
-        expand(records.data() + at, size);
-        sum(weights, out);
+void SvmSolver::score(std::span<const u32> records, std::span<const i64> starts, const float* weights,
+                      float* out) {
+    for (i64 start : starts) {
+        const size_t size = check_record(records, start);
+        load_row(records.data() + start, size);
+        compute_scores(weights, out);
         out += stride_;
     }
 }

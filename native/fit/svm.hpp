@@ -1,7 +1,9 @@
-// A linear support vector machine for each class against the rest, by dual coordinate descent.
+// The solver behind `--refine`: a linear support vector machine for each class against the rest, trained by
+// dual coordinate descent.
 //
-// It minimises ½ |w − w₀|² + Σ cost · max(0, 1 − y w·x)², where x holds what the scorer sums, each feature
-// times its factor. Weights are kept with the factors multiplied in, so they are the scorer's as they stand.
+// It minimises ½ |w − w₀|² + Σ cost · max(0, 1 − y w·x)². Here w₀ is the weights that the caller starts with,
+// and x is the features that a Scorer would sum, each times its factor. The weights are stored with the
+// factors multiplied in, so that a Scorer can use them as they are.
 #pragma once
 
 #include <vector>
@@ -10,80 +12,93 @@
 
 namespace tally {
 
-// Rows, encoded to be visited many times. Each record is a stretch of 32-bit words:
-// its size, its cost, |x|², a dual variable for each class, then groups of features that share a scale.
-struct Records {
-    Buffer<u32> words;
+// Training visits each row many times, so rows are tokenised once and encoded as records of 32-bit values:
+//
+//     size, cost, |x|², a dual variable for each class, groups...
+//
+// A group is a scale, a count, and that many items. An item is a feature's number, or a reference to a list
+// of the features that one word brings: itself and its subwords.
+struct EncodedRows {
+    Buffer<u32> records;
     Buffer<i64> sizes;
 };
 
-// Features are numbered in the order in which they are added, after the bias, which is feature 0.
-// The caller holds the weights: stride() for each feature. One thread at a time may use a Refiner.
-class Refiner {
+// Feature 0 is the bias, and the others are numbered in the order in which they are added. The caller holds
+// the weights, stride() of them for each feature. Only one thread at a time may use a solver.
+class SvmSolver {
   public:
-    Refiner(size_t classes, float bias_factor);
+    SvmSolver(size_t classes, float bias_factor);
 
     size_t classes() const { return classes_; }
     size_t stride() const { return stride_; }
-    size_t features() const { return squares_.size(); }
+    size_t features() const { return squared_factors_.size(); }
     size_t columns() const { return columns_.size(); }
 
-    // `keys` are each family's features, and `factors` runs over them all. `words` spells every word whose
-    // subwords may count, whether or not it is a feature itself.
-    void add_column(Reading reading, const std::array<std::span<const u64>, kFamilies>& keys, std::span<const float> factors,
-                    Texts words);
-    // `truth` has a flag for each row and class.
-    Records encode(std::span<const Texts> cells, const bool* truth, std::span<const double> costs);
-    // One step on each record at `starts`, in that order. With `afresh`, their dual variables start from 0.
-    // If there are `shares`, one for each record, that much of its step is also added to `mean`.
-    void train(std::span<u32> records, std::span<const i64> starts, float* weights, bool afresh, float* mean,
-               std::span<const float> shares);
-    // Sets stride() scores for each record at `starts`.
+    // Adds a column's features. `keys` lists each family's, and `factors` has one for each, family after
+    // family. `words` spells every word whose subwords may count, whether or not it is a feature itself.
+    void add_column(FeatureConfig config, const std::array<std::span<const u64>, kFamilies>& keys,
+                    std::span<const float> factors, StringSpan words);
+
+    // `cells` has the rows' cells in each column, and `truth` has a flag for each row and class.
+    EncodedRows encode(std::span<const StringSpan> cells, const bool* truth, std::span<const double> costs);
+
+    // Takes one step on the record at each of `starts`, in that order. On the `first_pass`, their dual
+    // variables start from zero. Unless `shares` is empty, it has one number for each record, and that much
+    // of the record's step is also added to `mean`.
+    void train(std::span<u32> records, std::span<const i64> starts, float* weights, bool first_pass,
+               float* mean, std::span<const float> shares);
+
+    // Writes stride() scores to `out` for the record at each of `starts`.
     void score(std::span<const u32> records, std::span<const i64> starts, const float* weights, float* out);
 
   private:
-    // From keys to numbers other than 0.
-    class Index {
+    // A hash table from keys to items, with room for `most` of them. An item of 0 means that there is none.
+    class ItemIndex {
       public:
-        explicit Index(size_t most) { slots_.zero(std::bit_ceil(2 * most + 2)); }
-        u32 find(u64 key) const { return slot(key).value; }
-        void set(u64 key, u32 value) { slot(key) = {key, value}; }
+        explicit ItemIndex(size_t most) { slots_.zero(std::bit_ceil(2 * most + 2)); }
+        u32 find(u64 key) const { return find_slot(key).item; }
+        void set(u64 key, u32 item) { find_slot(key) = {key, item}; }
         void prefetch(u64 key) const { __builtin_prefetch(&slots_[key & (slots_.size() - 1)]); }
 
       private:
         struct Slot {
             u64 key;
-            u32 value;
+            u32 item;
         };
-        Slot& slot(u64 key) const;
+        Slot& find_slot(u64 key) const;
         Buffer<Slot> slots_;
     };
-    struct Column {
-        Reading reading;
-        Index words, pairs;
+    struct ColumnIndex {
+        FeatureConfig config;
+        ItemIndex words, pairs;
     };
-    struct Group {
+    struct ScaleGroup {
         float scale;
-        size_t end;  // In `found_`.
+        size_t end;  // Where its features end in `row_features_`.
     };
-    struct Move {
-        size_t first;  // Of four classes.
+    // The steps of four neighbouring classes.
+    struct StepBlock {
+        size_t first_label;
         Float4 steps;
     };
 
-    size_t checked_size(std::span<const u32> records, i64 start) const;
-    void expand(const u32* record, size_t size);
-    float squared_norm();
-    void sum(const float* weights, float* scores) const;
-    void move(const float* steps, float share, float* weights);
+    // Returns the size of the record at `start`, or throws if it cannot be one.
+    size_t check_record(std::span<const u32> records, i64 start) const;
+    // Makes a record the current row, on which the next three methods work.
+    void load_row(const u32* record, size_t size);
+    float compute_squared_norm();
+    void compute_scores(const float* weights, float* scores) const;
+    void apply_steps(const float* steps, float share, float* weights);
 
     size_t classes_, stride_;
-    std::vector<Column> columns_;
-    Buffer<float> squares_;         // Of each feature's factor.
-    Buffer<u32> lists_;             // For each word with subwords: how many features it brings, then those.
-    Buffer<u32> found_, repeats_;   // The features of the record in hand; and, all 0 between uses, a count for each.
-    Buffer<Group> groups_;
-    Buffer<Move> moves_;
+    std::vector<ColumnIndex> columns_;
+    Buffer<float> squared_factors_;
+    Buffer<u32> lists_;  // For each word that has subwords: how many features it brings, and then those.
+
+    Buffer<u32> row_features_;  // The current row's features, with the lists expanded.
+    Buffer<u32> repeats_;       // A count for each feature, which is zero outside compute_squared_norm.
+    Buffer<ScaleGroup> groups_;
+    Buffer<StepBlock> step_blocks_;
 };
 
 }  // namespace tally

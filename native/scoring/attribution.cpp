@@ -12,8 +12,9 @@ constexpr const char* kMismatch = "each feature needs exactly one margin";
 // Reads texts in turn, and takes each one's margins from the front of those that are left.
 class Attributor {
   public:
-    Attributor(Reading config, bool distinct, Margins margins)
-        : config_(config), distinct_(distinct), has_words_(!margins[Words].empty()), left_(margins) {
+    Attributor(FeatureConfig config, bool distinct, FamilyMargins margins)
+        : config_(config), distinct_(distinct), has_words_(!margins[Words].empty()), remaining_(margins) {
+        // A family that adds nothing need not be read at all.
         config_.pairs &= !margins[Pairs].empty();
         config_.subwords &= !margins[Subwords].empty();
     }
@@ -29,9 +30,10 @@ class Attributor {
     // Reads the next text, and returns its top words.
     std::vector<WordShare> rank_words(std::string_view text, size_t most) {
         const Buffer<double> shares = share_out(text);
-        Bag& words = features_.bag(Words);
+        KeyBag& words = features_.bag(Words);
         std::vector<double> totals(words.size());
-        for (size_t i = 0; i < shares.size(); ++i) totals[words.index(features_.tokens().keys()[i])] += shares[i];
+        for (size_t i = 0; i < shares.size(); ++i)
+            totals[words.find(features_.tokens().keys()[i])] += shares[i];
 
         std::vector<size_t> order;
         for (size_t word = 0; word < totals.size(); ++word)
@@ -45,64 +47,67 @@ class Attributor {
     }
 
     void check_all_used() const {
-        for (std::span<const double> margins : left_)
+        for (std::span<const double> margins : remaining_)
             if (!margins.empty()) throw std::invalid_argument(kMismatch);
     }
 
   private:
-    // The margins of the current text's features in one family.
+    // Takes the margins of the current text's features in one family.
     std::span<const double> take(Family family) {
         const size_t count = features_.bag(family).size();
-        std::span<const double>& left = left_[family];
-        if (count > left.size()) throw std::invalid_argument(kMismatch);
-        return std::exchange(left, left.subspan(count)).first(count);
+        std::span<const double>& remaining = remaining_[family];
+        if (count > remaining.size()) throw std::invalid_argument(kMismatch);
+        const std::span<const double> taken = remaining.first(count);
+        remaining = remaining.subspan(count);
+        return taken;
     }
 
-    // What each token gets from its word and from that word's subwords.
+    // Returns what each token gets from its word and from that word's subwords.
     Buffer<double> share_words() {
-        Bag& words = features_.bag(Words);
-        Bag& subwords = features_.bag(Subwords);
+        KeyBag& words = features_.bag(Words);
+        KeyBag& subwords = features_.bag(Subwords);
         std::vector<double> per_token(words.size());
         if (has_words_) std::ranges::copy(take(Words), per_token.begin());
         const std::span<const double> subword_margins = take(Subwords);
         for (size_t word = 0; word < words.size(); ++word) {
-            for (u64 key : features_.subwords(word)) per_token[word] += subword_margins[subwords.index(key)];
+            for (u64 key : features_.subwords(word)) per_token[word] += subword_margins[subwords.find(key)];
             if (distinct_) per_token[word] /= words.count(word);
         }
         Buffer<double> shares;
-        for (u64 key : features_.tokens().keys()) shares.push(per_token[words.index(key)]);
+        for (u64 key : features_.tokens().keys()) shares.push(per_token[words.find(key)]);
         return shares;
     }
 
     // Pair i lies between tokens i - 1 and i, so the first and the last pair have only one token each.
     void add_pairs(Buffer<double>& shares) {
-        Bag& pairs = features_.bag(Pairs);
+        KeyBag& pairs = features_.bag(Pairs);
         const std::span<const double> margins = take(Pairs);
         auto share_of_pair = [&](size_t i) {
-            const u32 pair = pairs.index(features_.pairs()[i]);
+            const u32 pair = pairs.find(features_.pairs()[i]);
             const double margin = distinct_ ? margins[pair] / pairs.count(pair) : margins[pair];
             return i == 0 || i == shares.size() ? margin : margin / 2;
         };
         for (size_t i = 0; i < shares.size(); ++i) shares[i] += share_of_pair(i) + share_of_pair(i + 1);
     }
 
-    Reading config_;
+    FeatureConfig config_;
     bool distinct_, has_words_;
-    Margins left_;
-    Features features_;
+    FamilyMargins remaining_;
+    TextFeatures features_;
 };
 
 }  // namespace
 
-Buffer<double> token_shares(std::string_view text, Reading config, bool distinct, Margins margins) {
+Buffer<double> share_among_tokens(std::string_view text, FeatureConfig config, bool distinct,
+                                  FamilyMargins margins) {
     Attributor attributor(config, distinct, margins);
     Buffer<double> shares = attributor.share_out(text);
     attributor.check_all_used();
     return shares;
 }
 
-std::vector<std::vector<WordShare>> top_words(Texts texts, Reading config, bool distinct, Margins margins,
-                                              size_t most) {
+std::vector<std::vector<WordShare>> find_top_words(StringSpan texts, FeatureConfig config, bool distinct,
+                                                   FamilyMargins margins, size_t most) {
     Attributor attributor(config, distinct, margins);
     std::vector<std::vector<WordShare>> rows;
     for (std::string_view text : texts) rows.push_back(attributor.rank_words(text, most));

@@ -14,20 +14,21 @@
 namespace tally {
 
 // For each family, the margin that one unit of each feature adds. Features are in the order in which
-// `Features` lists them, text after text. An empty span means that the family adds nothing.
-using Margins = std::array<std::span<const double>, kFamilies>;
+// TextFeatures lists them, text after text. An empty span means that the family adds nothing.
+using FamilyMargins = std::array<std::span<const double>, kFamilies>;
 
 // A word's text, and its share of a margin.
 using WordShare = std::pair<std::string, double>;
 
-// Each token's share of the margin. With `distinct`, a feature counts once however often it occurs, so its
-// margin is divided evenly among its occurrences.
-// Throws std::invalid_argument unless there is exactly one margin for each feature.
-Buffer<double> token_shares(std::string_view text, Reading config, bool distinct, Margins margins);
+// Returns each token's share of the margin. With `distinct`, a feature counts once however often it occurs,
+// so its margin is divided evenly among its occurrences. Throws std::invalid_argument unless there is exactly
+// one margin for each feature.
+Buffer<double> share_among_tokens(std::string_view text, FeatureConfig config, bool distinct,
+                                  FamilyMargins margins);
 
-// For each text, the `most` words whose tokens' shares have the largest positive sums. The largest comes
-// first, and a tie goes to the word that occurs first. Throws as token_shares does.
-std::vector<std::vector<WordShare>> top_words(Texts texts, Reading config, bool distinct, Margins margins,
-                                              size_t most);
+// Returns, for each text, the `most` words whose tokens' shares have the largest positive sums. The largest
+// comes first, and a tie goes to the word that occurs first. Throws as share_among_tokens does.
+std::vector<std::vector<WordShare>> find_top_words(StringSpan texts, FeatureConfig config, bool distinct,
+                                                   FamilyMargins margins, size_t most);
 
 }  // namespace tally

@@ -1,156 +1,210 @@
-// The terms that `auto` blends, from one family's counts. docs/auto.md gives the formulas.
+// The terms of the `auto` rule, computed from one family's counts. A feature's weight for a class is the sum
+// of its terms, each times a fitted coefficient. docs/auto.md gives the formulas, and this file uses its
+// symbols: n is a count of rows, q is n scaled to a class of the mean size, Q = Σ q and R = Σ n.
 //
-// A saved recipe weighs exactly these terms, so they never change.
+// A saved model's coefficients belong to exactly these terms, so the terms and their order must never change.
 #pragma once
 
 #include <vector>
 
-#include "text/features.hpp"
 #include "counts/table.hpp"
 
 namespace tally {
 
-// A feature has four gates, and four terms for each class that holds it. Each term enters once for each
-// gate: at 2 × gate + term for the two logarithms, and 8 on from there for the two shares. The last four
-// terms are the gates times `ClassSizes::factors`, which every class has.
-constexpr size_t kGates = 4, kCellTerms = 4 * kGates, kTerms = kCellTerms + kGates;
+// A feature has four gates: 1, its purity, how common it is, and how much it repeats. Each of five terms
+// enters once under each gate g, at these indices:
+//
+//     2 g      log(1 + q / 0.03)          8 + 2 g   q / (Q + 1)          16 + g   the class-size term
+//     2 g + 1  log(1 + q / 3)             9 + 2 g   n / (R + 1)
+//
+// The first sixteen are zero for a class that does not hold the feature, so only entries have them.
+constexpr size_t kGates = 4;
+constexpr size_t kEntryTerms = 4 * kGates;
+constexpr size_t kTerms = kEntryTerms + kGates;
 
-// What the terms need to know of the classes. With `multilabel`, the table's last class is all rows.
+// What the terms need to know about the classes. A class's size is the sum of its n over all the features.
 struct ClassSizes {
-    ClassSizes(const Table& table, bool multilabel);
+    // With `multilabel`, the table has an extra last class that counts every row.
+    ClassSizes(const CountTable& table, bool multilabel);
 
-    // What makes a class's counts those of a class of the mean size, once it has lost `without`.
-    double scale(size_t label, double without) const;
+    // Returns q / n for a class that has lost `removed` from its size.
+    double compute_scale(size_t label, double removed) const;
 
-    size_t classes;
+    size_t classes;  // This leaves out the extra class.
     double mean;
     std::vector<double> totals;
-    std::vector<float> unscales;  // 1 / scale(label, 0)
-    std::vector<float> factors;   // The log of a class's size over the mean; 1 where labels do not compete.
+    std::vector<float> inverse_scales;  // n / q for each class at its full size.
+    std::vector<float> size_terms;      // The log of each class's size over the mean, or 1 with `multilabel`.
 };
 
-// The terms of many features, a stretch at a time, laid out for vector code.
-class Evidence {
-  public:
-    // One known feature's terms.
-    struct Terms {
-        size_t index;  // Among the records.
-        Float4 gates;
-        float share, raw_share;  // 1 / (Q + 1) and 1 / (R + 1).
-        size_t size;             // How many classes hold it. The arrays have two floats for each.
-        const u32* labels;
-        const float *logs, *counts;
+// One known feature's terms. The arrays are valid only during the call that receives this.
+struct FeatureTerms {
+    size_t index;  // The feature's position among the records that were given.
+    Float4 gates;
+    float inverse_q_total;  // 1 / (Q + 1)
+    float inverse_n_total;  // 1 / (R + 1)
+    size_t entries;
+    const u32* labels;    // Each entry's class.
+    const float* logs;    // Each entry's two logarithms.
+    const float* counts;  // Each entry's q and n.
 
-        // Calls `visit(label, weight)` for each class that holds it, with its terms weighted by `coefficients`.
-        template <class Visit>
-        [[gnu::always_inline]] void each_weight(const float* coefficients, Visit visit) const {
-            auto gated = [&](const float* c) { return (c[0] + c[2] * gates[1]) + (c[4] * gates[2] + c[6] * gates[3]); };
-            const float light = gated(coefficients), heavy = gated(coefficients + 1);
-            const float scaled = gated(coefficients + 8) * share, raw = gated(coefficients + 9) * raw_share;
-            for (size_t i = 0; i < size; ++i)
-                visit(labels[i], (light * logs[2 * i] + heavy * logs[2 * i + 1]) + (scaled * counts[2 * i] + raw * counts[2 * i + 1]));
+    // Calls `visit(label, weight)` for each entry, with the part of its weight that the entry terms give.
+    template <class Visit>
+    [[gnu::always_inline]] void for_each_entry_weight(const float* coefficients, Visit visit) const {
+        auto apply_gates = [&](const float* c) {
+            return (c[0] + c[2] * gates[1]) + (c[4] * gates[2] + c[6] * gates[3]);
+        };
+        const float per_light_log = apply_gates(coefficients);
+        const float per_heavy_log = apply_gates(coefficients + 1);
+        const float per_q = apply_gates(coefficients + 8) * inverse_q_total;
+        const float per_n = apply_gates(coefficients + 9) * inverse_n_total;
+        for (size_t i = 0; i < entries; ++i) {
+            const float from_logs = per_light_log * logs[2 * i] + per_heavy_log * logs[2 * i + 1];
+            const float from_counts = per_q * counts[2 * i] + per_n * counts[2 * i + 1];
+            visit(labels[i], from_logs + from_counts);
         }
-        // What multiplies a class's factor.
-        float by_factor(const float* coefficients) const;
-    };
+    }
 
-    explicit Evidence(const ClassSizes& sizes);
+    // The rest of each class's weight is this times its size term.
+    float size_coefficient(const float* coefficients) const {
+        const float* c = coefficients + kEntryTerms;
+        return (c[0] + c[1] * gates[1]) + (c[2] * gates[2] + c[3] * gates[3]);
+    }
+};
 
-    // Takes a text out of all later counts. It has the weight `own[slot]` in each slot of the table, and
-    // `size` features.
-    void leave_out(const double* own, double size);
+// What one text adds to a feature's two counts, for each unit of the text's weight.
+struct FeatureAmounts {
+    double presence = 0, occurrences = 0;
+};
 
-    // Calls `visit` with the Terms of each known feature. `held(i)` gives the presences and occurrences
-    // of feature i in the text that is left out.
-    template <class Held, class Visit>
-    [[gnu::always_inline]] void each(std::span<const Record> records, Held held, Visit visit) {
+// Computes the terms of many features. Logarithms and divisions take most of the time, and vectorise only
+// over long arrays. So the entries of a batch of features are first decoded into such arrays.
+class AutoTerms {
+  public:
+    explicit AutoTerms(const ClassSizes& sizes);
+
+    // Leaves one text out of the counts until the next call. `removed[label]` is its weight in each of the
+    // table's classes, and `presence` is the sum of its features' presences.
+    void leave_out(const double* removed, double presence);
+
+    // Calls `visit` with the FeatureTerms of each record that is still known without the left-out text.
+    // `get_amounts(i)` returns that text's FeatureAmounts for record i.
+    template <class GetAmounts, class Visit>
+    [[gnu::always_inline]] void for_each(std::span<const Record> records, GetAmounts get_amounts,
+                                         Visit visit) {
         for (size_t next = 0; next < records.size();) {
-            size_t features = 0, cells = 0;
-            for (; next < records.size() && features < kFeatures && cells < kCells; ++next) {
-                auto [presences, occurrences] = held(next);
-                size_t end = read(records[next], presences, occurrences, features, cells);
+            size_t features = 0, entries = 0;
+            for (; next < records.size() && features < kBatchFeatures && entries < kBatchEntries; ++next) {
+                const size_t end = decode(records[next], get_amounts(next), features, entries);
                 if (end == kUnknown) continue;
                 indices_[features] = next;
-                ends_[features++] = cells = end;
+                ends_[features] = end;
+                entries = end;
+                ++features;
             }
-            finish(features, cells);
-            for (size_t i = 0, start = 0; i < features; start = ends_[i++])
-                visit(Terms{indices_[i], {1, purities_[i], gate_logs_[2 * i], gate_logs_[2 * i + 1]}, shares_[i], raw_shares_[i],
-                            ends_[i] - start, &labels_[start], &logs_[2 * start], &counts_[2 * start]});
+            finish_batch(features, entries);
+            size_t start = 0;
+            for (size_t i = 0; i < features; ++i) {
+                visit(FeatureTerms{
+                    .index = indices_[i],
+                    .gates = {1, purities_[i], log_gates_[2 * i], log_gates_[2 * i + 1]},
+                    .inverse_q_total = q_totals_[i],
+                    .inverse_n_total = n_totals_[i],
+                    .entries = ends_[i] - start,
+                    .labels = &labels_[start],
+                    .logs = &logs_[2 * start],
+                    .counts = &counts_[2 * start],
+                });
+                start = ends_[i];
+            }
         }
     }
 
   private:
-    static constexpr size_t kFeatures = 128, kCells = 512, kUnknown = ~size_t{0};
+    static constexpr size_t kBatchFeatures = 128, kBatchEntries = 512;
+    static constexpr size_t kUnknown = ~size_t{0};
+    static constexpr double kLargestCount = 1e25;  // Counts are capped so that sums of floats stay finite.
 
-    // Appends a feature's cells, and returns their new end.
-    [[gnu::always_inline]] size_t read(Record record, double presences, double occurrences, size_t feature, size_t cell) {
-        const double *own = own_.data(), *scales = scales_.data();
-        const float* unscales = sizes_.unscales.data();
+    // Decodes a record as feature number `feature` of the batch, whose entries start at `end`. Returns their
+    // new end, or kUnknown if no row but the left-out one holds the feature.
+    [[gnu::always_inline]] size_t decode(Record record, FeatureAmounts amounts, size_t feature, size_t end) {
+        const double* removed = removed_.data();
+        const double* scales = scales_.data();
+        const float* inverse_scales = sizes_.inverse_scales.data();
         u32* labels = labels_.data();
         float* counts = counts_.data();
         const size_t classes = sizes_.classes;
-        double rows = 0, all = 0, squares = 0;
-        float total = 0, raw = 0;
-        Cell overall{};
-        record.each([&](Cell counted) __attribute__((always_inline)) {
-            if (counted.label == classes) [[unlikely]] return void(overall = counted);
-            double q = std::min(std::max(counted.rows - own[counted.label] * presences, 0.0) * scales[counted.label], 1e25);
-            // Unscaling q, and not reading the count itself, keeps the two in one ratio for every row.
-            // Otherwise the ratio would show which class the row had been taken from.
-            float scaled = static_cast<float>(q), unscaled = scaled * unscales[counted.label];
-            labels[cell] = counted.label;
-            counts[2 * cell] = scaled;
-            counts[2 * cell++ + 1] = unscaled;
-            rows += counted.rows, all += counted.occurrences, squares += q * q, total += scaled, raw += unscaled;
+        double rows = 0, occurrences = 0, q_squares = 0;
+        float q_total = 0, n_total = 0;
+        Entry all_rows{};
+        record.for_each([&](Entry entry) __attribute__((always_inline)) {
+            if (entry.label == classes) [[unlikely]] {
+                all_rows = entry;
+                return;
+            }
+            const double remaining = std::max(entry.rows - removed[entry.label] * amounts.presence, 0.0);
+            const double exact_q = std::min(remaining * scales[entry.label], kLargestCount);
+            const auto q = static_cast<float>(exact_q);
+            // Only the left-out text's class has a changed scale, so the true ratio of q to n would give its
+            // label away. Deriving n from q at the full class size keeps the ratio the same for every text.
+            const float n = q * inverse_scales[entry.label];
+            labels[end] = entry.label;
+            counts[2 * end] = q;
+            counts[2 * end + 1] = n;
+            ++end;
+            rows += entry.rows;
+            occurrences += entry.occurrences;
+            q_squares += exact_q * exact_q;
+            q_total += q;
+            n_total += n;
         });
-        if (multilabel_) rows = overall.rows, all = overall.occurrences;
-        rows -= own_total_ * presences;
+        if (multilabel_) {  // A row counts in several classes, so a sum over them would be too large.
+            rows = all_rows.rows;
+            occurrences = all_rows.occurrences;
+        }
+        rows -= removed_total_ * amounts.presence;
         if (!(rows > 0)) return kUnknown;
-        shares_[feature] = total + 1;
-        raw_shares_[feature] = (multilabel_ ? static_cast<float>(std::min(rows, 1e25)) : raw) + 1;
-        purities_[feature] = static_cast<float>(std::sqrt(squares));
-        gate_logs_[2 * feature] = 1 + (multilabel_ ? raw_shares_[feature] - 1 : total) / 3;
-        gate_logs_[2 * feature + 1] = static_cast<float>((std::max(all - own_total_ * occurrences, rows) + 1) / (rows + 1));
-        return cell;
+        occurrences = std::max(occurrences - removed_total_ * amounts.occurrences, rows);
+        q_totals_[feature] = q_total + 1;
+        n_totals_[feature] = (multilabel_ ? static_cast<float>(std::min(rows, kLargestCount)) : n_total) + 1;
+        purities_[feature] = static_cast<float>(std::sqrt(q_squares));
+        log_gates_[2 * feature] = 1 + (multilabel_ ? n_totals_[feature] - 1 : q_total) / 3;
+        log_gates_[2 * feature + 1] = static_cast<float>((occurrences + 1) / (rows + 1));
+        return end;
     }
 
-    [[gnu::always_inline]] void finish(size_t features, size_t cells) {
+    // Takes the logarithms and does the divisions, in place, for the whole batch.
+    [[gnu::always_inline]] void finish_batch(size_t features, size_t entries) {
         float* __restrict logs = logs_.data();
         const float* __restrict counts = counts_.data();
-        for (size_t i = 0; i < cells; ++i) {
+        for (size_t i = 0; i < entries; ++i) {
             logs[2 * i] = 1 + counts[2 * i] * (1 / 0.03f);
             logs[2 * i + 1] = 1 + counts[2 * i] * (1 / 3.0f);
         }
-        for (size_t i = 0; i < 2 * cells; ++i) logs[i] = logarithm(logs[i]);
-        for (size_t i = 0; i < 2 * features; ++i) gate_logs_[i] = logarithm(gate_logs_[i]);
+        for (size_t i = 0; i < 2 * entries; ++i) logs[i] = fast_log(logs[i]);
+        for (size_t i = 0; i < 2 * features; ++i) log_gates_[i] = fast_log(log_gates_[i]);
         for (size_t i = 0; i < features; ++i) {
-            shares_[i] = 1 / shares_[i];
-            raw_shares_[i] = 1 / raw_shares_[i];
-            purities_[i] *= shares_[i];
+            q_totals_[i] = 1 / q_totals_[i];
+            n_totals_[i] = 1 / n_totals_[i];
+            purities_[i] *= q_totals_[i];
         }
     }
 
     const ClassSizes& sizes_;
     bool multilabel_;
-    Buffer<double> own_, scales_;
-    double own_total_ = 0;
+
+    // The left-out text's weight in each class, each class's q / n without it, and its weight as a row.
+    Buffer<double> removed_, scales_;
+    double removed_total_ = 0;
+
+    // The batch's entries. There is room for a last feature to overrun kBatchEntries by all its classes.
     Buffer<u32> labels_;
     Buffer<float> counts_, logs_;
-    size_t indices_[kFeatures], ends_[kFeatures];
-    float shares_[kFeatures], raw_shares_[kFeatures], purities_[kFeatures], gate_logs_[2 * kFeatures];
+
+    // The batch's features. After finish_batch, the two totals hold their inverses.
+    size_t indices_[kBatchFeatures], ends_[kBatchFeatures];
+    float q_totals_[kBatchFeatures], n_totals_[kBatchFeatures], purities_[kBatchFeatures];
+    float log_gates_[2 * kBatchFeatures];
 };
-
-[[gnu::always_inline]] inline Float8 doubled(Float4 gates) { return __builtin_shufflevector(gates, gates, 0, 0, 1, 1, 2, 2, 3, 3); }
-
-[[gnu::always_inline]] inline Float8 alternating(const float* pair) {
-    const u64 both = load<u64>(pair), copies __attribute__((vector_size(32))) = {both, both, both, both};
-    return load<Float8>(&copies);
-}
-
-inline float Evidence::Terms::by_factor(const float* coefficients) const {
-    const float* c = coefficients + kCellTerms;
-    return (c[0] + c[1] * gates[1]) + (c[2] * gates[2] + c[3] * gates[3]);
-}
 
 }  // namespace tally

@@ -1,3 +1,4 @@
+// Sums rows of weights, and keeps the cache that holds them.
 #include "scoring/scorer.hpp"
 
 #include <cmath>
@@ -8,25 +9,29 @@ namespace tally {
 
 namespace {
 
-constexpr u32 kZeroRow = 1;  // Shared by all the features that add nothing.
+// Row 0 of the cache stands for a free slot. Row 1 is shared by all the features that add nothing.
+constexpr u32 kZeroRow = 1;
 
-[[gnu::always_inline]] inline Double4 widened(const float* four) { return Double4{four[0], four[1], four[2], four[3]}; }
+[[gnu::always_inline]] inline Double4 widen(const float* four) {
+    return Double4{four[0], four[1], four[2], four[3]};
+}
 
-// Adds 4 × Lanes columns of the chosen rows to `out`, keeping the sums in registers.
+// Adds 4 × Lanes columns of the chosen rows to `out`. A fixed width lets the sums stay in registers.
 template <size_t Lanes>
-[[gnu::always_inline]] inline void add_columns(const float* rows, size_t stride, std::span<const u32> chosen, double* out) {
+[[gnu::always_inline]] inline void add_columns(const float* rows, size_t stride, std::span<const u32> chosen,
+                                               double* out) {
     Double4 sums[Lanes] = {};
     for (u32 row : chosen) {
         const float* weights = rows + row * stride;
 #pragma GCC unroll 8
-        for (size_t i = 0; i < Lanes; ++i) sums[i] += widened(weights + 4 * i);
+        for (size_t i = 0; i < Lanes; ++i) sums[i] += widen(weights + 4 * i);
     }
     for (size_t i = 0; i < Lanes; ++i) store(out + 4 * i, load<Double4>(out + 4 * i) + sums[i]);
 }
 
 void add_rows(const float* rows, size_t stride, std::span<const u32> chosen, double* out) {
     if (chosen.empty()) return;
-    vectorised([=] {
+    run_vectorised([=] {
         size_t at = 0;
         for (; at + 24 <= stride; at += 24) add_columns<6>(rows + at, stride, chosen, out + at);
         for (; at + 8 <= stride; at += 8) add_columns<2>(rows + at, stride, chosen, out + at);
@@ -34,225 +39,263 @@ void add_rows(const float* rows, size_t stride, std::span<const u32> chosen, dou
     });
 }
 
-[[gnu::always_inline]] inline double sum_of(const double* values, size_t count) {
+[[gnu::always_inline]] inline double add_up(const double* values, size_t count) {
     Double4 even{}, odd{};
     size_t i = 0;
-    for (; i + 8 <= count; i += 8) even += load<Double4>(values + i), odd += load<Double4>(values + i + 4);
+    for (; i + 8 <= count; i += 8) {
+        even += load<Double4>(values + i);
+        odd += load<Double4>(values + i + 4);
+    }
     even += odd;
     double sum = (even[0] + even[1]) + (even[2] + even[3]);
     for (; i < count; ++i) sum += values[i];
     return sum;
 }
 
-// A float that is a multiple of 2^-32. Sums of these in a double are exact, so a score does not depend
-// on which rows were in the cache.
-float snapped(double weight) {
-    constexpr double kShift = 0x1.8p20;
+// The order in which rows are added depends on which were in the cache, but a score must not. So weights are
+// rounded to multiples of 2^-32, whose sums in a double are exact.
+float round_weight(double weight) {
+    constexpr double kShift = 0x1.8p20;  // Doubles of this size are 2^-32 apart.
     return static_cast<float>(weight + kShift - kShift);
 }
 
 }  // namespace
 
-// Adds the rows of one family's features to sums. Rows that are not cached wait, to be made together.
-class Scorer::Adder {
+// Adds the rows of one family's features to sums. Making rows may call Python, so features that are not in
+// the cache are put off until there are enough to make together.
+class Scorer::RowAdder {
   public:
-    Adder(Scorer& scorer, Family family)
-        : scorer_(scorer), family_(family), most_(std::clamp<size_t>((1 << 16) / scorer.stride_, 16, 2048)) {}
+    RowAdder(Scorer& scorer, Family family)
+        : scorer_(scorer),
+          family_(family),
+          most_missing_(std::clamp<size_t>((1 << 16) / scorer.stride_, 16, 2048)) {}
 
-    // `sum` is complete only after finish(). `spell(i)` is the spelling of `keys[i]`.
-    template <class Spell>
-    void add(std::span<const u64> keys, double* sum, Spell spell) {
-        constexpr size_t kStretch = 256;  // Short enough that what is fetched ahead is still there when used.
-        for (size_t start = 0; start < keys.size(); start += kStretch) {
-            auto stretch = keys.subspan(start, std::min(kStretch, keys.size() - start));
-            u32 found[kStretch], absent[kStretch];
-            size_t absences = 0, adding = 0;
+    // `sum` is complete only after flush(). `get_spelling(i)` returns the spelling of `keys[i]`.
+    template <class GetSpelling>
+    void add(std::span<const u64> keys, double* sum, GetSpelling get_spelling) {
+        // A batch is short enough that what is prefetched for it is still there when it is used.
+        constexpr size_t kBatch = 256;
+        for (size_t start = 0; start < keys.size(); start += kBatch) {
+            auto batch = keys.subspan(start, std::min(kBatch, keys.size() - start));
+            u32 hits[kBatch];    // The rows to add.
+            u32 misses[kBatch];  // The positions in `batch` of the keys that are not in the cache.
+            size_t hit_count = 0, miss_count = 0;
             {
                 std::shared_lock lock(scorer_.mutex_);
-                const Buffer<Slot>& cache = scorer_.caches_[family_].slots;
-                const Slot* slots = cache.data();
+                const Buffer<CacheSlot>& index = scorer_.indices_[family_].slots;
+                const CacheSlot* slots = index.data();
                 const float* rows = scorer_.rows_.data();
-                const size_t mask = cache.size() - 1, stride = scorer_.stride_, fetched = std::min<size_t>(stride, 96) - 1;
-                for (u64 key : stretch) __builtin_prefetch(slots + (key & mask));
-                for (u32 i = 0; i < stretch.size(); ++i) {
-                    size_t slot = stretch[i] & mask;
-                    while (slots[slot].key != stretch[i] && slots[slot].row) slot = (slot + 1) & mask;
-                    const u32 place = found[adding] = slots[slot].row;
-                    adding += place > kZeroRow;
-                    if (!place) [[unlikely]] absent[absences++] = i;
-                    const float* row = rows + place * stride;
-                    __builtin_prefetch(row + fetched);
-                    for (size_t at = 0; at < fetched; at += 16) __builtin_prefetch(row + at);
+                const size_t mask = index.size() - 1;
+                const size_t stride = scorer_.stride_;
+                const size_t last_prefetched = std::min<size_t>(stride, 96) - 1;
+                for (u64 key : batch) __builtin_prefetch(slots + (key & mask));
+                for (u32 i = 0; i < batch.size(); ++i) {
+                    size_t slot = batch[i] & mask;
+                    while (slots[slot].key != batch[i] && slots[slot].row) slot = (slot + 1) & mask;
+                    // To save a branch, every row is written, but only one that adds something is kept.
+                    const u32 found = slots[slot].row;
+                    hits[hit_count] = found;
+                    hit_count += found > kZeroRow;
+                    if (!found) [[unlikely]]
+                        misses[miss_count++] = i;
+                    const float* row = rows + found * stride;
+                    __builtin_prefetch(row + last_prefetched);
+                    for (size_t at = 0; at < last_prefetched; at += 16) __builtin_prefetch(row + at);
                 }
-                add_rows(rows, stride, {found, adding}, sum);
+                add_rows(rows, stride, {hits, hit_count}, sum);
             }
-            for (size_t i = 0; i < absences; ++i) wait(stretch[absent[i]], spell(start + absent[i]), sum);
+            for (size_t i = 0; i < miss_count; ++i)
+                defer(batch[misses[i]], get_spelling(start + misses[i]), sum);
         }
     }
 
-    void finish() {
-        if (!waiting_.size()) return;
+    // Makes the rows that were put off, adds them to their sums, and caches them.
+    void flush() {
+        if (!deferred_.size()) return;
         std::vector<std::string_view> spellings(spellings_.begin(), spellings_.end());
-        const Made made = scorer_.make(family_, missing_.keys(), spellings);
+        const NewRows made = scorer_.make_rows(family_, missing_.keys(), spellings);
         const size_t stride = scorer_.stride_;
-        vectorised([&] {
-            for (auto [feature, sum] : waiting_) {
-                if (!made.places[feature]) continue;
-                const float* row = &made.rows[(made.places[feature] - 1) * stride];
-                for (size_t i = 0; i < stride; i += 4) store(sum + i, load<Double4>(sum + i) + widened(row + i));
+        run_vectorised([&] {
+            for (auto [feature, sum] : deferred_) {
+                if (!made.numbers[feature]) continue;
+                const float* row = &made.rows[(made.numbers[feature] - 1) * stride];
+                for (size_t i = 0; i < stride; i += 4)
+                    store(sum + i, load<Double4>(sum + i) + widen(row + i));
             }
         });
-        scorer_.remember(family_, missing_.keys(), made);
-        waiting_.clear();
+        scorer_.cache_rows(family_, missing_.keys(), made);
+        deferred_.clear();
         spellings_.clear();
     }
 
   private:
-    struct Waiting {
-        u32 feature;
+    struct DeferredAdd {
+        u32 feature;  // An index into `missing_`.
         double* sum;
     };
 
-    void wait(u64 key, std::string_view spelling, double* sum) {
-        if (!waiting_.size()) missing_.reset(most_);
-        u32 row = missing_.add(key, 0);
-        if (family_ == Words && row == spellings_.size()) spellings_.emplace_back(spelling);
-        waiting_.push({row, sum});
-        if (missing_.size() == most_ || waiting_.size() == 16 * most_) finish();
+    void defer(u64 key, std::string_view spelling, double* sum) {
+        if (!deferred_.size()) missing_.reset(most_missing_);
+        const u32 feature = missing_.add(key, 0);
+        if (family_ == Words && feature == spellings_.size()) spellings_.emplace_back(spelling);
+        deferred_.push({feature, sum});
+        if (missing_.size() == most_missing_ || deferred_.size() == 16 * most_missing_) flush();
     }
 
     Scorer& scorer_;
     Family family_;
-    size_t most_;
-    Bag missing_;
-    std::vector<std::string> spellings_;
-    Buffer<Waiting> waiting_;
+    size_t most_missing_;
+    KeyBag missing_;
+    std::vector<std::string> spellings_;  // Of the missing words. They are copies, since tokens are reused.
+    Buffer<DeferredAdd> deferred_;
 };
 
-Scorer::Scorer(Reading reading, Scoring scoring, MakeWeights make)
-    : reading_(reading), scoring_(scoring), make_(std::move(make)), stride_((scoring.classes + 2 + 3) / 4 * 4) {
-    clear();
+Scorer::Scorer(FeatureConfig config, ScorerOptions options, WeightFn weight_fn)
+    : config_(config),
+      options_(options),
+      weight_fn_(std::move(weight_fn)),
+      stride_((options.classes + 2 + 3) / 4 * 4) {
+    clear_cache();
 }
 
-void Scorer::score(Texts texts, double* out) {
-    auto unspelled = [](size_t) { return std::string_view(); };
+void Scorer::score(StringSpan texts, double* out) {
     std::fill_n(out, texts.size() * stride_, 0.0);
-    Adder words(*this, Words), pairs(*this, Pairs);
-    Tokens tokens;
-    Bag bag;
+    RowAdder words(*this, Words), pairs(*this, Pairs);
+    TokenList tokens;
+    KeyBag bag;
     Buffer<u64> pair_keys;
-    Buffer<u32> lengths;
-    for (size_t row = 0; row < texts.size(); ++row) {
-        double* sum = out + row * stride_;
-        if (row + 1 < texts.size()) __builtin_prefetch(texts[row + 1].data());
-        reading_.read(texts[row], tokens);
-        if (scoring_.distinct) {
+    Buffer<u32> distinct_words;
+    for (size_t text = 0; text < texts.size(); ++text) {
+        double* sum = out + text * stride_;
+        if (text + 1 < texts.size()) __builtin_prefetch(texts[text + 1].data());
+        config_.tokenise(texts[text], tokens);
+        if (options_.distinct) {
             bag.fill(tokens.keys());
-            lengths.push(static_cast<u32>(bag.size()));
-            words.add(bag.keys(), sum, [&](size_t i) { return tokens.spelling(bag.first(i)); });
+            distinct_words.push(static_cast<u32>(bag.size()));
+            words.add(bag.keys(), sum, [&](size_t i) { return tokens.spelling(bag.first_position(i)); });
         } else {
             words.add(tokens.keys(), sum, [&](size_t i) { return tokens.spelling(i); });
         }
-        if (!reading_.pairs) continue;
-        make_pairs(tokens.keys(), reading_.buckets, pair_keys);
-        if (scoring_.distinct) bag.fill(pair_keys);
-        pairs.add(scoring_.distinct ? bag.keys() : pair_keys, sum, unspelled);
+        if (!config_.pairs) continue;
+        make_pairs(tokens.keys(), config_.buckets, pair_keys);
+        if (options_.distinct) bag.fill(pair_keys);
+        pairs.add(options_.distinct ? bag.keys() : pair_keys, sum, [](size_t) { return std::string_view(); });
     }
-    words.finish();
-    pairs.finish();
-    if (!scoring_.normalised) return;
-    for (size_t row = 0; row < lengths.size(); ++row) {
-        double scale = 1 / std::sqrt(std::max(lengths[row], 1u));
-        for (size_t i = 0; i < classes(); ++i) out[row * stride_ + i] *= scale;
+    words.flush();
+    pairs.flush();
+    if (!options_.normalised) return;
+    for (size_t text = 0; text < distinct_words.size(); ++text) {
+        const double scale = 1 / std::sqrt(std::max(distinct_words[text], 1u));
+        for (size_t label = 0; label < classes(); ++label) out[text * stride_ + label] *= scale;
     }
 }
 
-Buffer<float> Scorer::rows(Family family, std::span<const u64> keys, Texts spellings) {
-    const Made made = make(family, keys, spellings);
+Buffer<float> Scorer::get_rows(Family family, std::span<const u64> keys, StringSpan spellings) {
+    const NewRows made = make_rows(family, keys, spellings);
     Buffer<float> rows;
     rows.zero(keys.size() * stride_);
     for (size_t i = 0; i < keys.size(); ++i)
-        if (made.places[i]) std::copy_n(&made.rows[(made.places[i] - 1) * stride_], stride_, &rows[i * stride_]);
+        if (made.numbers[i])
+            std::copy_n(&made.rows[(made.numbers[i] - 1) * stride_], stride_, &rows[i * stride_]);
     return rows;
 }
 
-Scorer::Made Scorer::make(Family family, std::span<const u64> keys, Texts spellings) {
-    const size_t m = classes(), stride = stride_;
-    const Weights own = make_(family, keys);
-    auto known = static_cast<size_t>(std::ranges::count_if(own.known, std::identity()));
-    if (own.known.size() != keys.size() || own.values.size() != known * m || (family == Words && spellings.size() != keys.size()))
+Scorer::NewRows Scorer::make_rows(Family family, std::span<const u64> keys, StringSpan spellings) {
+    const size_t classes = options_.classes;
+    const size_t stride = stride_;
+    const WeightLookup lookup = weight_fn_(family, keys);
+    const auto known = static_cast<size_t>(std::ranges::count_if(lookup.known, std::identity()));
+    const bool has_spellings = family != Words || spellings.size() == keys.size();
+    if (lookup.known.size() != keys.size() || lookup.values.size() != known * classes || !has_spellings)
         throw std::invalid_argument("the weights do not match the features");
-    Buffer<double> inherited, zeros;  // What the subwords add is summed apart, which keeps that sum exact.
+
+    // A word's own weights are not rounded yet, so its subwords are summed apart to keep their sum exact.
+    Buffer<double> subword_sums, zeros;
     zeros.zero(stride);
-    if (family == Words && reading_.subwords) {
-        inherited.zero(keys.size() * stride);
-        Adder subwords(*this, Subwords);
-        Buffer<u64> pieces;
+    if (family == Words && config_.subwords) {
+        subword_sums.zero(keys.size() * stride);
+        RowAdder adder(*this, Subwords);
+        Buffer<u64> subwords;
         for (size_t i = 0; i < keys.size(); ++i) {
-            pieces.clear();
-            append_subwords(spellings[i], pieces);
-            subwords.add(pieces, &inherited[i * stride], [](size_t) { return std::string_view(); });
+            subwords.clear();
+            append_subwords(spellings[i], subwords);
+            adder.add(subwords, &subword_sums[i * stride], [](size_t) { return std::string_view(); });
         }
-        subwords.finish();
+        adder.flush();
     }
-    Made made;
+
+    NewRows made;
     made.rows.reserve((family == Words ? keys.size() : known) * stride);
-    made.places.zero(keys.size());
-    vectorised([&] {
-        const double* next = own.values.data();
+    made.numbers.zero(keys.size());
+    run_vectorised([&] {
+        const double* next_weights = lookup.values.data();
         u32 rows = 0;
         for (size_t i = 0; i < keys.size(); ++i) {
-            if (!own.known[i] && family != Words) continue;
-            made.places[i] = ++rows;
+            // An unknown word still needs a row, for its subwords and its token mass.
+            if (!lookup.known[i] && family != Words) continue;
+            made.numbers[i] = ++rows;
             float* row = made.rows.extend(stride);
-            const double* weights = own.known[i] ? std::exchange(next, next + m) : zeros.data();
-            const double* more = inherited.size() ? &inherited[i * stride] : zeros.data();
-            const double mean = scoring_.centred ? sum_of(weights, m) / static_cast<double>(m) : 0;
-            store(row + stride - 4, Float4{});
-            row[m] = row[m + 1] = 0;
-            for (size_t label = 0; label < m; ++label) row[label] = snapped(weights[label] - mean + more[label]);
+            const double* weights = zeros.data();
+            if (lookup.known[i]) {
+                weights = next_weights;
+                next_weights += classes;
+            }
+            const double* from_subwords = subword_sums.size() ? &subword_sums[i * stride] : zeros.data();
+            const double mean =
+                options_.centred ? add_up(weights, classes) / static_cast<double>(classes) : 0;
+            store(row + stride - 4, Float4{});  // This zeroes the padding.
+            float& known_mass = row[classes];
+            float& total_mass = row[classes + 1];
+            known_mass = 0;
+            total_mass = 0;
+            for (size_t label = 0; label < classes; ++label)
+                row[label] = round_weight(weights[label] - mean + from_subwords[label]);
             if (family != Words) continue;
-            row[m + 1] = reading_.whole ? 1 : substance(spellings[i]);
-            row[m] = own.known[i] ? row[m + 1] : 0;
+            total_mass = config_.whole ? 1 : token_mass(spellings[i]);
+            known_mass = lookup.known[i] ? total_mass : 0;
         }
     });
     return made;
 }
 
-void Scorer::clear() {
-    for (Cache& cache : caches_) {
-        cache = {};
-        cache.slots.zero(512);
-    }
-    rows_.zero(2 * stride_);  // Row 0 stands for a free slot; then comes kZeroRow.
-}
-
-void Scorer::place(Cache& cache, Slot slot) {
-    const size_t mask = cache.slots.size() - 1;
+void Scorer::CacheIndex::insert(CacheSlot slot) {
+    const size_t mask = slots.size() - 1;
     size_t at = slot.key & mask;
-    while (cache.slots[at].row && cache.slots[at].key != slot.key) at = (at + 1) & mask;
-    cache.used += !cache.slots[at].row;
-    cache.slots[at] = slot;
+    while (slots[at].row && slots[at].key != slot.key) at = (at + 1) & mask;
+    used += !slots[at].row;  // Another thread may have cached the same key meanwhile.
+    slots[at] = slot;
 }
 
-void Scorer::remember(Family family, std::span<const u64> keys, const Made& made) {
+void Scorer::cache_rows(Family family, std::span<const u64> keys, const NewRows& made) {
     std::unique_lock lock(mutex_);
+    // A full cache is simply emptied. Common features soon return, and a hit needs no bookkeeping.
     size_t bytes = rows_.size() * sizeof(float);
-    for (const Cache& cache : caches_) bytes += cache.slots.size() * sizeof(Slot);
-    if (bytes > scoring_.cache_bytes) clear();
-    Cache& cache = caches_[family];
-    if (2 * (cache.used + keys.size()) > cache.slots.size()) {
-        Cache old = std::exchange(cache, {});
-        cache.slots.zero(std::bit_ceil(2 * (old.used + keys.size())));
-        // The earliest rows are mostly the commonest features: place them first, in their own slots.
+    for (const CacheIndex& index : indices_) bytes += index.slots.size() * sizeof(CacheSlot);
+    if (bytes > options_.cache_bytes) clear_cache();
+
+    CacheIndex& index = indices_[family];
+    if (2 * (index.used + keys.size()) > index.slots.size()) {
+        const CacheIndex old = std::exchange(index, {});
+        index.slots.zero(std::bit_ceil(2 * (old.used + keys.size())));
+        // The earliest rows mostly belong to the commonest features. Inserting them first saves them probing.
+        auto is_early = [](CacheSlot slot) { return slot.row > kZeroRow && slot.row < 4096; };
         for (bool early : {true, false})
-            for (Slot slot : old.slots)
-                if (slot.row && (slot.row > kZeroRow && slot.row < 4096) == early) place(cache, slot);
+            for (CacheSlot slot : old.slots)
+                if (slot.row && is_early(slot) == early) index.insert(slot);
     }
-    for (u64 key : keys) __builtin_prefetch(&cache.slots[key & (cache.slots.size() - 1)]);
-    const auto before = static_cast<u32>(rows_.size() / stride_ - 1);
-    for (size_t i = 0; i < keys.size(); ++i) place(cache, {keys[i], made.places[i] ? before + made.places[i] : kZeroRow});
+    for (u64 key : keys) __builtin_prefetch(&index.slots[key & (index.slots.size() - 1)]);
+    const auto last_row = static_cast<u32>(rows_.size() / stride_ - 1);
+    for (size_t i = 0; i < keys.size(); ++i)
+        index.insert({keys[i], made.numbers[i] ? last_row + made.numbers[i] : kZeroRow});
     rows_.append(made.rows.data(), made.rows.size());
+}
+
+void Scorer::clear_cache() {
+    for (CacheIndex& index : indices_) {
+        index = {};
+        index.slots.zero(512);
+    }
+    rows_.zero((kZeroRow + 1) * stride_);
 }
 
 }  // namespace tally

@@ -1,4 +1,7 @@
-// Texts to scores, through a bounded cache of the features' weights.
+// Scorer, which turns texts into class scores by summing their features' weights.
+//
+// A dense matrix of every feature's weights would be far larger than the counts, and slow to make. So weights
+// are made when a feature is first met, and kept in a cache of bounded size.
 #pragma once
 
 #include <functional>
@@ -11,76 +14,83 @@
 
 namespace tally {
 
-// What a model says of some features: whether it knows each, and one weight a class for each that it knows.
-struct Weights {
-    Buffer<u8> known;
-    std::span<const double> values;
-    std::shared_ptr<void> owner;  // Keeps the values alive.
+// A model's answer about some features.
+struct WeightLookup {
+    Buffer<u8> known;                // Whether the model knows each feature.
+    std::span<const double> values;  // For each known feature, a weight for each class.
+    std::shared_ptr<void> owner;     // Keeps `values` alive.
 };
 
-using MakeWeights = std::function<Weights(Family, std::span<const u64>)>;
+using WeightFn = std::function<WeightLookup(Family, std::span<const u64> keys)>;
 
-struct Scoring {
+struct ScorerOptions {
     size_t classes;
     bool distinct;    // A feature counts once however often it occurs.
-    bool normalised;  // The sum is divided by the square root of the number of distinct words.
-    bool centred;     // Only differences between classes matter, so each row may lose its mean.
+    bool normalised;  // With `distinct`, sums are divided by the square root of the number of words.
+    bool centred;     // Each feature's weights lose their mean, since only their differences matter.
     size_t cache_bytes;
 };
 
-// The index of the highest of `count` scores that lie `step` apart. A tie goes to the last.
-inline i64 last_highest(const double* scores, size_t count, i64 step) {
-    double highest[4] = {scores[0], scores[0], scores[0], scores[0]};  // Four at once, since each waits for its last.
+// Returns the index of the highest of `count` scores that lie `step` apart. A tie goes to the last.
+inline i64 argmax_last(const double* scores, size_t count, i64 step) {
+    // Each step of a running maximum must wait for the one before, so four run side by side.
+    double highest[4] = {scores[0], scores[0], scores[0], scores[0]};
     i64 at = 0;
     for (; at + 4 <= static_cast<i64>(count); at += 4)
         for (i64 i = 0; i < 4; ++i) highest[i] = std::max(highest[i], scores[(at + i) * step]);
     for (; at < static_cast<i64>(count); ++at) highest[0] = std::max(highest[0], scores[at * step]);
     const double top = std::ranges::max(highest);
-    while (--at && scores[at * step] != top) {}
-    return at;
+    i64 last = at - 1;
+    while (last != 0 && scores[last * step] != top) --last;
+    return last;
 }
 
 // Scores one column. Threads may share it.
 //
-// A row is a feature's weights, then two measures that are summed along with them: the substance of the
-// known words, and of all words. A word's row includes the weights of its subwords.
+// Each feature has a row of stride() numbers: a weight for each class, its token mass if it is a known word,
+// its token mass if it is any word, and padding. So summing rows also gives how much of the text is known.
+// A word's row includes the weights of its subwords, so that a cached word costs only one look-up.
 class Scorer {
   public:
-    Scorer(Reading reading, Scoring scoring, MakeWeights make);
+    Scorer(FeatureConfig config, ScorerOptions options, WeightFn weight_fn);
 
-    size_t classes() const { return scoring_.classes; }
+    size_t classes() const { return options_.classes; }
     size_t stride() const { return stride_; }
-    // Sets `out`, of stride() numbers a text, to the sums of the texts' rows.
-    void score(Texts texts, double* out);
-    // The rows that score() adds for these features. Words need their spellings; other families none.
-    Buffer<float> rows(Family family, std::span<const u64> keys, Texts spellings);
+    // Sets `out`, which has stride() numbers for each text, to the sum of the rows of each text's features.
+    void score(StringSpan texts, double* out);
+    // Returns the rows that score() adds for these features. Only words need their spellings.
+    Buffer<float> get_rows(Family family, std::span<const u64> keys, StringSpan spellings);
 
   private:
-    struct Slot {
+    struct CacheSlot {
         u64 key;
-        u32 row;  // 0 in a free slot.
+        u32 row;  // An index into `rows_`, or 0 if the slot is free.
     };
-    struct Cache {
-        Buffer<Slot> slots;
+    // One family's hash table from keys to rows.
+    struct CacheIndex {
+        Buffer<CacheSlot> slots;
         size_t used = 0;
+
+        void insert(CacheSlot slot);
     };
-    struct Made {
+    // The rows that have just been made for some features.
+    struct NewRows {
         Buffer<float> rows;
-        Buffer<u32> places;  // For each feature: its row, counting from 1, or 0 if it adds nothing.
+        Buffer<u32> numbers;  // Each feature's row, counting from 1, or 0 if the feature adds nothing.
     };
-    class Adder;
+    class RowAdder;
 
-    void clear();
-    Made make(Family family, std::span<const u64> keys, Texts spellings);
-    void remember(Family family, std::span<const u64> keys, const Made& made);
-    static void place(Cache& cache, Slot slot);
+    NewRows make_rows(Family family, std::span<const u64> keys, StringSpan spellings);
+    void cache_rows(Family family, std::span<const u64> keys, const NewRows& made);
+    void clear_cache();
 
-    Reading reading_;
-    Scoring scoring_;
-    MakeWeights make_;
+    FeatureConfig config_;
+    ScorerOptions options_;
+    WeightFn weight_fn_;
     size_t stride_;
-    std::shared_mutex mutex_;  // Guards the rest. Never held while `make_` runs.
-    std::array<Cache, kFamilies> caches_;
+    // This guards the members below. `weight_fn_` may wait for the GIL, so it never runs with this held.
+    std::shared_mutex mutex_;
+    std::array<CacheIndex, kFamilies> indices_;
     Buffer<float> rows_;
 };
 

@@ -1,3 +1,7 @@
+// Splits and folds text.
+//
+// The tokeniser has two paths, which must give the same tokens. The portable path reads a character at a time
+// and handles all of Unicode. The SIMD path reads 64 bytes at a time, but only of ASCII.
 #include "text/tokeniser.hpp"
 
 #include <stdexcept>
@@ -15,25 +19,32 @@ namespace {
 
 using namespace unicode;
 
-constexpr u32 kDotAbove = 0x307, kIotaSubscript = 0x345, kIota = 0x3b9;
+// How these two marks fold depends on their neighbours, so the table cannot do it.
+constexpr u32 kDotAbove = 0x307, kIotaSubscript = 0x345;
+constexpr u32 kIota = 0x3b9;
+// Hangul syllables are decomposed by arithmetic, which keeps them out of the table.
+constexpr u32 kFirstHangul = 0xac00, kHangulCount = 11172;
 constexpr size_t kBlock = 64;
 
-// Where tokenising has got to. The vector path and the portable path hand it to each other.
+// How far tokenising has got. The two paths hand this to each other.
 struct Cursor {
-    const u8 *at, *end;
-    char *base, *out;
-    u32 *starts, *ends;
-    Kind open = Space;  // Letter or Single while a token can still grow.
+    const u8 *at, *end;     // The input that is left.
+    char *base, *out;       // The start of the folded text, and where its next byte goes.
+    u32 *starts, *ends;     // Where the next token's offsets go.
+    CharKind open = Space;  // Letter or Single while the last token can still grow.
 
     u32 offset() const { return static_cast<u32>(out - base); }
 };
 
-// Puts a token's marks in canonical order, and makes the two folds that depend on that order.
-[[gnu::noinline]] char* settle_marks(char* start, char* end) {
+// Puts a token's marks in canonical order, then makes the two folds that depend on that order: a dot above an
+// `i` is dropped, and an iota subscript becomes an iota. Returns the token's new end.
+[[gnu::noinline]] char* normalise_marks(char* start, char* end) {
     std::vector<u32> characters;
     for (auto *at = reinterpret_cast<const u8*>(start), *stop = at + (end - start); at < stop;)
         characters.push_back(*at < 0x80 ? *at++ : decode(at, stop));
-    auto order = [](u32 character) { return (character < kCommon ? common()[character] : search(character)).order; };
+    auto order = [](u32 character) {
+        return (character < kCommon ? common_properties()[character] : search_properties(character)).order;
+    };
     for (auto run = characters.begin(); run != characters.end();) {
         run = std::find_if(run, characters.end(), order);
         auto stop = std::find_if_not(run, characters.end(), order);
@@ -49,34 +60,40 @@ struct Cursor {
     return start;
 }
 
-// The portable path. With `hand_back`, it stops at a space that plain ASCII follows.
-Cursor split_characters(const Cursor& from, bool hand_back) {
+// The portable path. With `stop_at_ascii`, it returns at a space that is followed by eight bytes of ASCII, so
+// that the SIMD path can take over again.
+Cursor split_characters(const Cursor& from, bool stop_at_ascii) {
     Cursor c = from;
-    const Properties* table = common();
-    const Spelling* respelled = spellings().data();
-    bool unsettled = false;
+    const CharProperties* table = common_properties();
+    const Folding* folding_table = foldings().data();
+    bool needs_normalising = false;
     u8 last_order = 0;
-    auto describe = [&](u32 character) { return character < kCommon ? table[character] : search(character); };
-    auto close = [&]() __attribute__((always_inline)) {
+    auto look_up = [&](u32 character) {
+        return character < kCommon ? table[character] : search_properties(character);
+    };
+    auto close_token = [&]() __attribute__((always_inline)) {
         if (c.open == Space) return;
-        if (unsettled) [[unlikely]] c.out = settle_marks(c.base + c.starts[-1], c.out);
+        if (needs_normalising) [[unlikely]]
+            c.out = normalise_marks(c.base + c.starts[-1], c.out);
         *c.ends++ = c.offset();
         c.open = Space;
-        unsettled = false;
+        needs_normalising = false;
     };
-    auto put = [&](u32 character, Properties is) __attribute__((always_inline)) {
-        if (is.kind == Ignored) return;
-        if (is.kind == Mark) {
-            unsettled |= (is.order && is.order < last_order) || character == kDotAbove || character == kIotaSubscript;
-        } else if (is.kind != Letter || c.open != Letter) {
-            close();
-            if (is.kind == Space) return;
+    // Adds one folded character to the output, ending or starting a token as its kind requires.
+    auto put = [&](u32 character, CharProperties info) __attribute__((always_inline)) {
+        if (info.kind == Ignored) return;
+        if (info.kind == Mark) {
+            const bool out_of_order = info.order && info.order < last_order;
+            needs_normalising |= out_of_order || character == kDotAbove || character == kIotaSubscript;
+        } else if (info.kind != Letter || c.open != Letter) {
+            close_token();
+            if (info.kind == Space) return;
         }
         if (c.open == Space) {
             *c.starts++ = c.offset();
-            c.open = is.kind == Single ? Single : Letter;
+            c.open = info.kind == Single ? Single : Letter;
         }
-        last_order = is.order;
+        last_order = info.order;
         c.out = encode(character, c.out);
     };
     while (c.at < c.end) {
@@ -85,58 +102,73 @@ Cursor split_characters(const Cursor& from, bool hand_back) {
             ++c.at;
             character += character - 'A' < 26 ? 32 : 0;
             put(character, table[character]);
-            if (character == ' ' && hand_back && c.end - c.at >= 8 && !(load<u64>(c.at) & 0x8080808080808080)) break;
+            constexpr u64 kHighBits = 0x8080808080808080;
+            if (character == ' ' && stop_at_ascii && c.end - c.at >= 8 && !(load<u64>(c.at) & kHighBits))
+                break;
             continue;
         }
         const u8* first = c.at;
         character = decode(c.at, c.end);
-        Properties is = describe(character);
-        if (is.kind >= Letter && !is.spelling && !is.order && character - 0xac00 >= 11172 && c.end - first >= 4) [[likely]] {
-            if (is.kind != Letter || c.open != Letter) {  // As `put` does, but the bytes need only be copied.
-                close();
+        const CharProperties info = look_up(character);
+        const u32 syllable = character - kFirstHangul;
+        if (info.kind >= Letter && !info.folding && !info.order && syllable >= kHangulCount &&
+            c.end - first >= 4) [[likely]] {
+            // Most characters stay as they are. This does what `put` would, but copies their bytes.
+            if (info.kind != Letter || c.open != Letter) {
+                close_token();
                 *c.starts++ = c.offset();
-                c.open = is.kind;
+                c.open = info.kind;
             }
             last_order = 0;
             std::memcpy(c.out, first, 4);
             c.out += c.at - first;
-        } else if (is.spelling) {
-            for (u32 part : respelled[is.spelling - 1].folded) {
+        } else if (info.folding) {
+            for (u32 part : folding_table[info.folding - 1].folded) {
                 if (!part) break;
-                put(part, describe(part));
+                put(part, look_up(part));
             }
-        } else if (u32 syllable = character - 0xac00; syllable < 11172) {  // Hangul, into its letters
-            put(0x1100 + syllable / 588, is);
+        } else if (syllable < kHangulCount) {
+            // A syllable is a first consonant, a vowel and perhaps a last consonant.
+            put(0x1100 + syllable / 588, info);
             c.out = encode(0x1161 + syllable % 588 / 28, c.out);
             if (syllable % 28) c.out = encode(0x11a7 + syllable % 28, c.out);
         } else {
-            put(character, is);
+            put(character, info);
         }
     }
-    close();
-    return {c.at, c.end, c.base, c.out, c.starts, c.ends, c.open};  // A copy lets `c` live in registers.
+    close_token();
+    // Returning `c` itself would make it live in the caller's memory, and not in registers.
+    return {c.at, c.end, c.base, c.out, c.starts, c.ends, c.open};
 }
 
 #ifdef __x86_64__
-TALLY_AVX2 inline __m256i between(__m256i bytes, char low, char high) {
+// Sets each byte from `low` to `high` to all ones, and the others to zero. AVX2 compares only signed bytes,
+// so the range is first shifted to start at -128.
+TALLY_AVX2 inline __m256i flag_range(__m256i bytes, char low, char high) {
     return _mm256_cmpgt_epi8(_mm256_set1_epi8(static_cast<char>(high - low - 127)),
                              _mm256_add_epi8(bytes, _mm256_set1_epi8(static_cast<char>(128 - low))));
 }
 
-TALLY_AVX2 inline u64 bits_of(__m256i flags) { return static_cast<u32>(_mm256_movemask_epi8(flags)); }
+TALLY_AVX2 inline u64 to_bits(__m256i flags) {
+    return static_cast<u32>(_mm256_movemask_epi8(flags));
+}
 
-// Writes the position of each set bit, eight at a time so that the loop's branch is easy to predict.
+// Writes `offset` plus the position of each set bit, and returns the end of those. A loop over single bits
+// would often mispredict its exit, so this writes in bursts, and may leave rubbish after the end.
 TALLY_AVX2 inline u32* write_positions(u64 bits, u32 offset, u32* out) {
     u32* end = out + _mm_popcnt_u64(bits);
     int burst = 16;
     do {
-        for (int i = 0; i < burst; ++i, bits = _blsr_u64(bits)) *out++ = offset + static_cast<u32>(_tzcnt_u64(bits));
+        for (int i = 0; i < burst; ++i) {
+            *out++ = offset + static_cast<u32>(_tzcnt_u64(bits));
+            bits = _blsr_u64(bits);
+        }
         burst = 8;
     } while (bits);
     return end;
 }
 
-// The vector path: takes 64 bytes at a time, up to the first that is not ASCII.
+// The SIMD path. It takes 64 bytes at a time, and returns at the first byte that is not ASCII.
 TALLY_AVX2 Cursor split_ascii(const Cursor& from) {
     Cursor c = from;
     for (size_t taken = kBlock; taken == kBlock && c.at < c.end;) {
@@ -145,25 +177,35 @@ TALLY_AVX2 Cursor split_ascii(const Cursor& from) {
         u8 padded[kBlock];
         if (left < kBlock) {
             std::memset(padded, 0, kBlock);
-            block = static_cast<u8*>(std::memcpy(padded, c.at, left));
+            std::memcpy(padded, c.at, left);
+            block = padded;
         }
-        u64 letters = 0, visible = 0, foreign = 0;
+        // These have one bit for each byte of the block.
+        u64 letters = 0, visible = 0, non_ascii = 0;
         for (int half = 0; half < 64; half += 32) {
             __m256i bytes = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(block + half));
-            __m256i lower = bytes | (between(bytes, 'A', 'Z') & _mm256_set1_epi8(32));
+            __m256i lower = bytes | (flag_range(bytes, 'A', 'Z') & _mm256_set1_epi8(32));
             _mm256_storeu_si256(reinterpret_cast<__m256i*>(c.out + half), lower);
-            letters |= bits_of(between(lower, 'a', 'z') | between(bytes, '0', '9') | between(bytes, '_', '_')) << half;
-            visible |= bits_of(between(bytes, '!', '~')) << half;
-            foreign |= bits_of(bytes) << half;
+            __m256i is_letter =
+                flag_range(lower, 'a', 'z') | flag_range(bytes, '0', '9') | flag_range(bytes, '_', '_');
+            letters |= to_bits(is_letter) << half;
+            visible |= to_bits(flag_range(bytes, '!', '~')) << half;
+            non_ascii |= to_bits(bytes) << half;
         }
-        taken = std::min<size_t>(left, _tzcnt_u64(foreign));
+        taken = std::min<size_t>(left, _tzcnt_u64(non_ascii));
         if (!taken) break;
-        u64 symbols = visible & ~letters;
-        u64 after_letter = letters << 1 | (c.open == Letter), after_symbol = symbols << 1 | (c.open == Single);
-        auto within = static_cast<unsigned>(taken);
-        c.starts = write_positions(_bzhi_u64((letters & ~after_letter) | symbols, within), c.offset(), c.starts);
-        c.ends = write_positions(_bzhi_u64((after_letter & ~letters) | after_symbol, within), c.offset(), c.ends);
-        c.open = static_cast<Kind>((letters >> (taken - 1) & 1) * Letter + (symbols >> (taken - 1) & 1) * Single);
+        // A token starts at a symbol or at a word's first letter, and ends after a symbol or a word's last.
+        const u64 symbols = visible & ~letters;
+        const u64 after_letter = letters << 1 | (c.open == Letter);
+        const u64 after_symbol = symbols << 1 | (c.open == Single);
+        const u64 token_starts = (letters & ~after_letter) | symbols;
+        const u64 token_ends = (after_letter & ~letters) | after_symbol;
+        const auto within = static_cast<unsigned>(taken);
+        c.starts = write_positions(_bzhi_u64(token_starts, within), c.offset(), c.starts);
+        c.ends = write_positions(_bzhi_u64(token_ends, within), c.offset(), c.ends);
+        const u64 last_is_letter = letters >> (taken - 1) & 1;
+        const u64 last_is_symbol = symbols >> (taken - 1) & 1;
+        c.open = static_cast<CharKind>(last_is_letter * Letter + last_is_symbol * Single);
         c.at += taken;
         c.out += taken;
     }
@@ -173,8 +215,9 @@ TALLY_AVX2 Cursor split_ascii(const Cursor& from) {
 
 }  // namespace
 
-void Tokens::split(std::string_view text, bool vectors) {
+void TokenList::split(std::string_view text, bool simd) {
     if (text.size() > kMaxTextBytes) throw std::length_error("a text is too long to tokenise");
+    // Neither path checks for room, and both write up to a block past what they keep.
     folded_.reserve(3 * text.size() + 2 * kBlock);
     starts_.reserve(text.size() + kBlock);
     ends_.reserve(text.size() + kBlock);
@@ -182,7 +225,7 @@ void Tokens::split(std::string_view text, bool vectors) {
     Cursor c{bytes, bytes + text.size(), folded_.data(), folded_.data(), starts_.data(), ends_.data()};
     while (c.at < c.end) {
 #ifdef __x86_64__
-        if (vectors && has_avx2()) {
+        if (simd && has_avx2()) {
             c = split_ascii(c);
             if (c.at < c.end) c = split_characters(c, true);
             continue;
@@ -194,21 +237,23 @@ void Tokens::split(std::string_view text, bool vectors) {
     hash_all(static_cast<size_t>(c.ends - ends_.data()), c.out);
 }
 
-void Tokens::keep_whole(std::string_view text) {
+void TokenList::keep_whole(std::string_view text) {
     if (text.size() > kMaxTextBytes) throw std::length_error("a value is too long to count");
     folded_.reserve(text.size() + kHashPadding);
     starts_.zero(1);
     ends_.resize(1);
     ends_[0] = static_cast<u32>(text.size());
-    hash_all(!text.empty(), std::ranges::copy(text, folded_.data()).out);
+    char* end = std::ranges::copy(text, folded_.data()).out;
+    hash_all(text.empty() ? 0 : 1, end);
 }
 
-void Tokens::hash_all(size_t count, char* end) {
+void TokenList::hash_all(size_t count, char* end) {
     std::memset(end, 0, kHashPadding);
     keys_.resize(count);
-    vectorised([count, keys = keys_.data(), folded = folded_.data(), starts = starts_.data(), ends = ends_.data()] {
-        for (size_t i = 0; i < count; ++i) keys[i] = hash_padded(folded + starts[i], ends[i] - starts[i]);
-    });
+    run_vectorised(
+        [count, keys = keys_.data(), folded = folded_.data(), starts = starts_.data(), ends = ends_.data()] {
+            for (size_t i = 0; i < count; ++i) keys[i] = hash_padded(folded + starts[i], ends[i] - starts[i]);
+        });
 }
 
 }  // namespace tally

@@ -1,3 +1,4 @@
+// Looks characters up in the generated Unicode table.
 #include "text/unicode.hpp"
 
 #include <vector>
@@ -8,26 +9,32 @@ namespace {
 #include "text/unicode_data.inc"
 }
 
-std::span<const Range> ranges() { return kRanges; }
-std::span<const Spelling> spellings() { return kSpellings; }
+std::span<const CharRange> ranges() {
+    return kRanges;
+}
 
-const Properties* common() {
-    static const std::vector<Properties> table = [] {
-        std::vector<Properties> made;
-        made.reserve(kCommon);
-        for (const Range* range = kRanges; range->first < kCommon; ++range)
-            made.resize(std::min(range[1].first, kCommon), {range->kind, range->order, 0});
-        for (std::uint16_t i = 0; kSpellings[i].character < kCommon; ++i) made[kSpellings[i].character].spelling = i + 1;
-        return made;
+std::span<const Folding> foldings() {
+    return kFoldings;
+}
+
+const CharProperties* common_properties() {
+    static const std::vector<CharProperties> table = [] {
+        std::vector<CharProperties> properties;
+        properties.reserve(kCommon);
+        for (const CharRange* range = kRanges; range->first < kCommon; ++range)
+            properties.resize(std::min(range[1].first, kCommon), {range->kind, range->order, 0});
+        for (std::uint16_t i = 0; kFoldings[i].character < kCommon; ++i)
+            properties[kFoldings[i].character].folding = i + 1;
+        return properties;
     }();
     return table.data();
 }
 
-Properties search(u32 character) {
-    const Range* range = std::ranges::upper_bound(kRanges, character, {}, &Range::first) - 1;
-    const Spelling* spelling = std::ranges::lower_bound(kSpellings, character, {}, &Spelling::character);
-    bool respelled = spelling != std::end(kSpellings) && spelling->character == character;
-    return {range->kind, range->order, static_cast<std::uint16_t>(respelled ? spelling - kSpellings + 1 : 0)};
+CharProperties search_properties(u32 character) {
+    const CharRange* range = std::ranges::upper_bound(kRanges, character, {}, &CharRange::first) - 1;
+    const Folding* folding = std::ranges::lower_bound(kFoldings, character, {}, &Folding::character);
+    const bool folds = folding != std::end(kFoldings) && folding->character == character;
+    return {range->kind, range->order, static_cast<std::uint16_t>(folds ? folding - kFoldings + 1 : 0)};
 }
 
 }  // namespace tally::unicode

@@ -1,4 +1,4 @@
-// A growable array of plain values that, unlike std::vector, leaves new elements unset and grows in place.
+// Buffer, the growable array that the hot loops use, and short names for the integer types.
 #pragma once
 
 #include <algorithm>
@@ -24,13 +24,16 @@ using u64 = std::uint64_t;
 using i64 = std::int64_t;
 using std::size_t;
 
-// glibc keeps freed blocks of many megabytes for reuse, and blocks that keep growing never fit them.
+// glibc keeps freed blocks of many megabytes for reuse, but a table that keeps growing never fits in the
+// blocks that it has left behind. This gives them back to the operating system.
 inline void return_freed_memory() {
 #ifdef __GLIBC__
     malloc_trim(0);
 #endif
 }
 
+// std::vector zeroes new elements and copies all of them when it grows, which costs as much as some of the
+// loops that fill it. A Buffer leaves new elements unset and grows with realloc, so T must be a plain value.
 template <class T>
 class Buffer {
   public:
@@ -53,17 +56,20 @@ class Buffer {
 
     void clear() { size_ = 0; }
     void reserve(size_t capacity) {
-        if (capacity > capacity_ || !data_) [[unlikely]] grow(std::max({capacity, 2 * capacity_, size_t{16}}));
+        if (capacity > capacity_ || !data_) [[unlikely]] {
+            grow(std::max({capacity, 2 * capacity_, size_t{16}}));
+        }
     }
     void resize(size_t size) {
         reserve(size);
         size_ = size;
     }
+    // Resizes the buffer, and sets every element to zero.
     void zero(size_t size) {
         resize(size);
         std::memset(static_cast<void*>(data_), 0, size * sizeof(T));
     }
-    // Makes room for `count` more elements, and returns the first.
+    // Adds `count` unset elements, and returns the first of them.
     T* extend(size_t count) {
         resize(size_ + count);
         return end() - count;
@@ -79,10 +85,11 @@ class Buffer {
         data_ = static_cast<T*>(grown);
         capacity_ = capacity;
 #ifdef MADV_HUGEPAGE
-        // Page faults and TLB misses otherwise cost a large hash table as much as its own work.
+        // Without huge pages, page faults and TLB misses cost a large hash table as much as its own work.
         if (bytes >= (size_t{4} << 20)) {
             auto start = reinterpret_cast<std::uintptr_t>(grown);
-            madvise(reinterpret_cast<void*>(start & ~std::uintptr_t{4095}), bytes + (start & 4095), MADV_HUGEPAGE);
+            const size_t into_page = start % 4096;
+            madvise(reinterpret_cast<void*>(start - into_page), bytes + into_page, MADV_HUGEPAGE);
         }
 #endif
     }

@@ -1,4 +1,4 @@
-// Vector code, chosen at run time so that one binary runs on any machine.
+// SIMD types and helpers. One binary must run on any machine, so the use of AVX2 is decided at run time.
 #pragma once
 
 #include <bit>
@@ -10,6 +10,7 @@ using Float4 = float __attribute__((vector_size(16)));
 using Double4 = double __attribute__((vector_size(32)));
 using Float8 = float __attribute__((vector_size(32)));
 
+// load and store work at any alignment.
 template <class T>
 [[gnu::always_inline]] inline T load(const void* from) {
     T value;
@@ -18,7 +19,9 @@ template <class T>
 }
 
 template <class T>
-[[gnu::always_inline]] inline void store(void* to, const T& value) { std::memcpy(to, &value, sizeof value); }
+[[gnu::always_inline]] inline void store(void* to, const T& value) {
+    std::memcpy(to, &value, sizeof value);
+}
 
 #ifdef __x86_64__
 #define TALLY_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
@@ -28,24 +31,34 @@ inline bool has_avx2() {
     return has;
 }
 
+// `flatten` inlines everything that the loop calls, so that all of it is compiled for AVX2.
 template <class Loop>
-[[gnu::flatten]] TALLY_AVX2 void with_avx2(Loop& loop) { loop(); }
+[[gnu::flatten]] TALLY_AVX2 void run_with_avx2(Loop& loop) {
+    loop();
+}
 #endif
 
 // Runs `loop`, compiled for the widest vectors that this machine has. Results are the same either way.
 template <class Loop>
-void vectorised(Loop loop) {
+void run_vectorised(Loop loop) {
 #ifdef __x86_64__
-    if (has_avx2()) return with_avx2(loop);
+    if (has_avx2()) return run_with_avx2(loop);
 #endif
     loop();
 }
 
-// The natural logarithm of a positive, normal float, to about one part in 10^7. Loops over it vectorise.
-[[gnu::always_inline]] inline float logarithm(float x) {
-    int bits = std::bit_cast<int>(x), exponent = (bits - 0x3f3504f3) >> 23;  // x = 2^exponent m, m in [0.71, 1.41)
-    float m = std::bit_cast<float>(bits - exponent * (1 << 23)), s = (m - 1) / (m + 1), z = s * s;
-    return static_cast<float>(exponent) * 0.69314718f + s * (2 + z * (0.6666667f + z * (0.39997f + z * 0.2925f)));  // 2 atanh s
+// A loop that calls std::log does not vectorise, and one that calls this does. It gives the natural logarithm
+// of a positive, normal float to about one part in 10^7.
+[[gnu::always_inline]] inline float fast_log(float x) {
+    // Write x as 2^exponent × m, with m in [0.71, 1.41). The constant is the bits of 1 / √2.
+    const int bits = std::bit_cast<int>(x);
+    const int exponent = (bits - 0x3f3504f3) >> 23;
+    const float m = std::bit_cast<float>(bits - exponent * (1 << 23));
+    // Then log m = 2 atanh s, and s is small enough for four terms of that series.
+    const float s = (m - 1) / (m + 1);
+    const float z = s * s;
+    const float log_m = s * (2 + z * (0.6666667f + z * (0.39997f + z * 0.2925f)));
+    return static_cast<float>(exponent) * 0.69314718f + log_m;
 }
 
 }  // namespace tally

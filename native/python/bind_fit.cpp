@@ -1,0 +1,92 @@
+// Binds the softmax regression and the SVM solver. Python drives both, a step or a pass at a time.
+#include "fit/softmax_regression.hpp"
+#include "fit/svm.hpp"
+#include "python/python.hpp"
+
+namespace tally::python {
+
+namespace {
+
+auto compute_loss_grad_hessian(InArray<float> terms, InArray<i64> targets, InArray<double> weights,
+                               InArray<float> coefficients) {
+    require(terms.ndim() == 3, "the terms need three axes");
+    const size_t rows = terms.shape(0);
+    const size_t candidates = terms.shape(1);
+    const size_t width = terms.shape(2);
+    auto is_candidate = [&](u64 target) { return target < std::max<size_t>(candidates, 2); };
+    require(targets.size() == rows && weights.size() == rows, kShapeMismatch);
+    require(coefficients.size() == width && width % 8 == 0, kShapeMismatch);
+    require(std::ranges::all_of(view(targets), is_candidate), kShapeMismatch);
+    const SoftmaxProblem problem{terms.data(), view(targets), view(weights), candidates, width};
+    LossDerivatives result =
+        run_without_gil([&] { return differentiate_loss(problem, coefficients.data()); });
+    return nb::make_tuple(result.loss, to_array(std::move(result.gradient)),
+                          to_array<double>(std::move(result.hessian), {width, width}));
+}
+
+auto solve_system(InArray<double> matrix, InArray<double> vector) {
+    require(matrix.size() == vector.size() * vector.size(), kShapeMismatch);
+    return to_array(solve(view(matrix), view(vector)));
+}
+
+using RecordArray = nb::ndarray<u32, nb::c_contig, nb::device::cpu>;
+using WeightMatrix = nb::ndarray<float, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
+
+void check_weights(const SvmSolver& solver, const WeightMatrix& weights) {
+    require(weights.shape(0) == solver.features() && weights.shape(1) == solver.stride(), kShapeMismatch);
+}
+
+void add_column(SvmSolver& solver, const FeatureConfig& config, std::array<InArray<u64>, kFamilies> keys,
+                InArray<float> factors, const StringColumn& words) {
+    const std::array spans{view(keys[Words]), view(keys[Pairs]), view(keys[Subwords])};
+    run_without_gil([&] { solver.add_column(config, spans, view(factors), words.cells); });
+}
+
+auto encode(SvmSolver& solver, std::vector<const StringColumn*> columns, InArray<bool> truth,
+            InArray<double> costs) {
+    const size_t rows = costs.size();
+    require(columns.size() == solver.columns() && truth.size() == rows * solver.classes(), kShapeMismatch);
+    std::vector<StringSpan> cells;
+    for (const StringColumn* column : columns) {
+        require(column && column->cells.size() == rows, kShapeMismatch);
+        cells.emplace_back(column->cells);
+    }
+    EncodedRows encoded = run_without_gil([&] { return solver.encode(cells, truth.data(), view(costs)); });
+    return std::pair(to_array(std::move(encoded.records)), to_array(std::move(encoded.sizes)));
+}
+
+void train(SvmSolver& solver, RecordArray records, InArray<i64> starts, WeightMatrix weights, bool first_pass,
+           WeightMatrix mean, InArray<float> shares) {
+    check_weights(solver, weights);
+    check_weights(solver, mean);
+    const std::span<u32> writable(records.data(), records.size());
+    run_without_gil(
+        [&] { solver.train(writable, view(starts), weights.data(), first_pass, mean.data(), view(shares)); });
+}
+
+auto score(SvmSolver& solver, InArray<u32> records, InArray<i64> starts, WeightMatrix weights) {
+    check_weights(solver, weights);
+    Buffer<float> scores(starts.size() * solver.stride());
+    run_without_gil([&] { solver.score(view(records), view(starts), weights.data(), scores.data()); });
+    return to_array<float>(std::move(scores), {starts.size(), solver.stride()});
+}
+
+}  // namespace
+
+void bind_fit(nb::module_& m) {
+    m.def("loss_grad_hessian", compute_loss_grad_hessian, "terms"_a, "targets"_a, "weights"_a,
+          "coefficients"_a);
+    m.def("solve", solve_system, "matrix"_a, "vector"_a);
+
+    // `train` writes three arrays in place, so nanobind must refuse the wrong type and not convert a copy.
+    nb::class_<SvmSolver>(m, "SvmSolver")
+        .def(nb::init<size_t, float>(), "n_classes"_a, "bias_factor"_a)
+        .def_prop_ro("stride", &SvmSolver::stride)
+        .def("add_column", add_column, "config"_a, "keys"_a, "factors"_a, "words"_a)
+        .def("encode", encode, "columns"_a, "truth"_a, "costs"_a)
+        .def("train", train, "records"_a.noconvert(), "starts"_a, "weights"_a.noconvert(), "first_pass"_a,
+             "mean"_a.noconvert(), "shares"_a)
+        .def("score", score, "records"_a, "starts"_a, "weights"_a);
+}
+
+}  // namespace tally::python
