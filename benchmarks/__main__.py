@@ -1,6 +1,6 @@
 """Usage: python -m benchmarks DATA_FOLDER [SECTION ...]
 
-Prints the tables of docs/benchmarks.md. Run it while the machine does nothing else.
+Prints the tables of docs/reference/benchmarks.md. Run it while the machine does nothing else.
 """
 
 import importlib

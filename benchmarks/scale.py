@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measure import COMMAND, process, show
-from tallybayes.settings import RULES
 
+RULES = ("auto", "multinomial", "ova", "complement", "bernoulli")
 BLOCK_ROWS = 20_000
 
 

@@ -1,4 +1,4 @@
-"""The tokeniser, the counts and the named rules, done the slow and obvious way, for tests to compare with."""
+"""The tokeniser, the counts and the classic rules, done the slow and obvious way, to compare with."""
 
 import csv
 from collections import Counter
@@ -143,9 +143,9 @@ def _category(cells, value, alpha):
     values = {cell for group in cells for cell, _ in group}
     if value not in values:
         return 0
-    held = np.array([sum(weight for cell, weight in group if cell == value) for group in cells])
+    matching = np.array([sum(weight for cell, weight in group if cell == value) for group in cells])
     present = np.array([sum(weight for _, weight in group) for group in cells])
-    return np.log((held + alpha) / (present + alpha * len(values)))
+    return np.log((matching + alpha) / (present + alpha * len(values)))
 
 
 def _moments(cells):

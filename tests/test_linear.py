@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_allclose
 
-from tallybayes.linear import best, sigmoid
+from tallybayes.linear import argmax_last, sigmoid
 
 TABLES = array_shapes(min_dims=2, max_dims=2)
 
@@ -19,7 +19,9 @@ def whole_numbers(shape):
 
 @given(whole_numbers(TABLES))
 def test_the_best_class_is_the_last_with_the_highest_score(scores):
-    assert best(scores).tolist() == [max((score, c) for c, score in enumerate(row))[1] for row in scores]
+    assert argmax_last(scores).tolist() == [
+        max((score, c) for c, score in enumerate(row))[1] for row in scores
+    ]
 
 
 @pytest.mark.filterwarnings("error")

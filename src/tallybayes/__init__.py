@@ -1,6 +1,8 @@
 """Naive Bayes for text and tables, held as one linear model that tunes itself."""
 
-# Nothing is imported here, not even `typing`: the command cannot handle Ctrl-C until this module has run.
+from tallybayes._util.old_pickles import register_old_modules
+
+# Nothing slow is imported here, not even `typing`: the command cannot handle Ctrl-C until this has run.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -8,7 +10,7 @@ if TYPE_CHECKING:
     from tallybayes import rules
     from tallybayes.classifier import Classifier, load
     from tallybayes.errors import TallyError
-    from tallybayes.explaining import Explanation
+    from tallybayes.inspection.explain import Explanation
     from tallybayes.linear import LinearModel
 
 __version__ = "0.1.0"
@@ -17,10 +19,12 @@ __all__ = ["Classifier", "Explanation", "LinearModel", "TallyError", "load", "ru
 _HOMES = {
     "Classifier": "classifier",
     "load": "classifier",
-    "Explanation": "explaining",
+    "Explanation": "inspection.explain",
     "LinearModel": "linear",
     "TallyError": "errors",
 }
+
+register_old_modules()
 
 
 def __getattr__(name: str) -> "Any":

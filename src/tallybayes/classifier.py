@@ -1,68 +1,134 @@
-"""`Classifier`, and `load`."""
+"""`Classifier` and `load`: every operation that the command has, for Python.
 
-import os
-from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Self
+The methods here only turn arguments into a source of rows, and hand it to the package that does the work.
+"""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 
-from tallybayes import editing, explaining, modelfile, outputs, training
-from tallybayes._util import atomic
+from tallybayes import modelfile
+from tallybayes._util import limits
 from tallybayes._util.threads import thread_count
-from tallybayes._util.typing import Floats
-from tallybayes.answers import Answers
-from tallybayes.counting import Rows, Source
-from tallybayes.decisions import Decisions
-from tallybayes.errors import TallyError
-from tallybayes.explaining import Explanation
-from tallybayes.features import display
-from tallybayes.features.rows import Values
+from tallybayes._util.typing import Floats, Label
+from tallybayes.errors import TallyError, check_count
 from tallybayes.io import convert
-from tallybayes.io.files import FileSource
+from tallybayes.io.arguments import (
+    Data,
+    FileOptions,
+    FilePath,
+    Targets,
+    Weights,
+    list_paths,
+    open_labelled,
+    open_one_row,
+    open_unlabelled,
+)
 from tallybayes.io.memory import WEIGHT_COLUMN, MemorySource
-from tallybayes.io.writers import output_columns
-from tallybayes.model import Model
-from tallybayes.plan import Plan, name_list
+from tallybayes.io.python_data import open_data
+from tallybayes.io.source import DEFAULT_ENCODING, DEFAULT_LABEL, Source
+from tallybayes.io.writers.output_columns import to_arrow, to_python
+from tallybayes.kinds import KINDS
+from tallybayes.kinds.tokens.spellings import tokenise
+from tallybayes.kinds.values import Values
+from tallybayes.model.decisions import Decisions
+from tallybayes.model.model import Model
+from tallybayes.model.predictions import predict_rows
+from tallybayes.model.settings import Settings
+from tallybayes.modelfile.overwrite import check_output
+from tallybayes.training import notices, update
+from tallybayes.training.labelled_source import LabelledSource
+from tallybayes.training.options import TrainOptions, parse_names
+from tallybayes.training.train import train_model
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from tallybayes.inspection.compare import Comparison
+    from tallybayes.inspection.explain import Explanation
+    from tallybayes.inspection.metrics import Metrics
+
+Frame = TypeVar("Frame")
+Names: TypeAlias = str | Iterable[str] | None
+_Array: TypeAlias = np.ndarray[Any, Any]
+
+
+class _Fitted(NamedTuple):
+    """These are replaced together, so that a call on another thread never sees one without the other."""
+
+    model: Model
+    classes: _Array
+
 
 class Classifier:
-    """Naive Bayes on texts or a table, held as one linear model. The arguments mirror `train`'s flags.
-
-    X is a list or a column of texts; a table (pandas, polars, Arrow, NumPy, a dict of columns or a list of
-    dicts); or the path of a file. y holds a label, or a list of labels, for each row. Without y, the labels
-    are in X's column `label`.
+    """Naive Bayes on texts or a table, held as one linear model.
 
     >>> model = Classifier().fit(["refund my card", "the app crashes"], ["billing", "bug"])
     >>> model.predict(["it crashes on start"]).tolist()
     ['bug']
+
+    In every method, `X` is one of these:
+
+    - a list or a column of texts;
+    - a table: pandas, polars, Arrow, NumPy, a dict of columns or a list of dicts;
+    - any iterable of Arrow record batches, or a Hugging Face `Dataset`, which is read a batch at a time;
+    - the path of a file or a folder.
+
+    `y` has a label, or a list of labels, for each row. Without it, the labels are in the column of `X` that
+    `label` names. `sample_weight` says how much each row counts. A mistake in the data or the arguments
+    raises `TallyError`, and changes nothing. Several threads may use one Classifier, and no edit is lost.
+
+    Args:
+        rule: `auto`, which tunes itself, or a classic rule: `multinomial`, `ova`, `complement`, `bernoulli`.
+        alpha: What a classic rule adds to every count.
+        prior: `counted`, `uniform`, or each class's share. The default is `uniform` only for `complement`.
+        variance: Under a classic rule, whether a number's variance is by `class` or `shared`.
+        features: Some of `words`, `pairs` and `subwords`. The default is all for `auto`, and else words.
+        buckets: Hash pairs of words into this many buckets, to bound memory.
+        precision: Be `sure` only of so few rows that this share of them is right, such as 0.95.
+        refine: Add a linear SVM for more accuracy. The model can then no longer learn, forget or merge.
+        label: The column of labels.
+        text: Columns of text. Once any kind of column is named, only named columns are used.
+        category: Columns of categories.
+        number: Columns of numbers.
+        ignore: Columns to leave out.
+        weight: A column that says how much each row counts.
+        multilabel: Whether a row may have several labels. Lists of labels imply it.
+        label_separator: What stands between several labels in one cell.
+        format: The format of a file whose name does not say.
+        encoding: The text encoding of files.
+        threads: How many threads to use. The default is one for each core.
+        cluster: Count on Dask: `local`, a scheduler's address, or a `Client`.
+
+    Attributes:
+        classes_: The labels of a trained model, sorted, in an array.
     """
 
     def __init__(
         self,
         *,
-        rule: str = "auto",
-        alpha: float = 1.0,
+        rule: str = Settings.rule,
+        alpha: float = Settings.alpha,
         prior: str | Mapping[Any, float] | None = None,
-        variance: str = "class",
-        features: Any = None,
+        variance: str = Settings.variance,
+        features: Names = None,
         buckets: int | None = None,
         precision: float | None = None,
         refine: bool = False,
-        label: str = "label",
-        text: Any = None,
-        category: Any = None,
-        number: Any = None,
-        ignore: Any = None,
+        label: str = DEFAULT_LABEL,
+        text: Names = None,
+        category: Names = None,
+        number: Names = None,
+        ignore: Names = None,
         weight: str | None = None,
         multilabel: bool = False,
         label_separator: str | None = None,
         format: str | None = None,
-        encoding: str = "utf-8",
+        encoding: str = DEFAULT_ENCODING,
         threads: int | None = None,
-        cluster: Any = None,
+        cluster: object = None,
     ) -> None:
         self.rule, self.alpha, self.prior, self.variance = rule, alpha, prior, variance
         self.features, self.buckets, self.precision, self.refine = features, buckets, precision, refine
@@ -71,165 +137,333 @@ class Classifier:
         self.text, self.category, self.number, self.ignore = text, category, number, ignore
         self.format, self.encoding, self.threads, self.cluster = format, encoding, threads, cluster
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, label: str | None = None) -> Self:
-        """Train afresh."""
-        source, plan = self._planned(X, y, sample_weight, label)
-        self._due = False
-        model = training.train(source, plan).model
-        if isinstance(source, MemorySource):
-            training.report_leaks(source, model)
-        return self._hold(model)
+    # Training and changing
 
-    def predict(self, X: Any) -> Any:
-        """Each row's label, in an array. With several labels a row, a list of lists, likeliest first."""
-        model = self._fitted()
-        if not model.schema.multilabel:
-            return self.classes_[self._joined(X, Decisions.best)]
-        return [labels for part in self._answers(X) for labels in output_columns.to_python(part["predicted"])]
+    def fit(
+        self, X: Data, y: Targets = None, sample_weight: Weights = None, *, label: str | None = None
+    ) -> Self:
+        """Train on labelled rows, in place of anything learned before, and return this Classifier.
 
-    def predict_proba(self, X: Any) -> Floats:
-        """Each row's probability of each class, in the order of `classes_`."""
-        probabilities: Floats = self._joined(X, Decisions.probabilities)
-        return probabilities
+        >>> table = {"plan": ["free", "team", "free"], "churned": ["yes", "no", "yes"]}
+        >>> Classifier().fit(table, label="churned").classes_.tolist()
+        ['no', 'yes']
+        """
+        source, options = self._open_for_training(X, y, sample_weight, label)
+        with self._lock:
+            model = train_model(source, options).model
+            if isinstance(source, MemorySource):
+                notices.report_leaks(source, model)
+            self._said_tuning_is_due = False
+            return self._set_model(model)
 
-    def predict_log_proba(self, X: Any) -> Floats:
-        """The natural logarithms of `predict_proba`, worked out without rounding small ones to 0."""
-        logs: Floats = self._joined(X, Decisions.log_probabilities)
-        return logs
+    def learn(
+        self, X: Data, y: Targets = None, sample_weight: Weights = None, *, label: str | None = None
+    ) -> Self:
+        """Add rows to the counts, as if they had been there at training. They may bring new classes.
 
-    def decision_function(self, X: Any) -> Floats:
-        """Each row's score for each class. For two classes, as in scikit-learn, the second less the first."""
-        scores: Floats = self._joined(X, lambda decisions: decisions.scores.copy())
-        return (
-            scores[:, 1] - scores[:, 0]
-            if scores.shape[1] == 2 and not self._fitted().schema.multilabel
-            else scores
-        )
+        An untrained Classifier is trained on them. A refined or shrunk one raises `TallyError`.
 
-    def answers(self, X: Any) -> "pa.Table":
-        """An Arrow table of `predicted`, `probability` and `sure`."""
-        import pyarrow as pa
+        >>> model = Classifier().fit(["refund my card", "the app crashes"], ["billing", "bug"])
+        >>> model.learn(["where is my parcel"], ["shipping"]).predict(["parcel"]).tolist()
+        ['shipping']
+        """
+        with self._lock:
+            if not self.__sklearn_is_fitted__():
+                return self.fit(X, y, sample_weight, label=label)
+            return self._edit(
+                lambda model: update.learn(model, self._open(model, X, y, sample_weight, label))
+            )
 
-        parts = [
-            {name: output_columns.to_arrow(cells) for name, cells in part.items()}
-            for part in self._answers(X)
-        ]
-        return pa.concat_tables(pa.Table.from_arrays(list(part.values()), list(part)) for part in parts)
+    def forget(
+        self, X: Data, y: Targets = None, sample_weight: Weights = None, *, label: str | None = None
+    ) -> Self:
+        """Take rows that were learned out of the counts, as if they had never been there.
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None, *, label: str | None = None) -> float:
-        """The share of rows whose labels are right."""
-        from tallybayes import evaluation
-
-        return evaluation.evaluate(self._fitted(), self._rows(X, y, sample_weight, label)).accuracy
-
-    def explain(self, row: Any, against: Any = None, *, label: Any = None) -> Explanation:
-        """Why one text, or one row of a table, gets its label and not `against`, by default the runner-up."""
-        if hasattr(row, "iloc") and row.ndim == 1:
-            row = dict(row.items())
-        whole = hasattr(row, "__arrow_c_stream__") or getattr(row, "ndim", 1) == 2
-        values = next(self._values(row if whole else [row]))
-        if len(values[0]) != 1:
-            raise TallyError(f"explain takes one row, not {len(values[0]):,}")
-        return explaining.explain(self._fitted(), values, against, label)
-
-    def tokens(self, text: str) -> list[str]:
-        """The tokens that any model sees in a text."""
-        return display.tokens(convert.to_text(text))
-
-    def learn(self, X: Any, y: Any = None, sample_weight: Any = None, *, label: str | None = None) -> Self:
-        """Add rows, as if they had been there at training. An untrained model is trained on them."""
-        if not self.__sklearn_is_fitted__():
-            return self.fit(X, y, sample_weight, label=label)
-        return self._edited(editing.learn(self._fitted(), self._rows(X, y, sample_weight, label)))
-
-    def forget(self, X: Any, y: Any = None, sample_weight: Any = None, *, label: str | None = None) -> Self:
-        """Take out rows that were learned. If any count would fall below zero, nothing changes."""
-        return self._edited(editing.forget(self._fitted(), self._rows(X, y, sample_weight, label)))
+        If the counts show that the rows were not learned, it raises `TallyError`, and nothing changes.
+        """
+        return self._edit(lambda model: update.forget(model, self._open(model, X, y, sample_weight, label)))
 
     def merge(self, *others: "Classifier") -> Self:
-        """Add the counts of other models."""
+        """Add the counts of other trained Classifiers, which must read the same columns in the same way.
+
+        The result has the settings and the tuning of the one with the most rows. The others are not changed.
+        """
         if not all(isinstance(other, Classifier) for other in others):
             raise TallyError("merge takes other Classifiers; open a file with load")
-        return self._edited(editing.merge([self._fitted(), *(other._fitted() for other in others)]))
+        return self._edit(lambda model: update.merge([model, *(other._model for other in others)]))
 
     def relabel(self, names: Mapping[Any, Any]) -> Self:
-        """Rename classes, from old to new. Those that come to share a name are joined."""
-        return self._edited(editing.relabel(self._fitted(), names))
+        """Rename classes, given a mapping from old labels to new. Those that come to share one are joined."""
+        return self._edit(lambda model: update.relabel(model, names))
 
     def tune(
         self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
+        X: Data,
+        y: Targets = None,
+        sample_weight: Weights = None,
         *,
         label: str | None = None,
         precision: float | None = None,
         holdout: bool = False,
     ) -> Self:
-        """Refit the blend, threshold and estimate on learned rows or, with `holdout`, on others."""
-        self._due = False
-        return self._hold(
-            editing.tune(self._fitted(), self._rows(X, y, sample_weight, label), precision, holdout)
-        )
+        """Tune the probabilities, the threshold for `sure` and the estimate again, with the same counts.
+
+        The rows must be ones that the model has learned or, with `holdout`, ones that it has not, such as
+        later rows. `precision` sets a new share of sure answers that should be right.
+        """
+        with self._lock:
+            model = self._model
+            tuned = update.retune(model, self._open(model, X, y, sample_weight, label), precision, holdout)
+            self._said_tuning_is_due = False
+            return self._set_model(tuned)
+
+    # Predicting
+
+    def predict(self, X: Data) -> Any:
+        """Return each row's label, in an array. With several labels a row, return lists, likeliest first."""
+        model, classes = self._require_fitted()
+        if not model.schema.multilabel:
+            return classes[self._collect(model, X, Decisions.best)]
+        parts = (predict_rows(model, values, thread_count(self.threads)) for values in self._read(model, X))
+        return [labels for part in parts for labels in to_python(part.to_columns(model.classes)["predicted"])]
+
+    def predict_proba(self, X: Data) -> Floats:
+        """Return each row's probability of each class, in the order of `classes_`."""
+        return self._collect(self._model, X, Decisions.probabilities)
+
+    def predict_log_proba(self, X: Data) -> Floats:
+        """Return the natural logarithms of `predict_proba`. They stay finite where those round to 0."""
+        return self._collect(self._model, X, Decisions.log_probabilities)
+
+    def decision_function(self, X: Data) -> Floats:
+        """Return each row's score for each class. For two classes, return the second's less the first's."""
+        model = self._model
+        scores = self._collect(model, X, lambda decisions: decisions.scores.copy())
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 and not model.schema.multilabel else scores
+
+    def answers(self, X: Data, top: int = 1) -> "pa.Table":
+        """Return an Arrow table of each row's `predicted` label, its `probability`, and whether it is `sure`.
+
+        With `top` above 1, the runners-up follow as `predicted_2`, `probability_2` and so on.
+
+        >>> model = Classifier().fit(["refund my card", "the app crashes"], ["billing", "bug"])
+        >>> model.answers(["refund please"], top=2).column_names
+        ['predicted', 'probability', 'sure', 'predicted_2', 'probability_2']
+        """
+        model = self._model
+        return self._tabulate(model, self._read(model, X), top)
+
+    def annotate(self, frame: Frame, top: int = 1, prefix: str = "") -> Frame:
+        """Return a copy of a frame with the columns of `answers` added, each with `prefix` before its name.
+
+        The result is of the frame's own kind: pandas (with its index), polars, Arrow, a Hugging Face
+        `Dataset`, a dict of columns or a list of dicts. A Series of texts becomes a frame.
+
+        >>> model = Classifier().fit(["refund my card", "the app crashes"], ["billing", "bug"])
+        >>> model.annotate({"id": [7], "text": ["refund please"]})["predicted"]
+        ['billing']
+        """
+        from tallybayes.io.frames import append_columns, check_frame
+
+        model = self._model
+        check_frame(frame, [prefix + name for name in ("predicted", "probability", "sure")])
+        batches = open_data(frame).batches(model.schema.inputs, only=True)
+        table = self._tabulate(model, map(model.read, batches), top, prefix)
+        annotated: Frame = append_columns(frame, dict(zip(table.column_names, table.columns, strict=True)))
+        return annotated
+
+    # Inspecting
+
+    def score(
+        self, X: Data, y: Targets = None, sample_weight: Weights = None, *, label: str | None = None
+    ) -> float:
+        """Return the accuracy on labelled rows: the share whose labels are all right."""
+        return self.evaluate(X, y, sample_weight, label=label)["accuracy"]
+
+    def evaluate(
+        self, X: Data, y: Targets = None, sample_weight: Weights = None, *, label: str | None = None
+    ) -> "Metrics":
+        """Test the model on labelled rows that it has not learned, and return the fields of `test --json`.
+
+        They are `rows`, `accuracy`, `macro_f1`, `log_loss`, `ece` (the calibration error), `coverage` (the
+        share of rows that are sure), `precision` (the accuracy of those) and `per_class`. With several labels
+        a row, there is `micro_f1` too.
+
+        >>> model = Classifier().fit(["refund my card", "the app crashes"], ["billing", "bug"])
+        >>> model.evaluate(["refund please", "my card crashes the app"], ["billing", "billing"])["accuracy"]
+        0.5
+        """
+        from tallybayes.inspection.metrics import evaluate
+
+        model = self._model
+        return evaluate(model, self._open(model, X, y, sample_weight, label))
+
+    def report(
+        self,
+        X: Data,
+        y: Targets = None,
+        path: FilePath | None = None,
+        *,
+        sample_weight: Weights = None,
+        label: str | None = None,
+    ) -> "Metrics":
+        """Test the model as `evaluate` does, and write a page of charts and mistakes to `path`, as HTML.
+
+        It returns what `evaluate` would, and needs the `report` extra. If the labels are in `X`, write
+        `report("later.csv", path="report.html")`.
+        """
+        from tallybayes.inspection.report import write_report
+
+        if path is None:
+            raise TallyError("report needs a file to write: report(X, y, path), or report(X, path=...)")
+        model = self._model
+        rows = self._open(model, X, y, sample_weight, label)
+        check_output(path, list_paths(rows.source))
+        return write_report(path, model, rows, "Classifier")
+
+    def explain(
+        self, row: object, against: Label | None = None, *, label: Label | None = None
+    ) -> "Explanation":
+        """Say exactly why one text, or one row of a table, gets its label.
+
+        It explains the lead of `label`, by default the likeliest, over `against`, by default the runner-up.
+
+        >>> model = Classifier().fit(["refund my card", "the app crashes"], ["billing", "bug"])
+        >>> why = model.explain("refund please")
+        >>> why.label, why.against, why.features[0].feature
+        ('billing', 'bug', 'refund')
+        """
+        from tallybayes.inspection.explain import explain_row
+
+        model = self._model
+        source = open_one_row(row, model.schema.inputs, self._file_options(model.schema.label))
+        batches = list(source.batches(model.schema.inputs, only=True))
+        if (n_rows := sum(batch.rows for batch in batches)) != 1:
+            raise TallyError(f"explain takes one row, not {n_rows:,}")
+        return explain_row(model, model.read(max(batches, key=lambda batch: batch.rows)), against, label)
+
+    def tokens(self, text: str) -> list[str]:
+        """Return the tokens that any model sees in a text.
+
+        >>> Classifier().tokens("Refund it, please")
+        ['refund', 'it', ',', 'please']
+        """
+        return tokenise(convert.to_text(text))
 
     def audit(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, label: str | None = None
+        self, X: Data, y: Targets = None, sample_weight: Weights = None, *, label: str | None = None
     ) -> "pa.Table":
-        """An Arrow table of the rows, most doubtful label first. Each is judged as if never learned."""
-        from tallybayes import auditing
+        """Look for wrong labels. Return an Arrow table of the rows, with the most doubtful label first.
+
+        Each row is scored as if it had never been learned, and gets `row`, `predicted`, `probability` and the
+        `words` behind that answer. An untrained Classifier trains a model just for the purpose.
+        """
+        from tallybayes.inspection.audit import audit_model, audit_untrained
 
         if not self.__sklearn_is_fitted__():
-            return auditing.afresh(*self._planned(X, y, sample_weight, label)).table()
-        return auditing.by_model(self._fitted(), self._rows(X, y, sample_weight, label)).table()
+            return audit_untrained(*self._open_for_training(X, y, sample_weight, label)).to_table()
+        model = self._model
+        return audit_model(model, self._open(model, X, y, sample_weight, label)).to_table()
 
-    def info(self) -> dict[str, Any]:
-        """The fields of `info --json`."""
-        from tallybayes import summary
+    def compare(
+        self, X: Data, y: Targets = None, sample_weight: Weights = None, *, label: str | None = None
+    ) -> "Comparison":
+        """Estimate the accuracy of every rule on labelled rows, and return the fields of `compare --json`.
 
-        return summary.info(self._fitted())
-
-    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
-        """Write the model to one file, which is replaced only once the new one is whole.
-
-        Raises `TallyError` if `path` holds something other than a model, unless `force` is true.
+        They are `rows`, `rules` (each with `rule`, `alpha` and `accuracy`), and the `disagreement` between
+        `multinomial` and `ova`, with `examples`. It uses only the arguments that say how columns are read, so
+        the Classifier need not be trained, and is not changed.
         """
-        model = self._fitted()
-        outputs.check_model_target(path, force)
-        with atomic.lock_file(path):
-            modelfile.save(model, path)
+        from tallybayes.inspection.compare import compare_rules
+
+        defaults = {
+            name: _DEFAULTS[name] for name in ("rule", "alpha", "prior", "variance", "precision", "refine")
+        }
+        return compare_rules(*self._open_for_training(X, y, sample_weight, label, **defaults))
+
+    def info(self, top: int | None = None) -> dict[str, Any]:
+        """Describe the model, with the fields of `info --json`. `top` adds so many features of each class."""
+        from tallybayes.inspection.info import describe_model
+
+        return describe_model(self._model, None if top is None else check_count(top, "top", limits.TOP))
+
+    # Shipping
+
+    def save(self, path: FilePath, *, force: bool = False) -> None:
+        """Write the model to one file, which `load` opens. It replaces an old file only once it is whole.
+
+        If `path` holds something other than a model, it raises `TallyError`, unless `force` is true.
+        """
+        modelfile.save_guarded(self._model, path, force)
+
+    def shrink(self, size: int | str) -> "Classifier":
+        """Return a new Classifier whose file has at most `size` bytes, such as 500_000 or "500kB".
+
+        It keeps the features that matter most, and no counts. So it predicts, explains and exports, but
+        cannot learn. This Classifier is not changed.
+        """
+        from tallybayes.training.shrink.search import parse_size, shrink_model
+
+        return type(self)(**self.get_params())._set_model(shrink_model(self._model, parse_size(size)))
+
+    def export(
+        self,
+        to: Literal["weights", "sql", "js"],
+        path: FilePath,
+        *,
+        table: str | None = None,
+        verify: Data | None = None,
+    ) -> None:
+        """Write the model as a file that works without tallybayes.
+
+        `to` is `weights` for a table of them (end `path` in .csv or .parquet), `sql` for a query that reads
+        the database table `table`, or `js` for a JavaScript module. Given rows to `verify` on, it then runs
+        the file on them, and raises `TallyError` if a label differs from the model's.
+        """
+        from tallybayes.export import Export
+
+        model, export = self._model, Export.from_arguments(to, path, table, will_verify=verify is not None)
+        rows = None if verify is None else self._open_unlabelled(model, verify)
+        check_output(path, () if rows is None else list_paths(rows))
+        export.write(model)
+        if rows is not None and (
+            fault := export.find_fault(export.verify(model, rows, thread_count(self.threads)))
+        ):
+            raise TallyError(fault)
+
+    # The conventions of scikit-learn and of pickle
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the constructor's arguments by name, as scikit-learn's estimators do."""
         return {name: getattr(self, name) for name in _DEFAULTS}
 
     def set_params(self, **params: Any) -> Self:
+        """Change some of the constructor's arguments. Those for training take effect at the next `fit`."""
         if unknown := sorted(set(params) - set(_DEFAULTS)):
             raise TallyError(f"Classifier has no argument {unknown[0]!r}; it has {', '.join(_DEFAULTS)}")
         vars(self).update(params)
         return self
 
     def __repr__(self) -> str:
-        given = [
-            f"{name}={value!r}"
-            for name, value in self.get_params().items()
-            if repr(value) != repr(_DEFAULTS[name])
-        ]
-        return f"Classifier({', '.join(given)})"
+        params = self.get_params().items()
+        changed = [f"{name}={value!r}" for name, value in params if repr(value) != repr(_DEFAULTS[name])]
+        return f"Classifier({', '.join(changed)})"
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle holds the model's file, and no connection to a cluster."""
+        """A pickle holds the arguments and the model's file, but no connection to a cluster."""
         state = self.get_params()
         state["cluster"] = self.cluster if isinstance(self.cluster, str) else None
         if self.__sklearn_is_fitted__():
-            state["model"] = b"".join(modelfile.pieces(self._model))
+            state["model"] = modelfile.to_bytes(self._model)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(_DEFAULTS, **{name: value for name, value in state.items() if name != "model"})
         if "model" in state:
-            self._hold(modelfile.from_bytes(state["model"]))
+            self._set_model(modelfile.from_bytes(state["model"]))
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_model" in vars(self)
+        return self._fitted is not None
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
@@ -239,116 +473,124 @@ class Classifier:
             "classifier", TargetTags(required=True), classifier_tags=ClassifierTags(), input_tags=inputs
         )
 
-    _due = False
+    # The model, which never changes. An edit holds the lock while it makes the next one; reading needs none.
 
-    def _hold(self, model: Model) -> Self:
-        if not self.__sklearn_is_fitted__() or model.classes is not self._model.classes:
-            textual = any(isinstance(label, str) for label in model.classes[:1])
-            self.classes_ = np.array(model.classes, object if textual else None)
-        self._model: Model = model
+    _fitted: _Fitted | None = None
+    _said_tuning_is_due = False
+
+    @property
+    def _lock(self) -> threading.RLock:
+        lock: threading.RLock = vars(self).setdefault("_edit_lock", threading.RLock())
+        return lock
+
+    @property
+    def _model(self) -> Model:
+        return self._require_fitted().model
+
+    def _require_fitted(self) -> _Fitted:
+        if (fitted := self._fitted) is None:
+            raise TallyError("this Classifier is not trained yet; call fit, or open a model with load")
+        return fitted
+
+    def _set_model(self, model: Model) -> Self:
+        if self._fitted is None or model.classes is not self._fitted.model.classes:
+            are_text = any(isinstance(label, str) for label in model.classes[:1])
+            self.classes_ = np.array(model.classes, object if are_text else None)
+        self._fitted = _Fitted(model, self.classes_)
         return self
 
-    def _edited(self, model: Model) -> Self:
-        self._due = self._due or editing.report_if_tuning_is_due(model)
-        return self._hold(model)
+    def _edit(self, change: Callable[[Model], Model]) -> Self:
+        with self._lock:
+            model = change(self._model)
+            self._said_tuning_is_due = self._said_tuning_is_due or notices.report_if_tuning_is_due(model)
+            return self._set_model(model)
 
-    def _fitted(self) -> Model:
-        if not self.__sklearn_is_fitted__():
-            raise TallyError("this Classifier is not trained yet; call fit, or open a model with load")
-        return self._model
+    # From arguments to rows
 
-    def _source(self, X: Any, y: Any, sample_weight: Any, label: str) -> Source:
-        several = y is None and isinstance(X, list | tuple) and X and isinstance(X[0], str | os.PathLike)
-        paths = X if several else None
-        if paths is None and not isinstance(X, str | os.PathLike):
-            beside = {label: y, WEIGHT_COLUMN: sample_weight}
-            return MemorySource(X, {name: cells for name, cells in beside.items() if cells is not None})
-        if y is not None or sample_weight is not None:
-            raise TallyError(
-                "a file holds its own labels and weights; name their columns with label= and weight="
-            )
-        if paths is not None and not any(os.path.exists(str(paths[0]).split("=", cut)[-1]) for cut in (0, 1)):
-            raise TallyError(f"texts need their labels as y, and there is no file {str(paths[0])[:60]!r}")
-        return FileSource(paths or [X], format=self.format, encoding=self.encoding, label=label)
+    def _file_options(self, label: str) -> FileOptions:
+        return FileOptions(self.format, self.encoding, label)
 
-    def _planned(self, X: Any, y: Any, sample_weight: Any, label: str | None) -> tuple[Source, Plan]:
+    def _open_for_training(
+        self, X: Data, y: Targets, sample_weight: Weights, label: str | None, **overrides: object
+    ) -> tuple[Source, TrainOptions]:
+        arguments = {**self.get_params(), **overrides}
+        del arguments["format"], arguments["encoding"]
         if isinstance(y, str):
             y, label = None, y
         elif label is None and isinstance(name := getattr(y, "name", None), str):
-            named = [name for names in (self.text, self.category, self.number) for name in name_list(names)]
-            if name not in ("", "text", self.weight, *named, *name_list(self.ignore)):
-                label = name  # So that the column is not taken for evidence, if X still has it.
-        options = {**self.get_params(), "label": label or self.label}
-        del options["format"], options["encoding"]
+            named = [each for role in (*KINDS, "ignore") for each in parse_names(arguments.get(role))]
+            if name not in ("", "text", self.weight, *named):
+                label = name  # If X still has the column that y came from, it is then not taken for evidence.
+        arguments["label"] = label or self.label
         if sample_weight is not None:
             if self.weight is not None:
                 raise TallyError(f"the weights are in column {self.weight!r}, so leave out sample_weight")
-            options["weight"] = WEIGHT_COLUMN
-        plan = Plan.of(**options)
-        return self._source(X, y, sample_weight, options["label"]), plan
+            arguments["weight"] = WEIGHT_COLUMN
+        options = TrainOptions.from_arguments(**arguments)
+        return open_labelled(X, y, sample_weight, self._file_options(arguments["label"])), options
 
-    def _rows(self, X: Any, y: Any, sample_weight: Any, label: str | None) -> Rows:
+    def _open(
+        self, model: Model, X: Data, y: Targets, sample_weight: Weights, label: str | None
+    ) -> LabelledSource:
         if isinstance(y, str):
             y, label = None, y
-        source = self._source(X, y, sample_weight, label or self._fitted().schema.label)
+        source = open_labelled(X, y, sample_weight, self._file_options(label or model.schema.label))
         weight = None if sample_weight is None else WEIGHT_COLUMN
-        return Rows(source, thread_count(self.threads), label, weight, self.label_separator)
+        return LabelledSource(source, thread_count(self.threads), label, weight, self.label_separator)
 
-    def _values(self, X: Any) -> Iterator[list[Values]]:
-        model = self._fitted()
-        if hasattr(X, "iloc") and X.ndim == 1:
-            names = model.schema.names
-            if sum(name in X.index for name in names) >= min(len(names), 2) and X.index.is_unique:
-                X = [dict(X.items())]  # A frame's row, and not a column of texts.
-        several = isinstance(X, list) and X and isinstance(X[0], os.PathLike)
-        if isinstance(X, str) and not os.path.exists(X):
-            raise TallyError(f"there is no file {X[:60]!r}; to classify one text, put it in a list")
-        source: Source = (
-            self._source(X, None, None, model.schema.label)
-            if several or isinstance(X, str | os.PathLike)
-            else MemorySource(X)
-        )
-        return map(model.values, source.batches(model.schema.names, only=True))
+    def _open_unlabelled(self, model: Model, X: Data) -> Source:
+        return open_unlabelled(X, model.schema.inputs, self._file_options(model.schema.label))
 
-    def _joined(self, X: Any, work: Callable[[Decisions], Any]) -> Any:
-        model, threads = self._fitted(), thread_count(self.threads)
-        parts = [part for values in self._values(X) for part in model.each_part(values, work, threads)]
+    def _read(self, model: Model, X: Data) -> Iterator[list[Values]]:
+        return map(model.read, self._open_unlabelled(model, X).batches(model.schema.inputs, only=True))
+
+    def _collect(self, model: Model, X: Data, function: Callable[[Decisions], _Array]) -> _Array:
+        """Apply a function to the decisions for each part of the rows, and join its results."""
+        threads = thread_count(self.threads)
+        parts = [
+            part for values in self._read(model, X) for part in model.map_decisions(function, values, threads)
+        ]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def _answers(self, X: Any) -> Iterator[dict[str, output_columns.OutputColumn]]:
-        model, threads = self._fitted(), thread_count(self.threads)
-        return (Answers.of(model, values, threads).columns(model.classes) for values in self._values(X))
+    def _tabulate(
+        self, model: Model, batches: Iterable[list[Values]], top: int, prefix: str = ""
+    ) -> "pa.Table":
+        import pyarrow as pa
+
+        top, threads = check_count(top, "top", limits.TOP), thread_count(self.threads)
+        parts = (
+            predict_rows(model, values, threads, top).to_columns(model.classes, prefix) for values in batches
+        )
+        return pa.concat_tables(
+            pa.Table.from_arrays(list(map(to_arrow, part.values())), list(part)) for part in parts
+        )
 
 
 _DEFAULTS: dict[str, Any] = dict(Classifier.__init__.__kwdefaults__ or {})
 
 
-def load(path: str | os.PathLike[str]) -> Classifier:
-    """Open a model file.
+def load(path: FilePath) -> Classifier:
+    """Open a model file that `Classifier.save` or the command wrote.
 
-    The Classifier has the arguments that train such a model again.
+    The Classifier has the arguments that would train such a model again. A file that is damaged, or is not a
+    model, raises `TallyError`. Opening a file never runs code from it.
     """
     model = modelfile.load(path)
     schema, settings = model.schema, model.settings
-    kinds = ("text", "category", "number")
-    names = {
-        kind: [column.name for column in schema.columns if column.kind == kind] or None for kind in kinds
-    }
-    return (
-        Classifier(
-            rule=settings.rule,
-            alpha=settings.alpha,
-            prior=settings.prior,
-            variance=settings.variance,
-            features=list(schema.families),
-            buckets=schema.buckets or None,
-            precision=settings.precision,
-            refine=model.refinement is not None,
-            label=schema.label,
-            weight=None if schema.weight == WEIGHT_COLUMN else schema.weight,
-            multilabel=schema.multilabel,
-            label_separator=schema.label_separator,
-        )
-        .set_params(**names)
-        ._hold(model)
+    classifier = Classifier(
+        rule=settings.rule,
+        alpha=settings.alpha,
+        prior=settings.prior,
+        variance=settings.variance,
+        features=list(schema.text_options.families),
+        buckets=schema.text_options.buckets or None,
+        precision=settings.precision,
+        refine=model.refinement is not None,
+        label=schema.label,
+        weight=None if schema.weight == WEIGHT_COLUMN else schema.weight,
+        multilabel=schema.multilabel,
+        label_separator=schema.label_separator,
     )
+    for kind in KINDS.keys() & _DEFAULTS.keys():
+        classifier.set_params(**{kind: [c.name for c in schema.columns if c.kind == kind] or None})
+    return classifier._set_model(model)

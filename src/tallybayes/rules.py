@@ -14,78 +14,81 @@ from tallybayes.linear import LinearModel
 
 __all__ = ["LinearModel", "bernoulli", "gaussian", "multinomial", "one_vs_all"]
 
-NAMED = ("multinomial", "ova", "complement", "bernoulli")
+CLASSIC = ("multinomial", "ova", "complement", "bernoulli")
 VARIANCE_FLOOR = 1e-9  # As a share of a column's total variance.
 
 
-def others(values: Floats) -> Floats:
-    """For each class, the sum over the other classes. Subtracting from the total would lose small ones."""
+def sum_of_others(values: Floats) -> Floats:
+    """Return each class's sum over the other classes. Subtracting from the total would lose small ones."""
     sums = np.zeros_like(values, dtype=np.float64)
     sums[1:] += np.cumsum(values[:-1], axis=0)
     sums[:-1] += np.cumsum(values[:0:-1], axis=0)[::-1]
     return sums
 
 
-def smoothed(counts: Floats, totals: Floats, alpha: Any, outcomes: Any) -> Floats:
-    """θ = (n + α) / (N + αd), for d possible outcomes."""
+def smooth(counts: Floats, totals: Floats, alpha: Any, outcomes: Any) -> Floats:
+    """Return θ = (n + α) / (N + αd), for d possible outcomes."""
     theta: Floats = (counts + alpha) / (totals + alpha * outcomes)
     return theta
 
 
-def against_the_rest(theta: Floats) -> Floats:
-    """log θ − log θ̃, where θ̃ is the mean of the other classes' θ. A lone class has no rest, and gets 0."""
+def one_vs_rest_log_ratio(theta: Floats) -> Floats:
+    """Return log θ − log θ̃, where θ̃ is the mean of the other classes' θ. A lone class gets 0."""
     if len(theta) == 1:
         return np.zeros_like(theta)
     with np.errstate(divide="ignore"):
-        return np.log(theta) - np.log(others(theta) / (len(theta) - 1))
+        return np.log(theta) - np.log(sum_of_others(theta) / (len(theta) - 1))
 
 
 def log_odds(p: Floats) -> Floats:
     return np.log(p) - np.log1p(-p)
 
 
-def counted_weights(rule: str, counts: Floats, totals: Floats, alpha: Any, d: Any) -> Floats:
-    """A named rule's weights for some of its d features.
+def weights_from_counts(rule: str, counts: Floats, totals: Floats, alpha: Any, d: Any) -> Floats:
+    """Return a classic rule's weights for some of its d features.
 
     `counts` are occurrences and `totals` each class's occurrences of all features; for `bernoulli` both
     are rows. `totals` broadcasts against `counts`.
     """
     match rule:
         case "multinomial":
-            return np.log(smoothed(counts, totals, alpha, d))
+            return np.log(smooth(counts, totals, alpha, d))
         case "ova":
-            return against_the_rest(smoothed(counts, totals, alpha, d))
+            return one_vs_rest_log_ratio(smooth(counts, totals, alpha, d))
         case "complement":
-            return -np.log(smoothed(others(counts), others(totals), alpha, d))
+            return -np.log(smooth(sum_of_others(counts), sum_of_others(totals), alpha, d))
         case "bernoulli":
             weights: Floats = np.log(counts + alpha) - np.log(totals - counts + alpha)
             return weights
-    raise TallyError(f"there is no rule {rule!r}: choose from {', '.join(NAMED)}")
+    raise TallyError(f"there is no rule {rule!r}: choose from {', '.join(CLASSIC)}")
 
 
-def absence(rows_with: Floats, rows: Floats, alpha: Any) -> Floats:
-    """log (1 − a): what one feature adds to the bias under `bernoulli`."""
-    return np.log(smoothed(rows - rows_with, rows, alpha, 2))
+def log1m_p(rows_with: Floats, rows: Floats, alpha: Any) -> Floats:
+    """Return log (1 − p), where p is the smoothed share of rows with a feature.
+
+    It is what the feature adds to the bias under `bernoulli`.
+    """
+    return np.log(smooth(rows - rows_with, rows, alpha, 2))
 
 
 def prior_bias(rule: str, prior: Floats) -> Floats:
-    """What the prior adds to the bias. A class whose prior is 0 never wins."""
+    """Return what the prior adds to the bias. A class whose prior is 0 never wins."""
     with np.errstate(divide="ignore"):
-        return np.clip(against_the_rest(prior) if rule == "ova" else np.log(prior), -1e30, 1e30)
+        return np.clip(one_vs_rest_log_ratio(prior) if rule == "ova" else np.log(prior), -1e30, 1e30)
 
 
-def sharpness(rule: str, classes: int) -> float:
-    """What multiplies the scores before the softmax. With two classes, it makes `ova` multinomial."""
+def inverse_temperature(rule: str, classes: int) -> float:
+    """Return the factor of the scores in the softmax. With two classes, it makes `ova` multinomial."""
     return (classes - 1) / classes if rule == "ova" else 1.0
 
 
 def gaussian_weights(mean: Floats, variance: Floats) -> tuple[Floats, Floats, Floats]:
-    """The weights of 1, x and x² in the log density, leaving out −log(2π)/2."""
+    """Return the weights of 1, x and x² in the log density, leaving out −log(2π)/2."""
     return -(mean**2) / (2 * variance) - np.log(variance) / 2, mean / variance, -1 / (2 * variance)
 
 
-def checked_prior(prior: Any, classes: int) -> Floats:
-    shares = _array(prior, "the prior")
+def check_prior(prior: Any, classes: int) -> Floats:
+    shares = _check_array(prior, "the prior")
     if shares.shape != (classes,):
         raise TallyError(f"the prior needs one number for each of the {classes} classes")
     if (shares < 0).any() or abs(shares.sum() - 1) > 1e-6:
@@ -96,44 +99,49 @@ def checked_prior(prior: Any, classes: int) -> Floats:
 def multinomial(theta: Any, prior: Any = None) -> LinearModel:
     """Multinomial Naive Bayes, where class c draws feature i with probability `theta[c, i]`.
 
+    `prior` has each class's share, and is uniform by default. That is so for all the rules here.
+
     >>> multinomial([[0.9, 0.1], [0.2, 0.8]]).predict([[3, 1], [0, 2]]).tolist()
     [0, 1]
     """
-    theta = _probabilities(theta, "theta")
-    return LinearModel(np.log(theta), _bias("multinomial", prior, len(theta)))
+    theta = _check_probabilities(theta, "theta")
+    return LinearModel(np.log(theta), _make_bias("multinomial", prior, len(theta)))
 
 
 def one_vs_all(theta: Any, prior: Any = None) -> LinearModel:
-    """Each class against the mean of the other classes' parameters."""
-    theta = _probabilities(theta, "theta")
-    return LinearModel(against_the_rest(theta), _bias("ova", prior, len(theta)))
+    """One-versus-all Naive Bayes, which sets each class against the mean of the other classes' `theta`.
+
+    With two classes it answers as `multinomial` does. With three or more, it may not.
+    """
+    theta = _check_probabilities(theta, "theta")
+    return LinearModel(one_vs_rest_log_ratio(theta), _make_bias("ova", prior, len(theta)))
 
 
 def bernoulli(p: Any, prior: Any = None) -> LinearModel:
     """Naive Bayes on 0/1 features, where feature i is 1 in class c with probability `p[c, i]`."""
-    p = _probabilities(p, "p")
+    p = _check_probabilities(p, "p")
     if (p == 1).any():
         raise TallyError("every value of p must be below 1, or its weight is infinite")
-    return LinearModel(log_odds(p), _bias("bernoulli", prior, len(p)) + np.log1p(-p).sum(axis=1))
+    return LinearModel(log_odds(p), _make_bias("bernoulli", prior, len(p)) + np.log1p(-p).sum(axis=1))
 
 
 def gaussian(mean: Any, variance: Any, prior: Any = None) -> LinearModel:
     """Gaussian Naive Bayes. A variance of shape (d,) is shared; one of shape (m, d) adds weights for x²."""
-    mean, variance = _matrix(mean, "mean"), _array(variance, "variance")
+    mean, variance = _check_matrix(mean, "mean"), _check_array(variance, "variance")
     if variance.shape not in (mean.shape, mean.shape[1:]) or (variance <= 0).any():
         raise TallyError(f"variance must be positive, with the shape {mean.shape[1:]} or {mean.shape}")
     constant, linear, square = gaussian_weights(mean, variance)
-    bias = _bias("gaussian", prior, len(mean)) + constant.sum(axis=1)
+    bias = _make_bias("gaussian", prior, len(mean)) + constant.sum(axis=1)
     if variance.ndim == 1:  # The x² and log σ terms are the same for every class, and drop out.
         return LinearModel(linear, bias + np.log(variance).sum() / 2)
     return LinearModel(np.hstack([linear, square]), bias, squares=True)
 
 
-def _bias(rule: str, prior: Any, classes: int) -> Floats:
-    return np.zeros(classes) if prior is None else prior_bias(rule, checked_prior(prior, classes))
+def _make_bias(rule: str, prior: Any, classes: int) -> Floats:
+    return np.zeros(classes) if prior is None else prior_bias(rule, check_prior(prior, classes))
 
 
-def _array(values: Any, name: str) -> Floats:
+def _check_array(values: Any, name: str) -> Floats:
     try:
         array = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
@@ -143,15 +151,15 @@ def _array(values: Any, name: str) -> Floats:
     return array
 
 
-def _matrix(values: Any, name: str) -> Floats:
-    matrix = _array(values, name)
+def _check_matrix(values: Any, name: str) -> Floats:
+    matrix = _check_array(values, name)
     if matrix.ndim != 2 or not len(matrix):
         raise TallyError(f"{name} needs a row for each class and a column for each feature")
     return matrix
 
 
-def _probabilities(values: Any, name: str) -> Floats:
-    matrix = _matrix(values, name)
+def _check_probabilities(values: Any, name: str) -> Floats:
+    matrix = _check_matrix(values, name)
     if (matrix <= 0).any() or (matrix > 1).any():
         raise TallyError(f"every value of {name} must be above 0 and at most 1")
     return matrix

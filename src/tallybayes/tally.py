@@ -1,133 +1,168 @@
-"""The tally: counts that add and subtract exactly."""
+"""`Tally`: all the counts of a model. Tallies add and subtract exactly, in any order."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from tallybayes import _native
 from tallybayes._native import NegativeCount
 from tallybayes._util import limits
-from tallybayes._util.typing import Floats
-from tallybayes.counts import Counts, Members, NumberCounts, TokenCounts
-from tallybayes.errors import TallyError, listed
-from tallybayes.features.labels import too_many_classes
-from tallybayes.features.rows import Examples, place
-from tallybayes.features.schema import Label, Schema
+from tallybayes._util.typing import Floats, Label
+from tallybayes.errors import TallyError, quote_all
+from tallybayes.features.examples import Examples, find_class
+from tallybayes.features.label_types import check_class_count
+from tallybayes.features.schema import Schema
+from tallybayes.kinds.classes import ClassTotals, LabelAssignments
+from tallybayes.kinds.column import AnyColumn
+from tallybayes.kinds.interfaces import ColumnCounts
+
+_RELATIVE_ROUNDING = 1e-9  # How far sums of row weights may be off, once they are too large to be exact.
 
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    """Counts have a slot for each class and, with several labels a row, a last one for all rows."""
+    """A tally never changes: arithmetic makes a new one, which shares most of its memory with the old.
+
+    With several labels a row, all counts have an extra last class that holds every row.
+    """
 
     schema: Schema
     classes: tuple[Label, ...]
     """Sorted. Each has some rows."""
     rows: Floats
-    """The summed weight of each slot's rows."""
-    columns: tuple[Counts, ...]
+    """How many rows each class has. A row counts as much as its weight."""
+    counts: tuple[ColumnCounts, ...]
+    """One for each column of the schema."""
 
     @staticmethod
-    def of(examples: Examples, schema: Schema, classes: tuple[Label, ...] = ()) -> "Tally":
-        """Count some rows. Given `classes` that cover theirs, the result is ready to add to their tally."""
+    def from_examples(examples: Examples, schema: Schema, known_classes: tuple[Label, ...] = ()) -> "Tally":
+        """Count some rows.
+
+        If `known_classes` include all of theirs, the result has just those classes, even empty ones. It is
+        then quick to add to a tally that has them.
+        """
         labels, weights = examples.labels, examples.weights
-        ready = bool(classes) and all(place(label, classes) >= 0 for label in labels.classes)
-        rows, slots = labels.rows, labels.indices(classes) if ready else labels.codes
-        classes = classes if ready else labels.classes
+        use_known = bool(known_classes) and all(
+            find_class(label, known_classes) >= 0 for label in labels.classes
+        )
+        classes = known_classes if use_known else labels.classes
+        check_class_count(len(classes))
+        rows, indices = labels.rows, labels.to_indices(classes) if use_known else labels.codes
         if schema.multilabel:
             rows = np.concatenate([rows, np.arange(len(weights))])
-            slots = np.concatenate([slots, np.full(len(weights), len(classes))])
-        members: Members = rows, slots, weights, len(classes) + schema.multilabel
-        columns = tuple(
-            NumberCounts.of(values, members)
-            if column.kind == "number"
-            else TokenCounts(tuple(_native.count(values, schema.reading(column), *members)))
+            indices = np.concatenate([indices, np.full(len(weights), len(classes))])
+        assignments = LabelAssignments(rows, indices, weights, len(classes) + schema.multilabel)
+        counts = tuple(
+            column.count(values, assignments)
             for column, values in zip(schema.columns, examples.values, strict=True)
         )
-        totals = np.bincount(slots, weights[rows], members[3]).astype(np.float64)
-        tally = Tally(schema, classes, totals, columns)
-        return tally if ready else tally._without_empty_classes()
+        class_rows = np.bincount(indices, weights[rows], assignments.n_classes).astype(np.float64)
+        tally = Tally(schema, classes, class_rows, counts)
+        return tally if use_known else tally._drop_empty_classes()
 
     @property
-    def total(self) -> float:
-        """The summed weight of all rows."""
-        return float(self.rows[-1] if self.schema.multilabel else self.rows.sum())
+    def totals(self) -> ClassTotals:
+        return ClassTotals(self.rows, self.schema.multilabel)
+
+    @property
+    def columns(self) -> list[tuple[AnyColumn, ColumnCounts]]:
+        """Each column of the schema, with its counts."""
+        return list(zip(self.schema.columns, self.counts, strict=True))
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash that is equal for tallies of the same rows, however each was arrived at."""
+        import hashlib
+
+        schema = self.schema
+        kinds = [(column.name, column.kind) for column in schema.columns]
+        digest = hashlib.sha256(
+            json.dumps([kinds, schema.multilabel, self.classes, self.rows.tolist()]).encode()
+        )
+        for counts in self.counts:
+            for part in counts.digest_parts():
+                digest.update(part)
+        return digest.hexdigest()
 
     def plus(self, other: "Tally") -> "Tally":
-        """Both tallies' counts, at a cost that follows the size of `other` unless it brings new classes."""
+        """Add two tallies. The cost follows the size of `other`, unless it brings new classes."""
         if self.classes and other.classes and type(self.classes[0]) is not type(other.classes[0]):
             raise TallyError(
                 f"labels such as {self.classes[0]!r} and {other.classes[0]!r} are of different types"
             )
-        if self.classes == other.classes:  # Only now, since (False, True) == (0, 1).
-            return self._combined(other, 1)
+        if self.classes == other.classes:  # The types are compared first, since (False, True) == (0, 1).
+            return self._combine(other, 1)
         classes = tuple(sorted({*self.classes, *other.classes}))
-        if len(classes) > limits.CLASSES:
-            raise too_many_classes()
-        return self._over(classes)._combined(other._over(classes), 1)
+        check_class_count(len(classes))
+        return self._with_classes(classes)._combine(other._with_classes(classes), 1)
 
     def minus(self, other: "Tally") -> "Tally":
-        """This tally without `other`. Raises NegativeCount if no set of rows could give the result."""
-        if strangers := sorted(set(other.classes) - set(self.classes)):
-            raise NegativeCount(f"the model has no class {listed(strangers)}")
-        result = self._combined(other._over(self.classes), -1)
-        result.check_consistent()
-        return result._without_empty_classes()
+        """Subtract a tally. Raise NegativeCount if no set of rows could have the counts that remain."""
+        if unknown := sorted(set(other.classes) - set(self.classes)):
+            raise NegativeCount(f"the model has no class {quote_all(unknown)}")
+        result = self._combine(other._with_classes(self.classes), -1)
+        excess, fault = result.find_excess_rows()
+        # An excess that rounding had left already, or has caused now, says nothing about `other`.
+        if excess and excess > self.find_excess_rows()[0] + self.rounding_error:
+            raise NegativeCount(fault)
+        return result._drop_empty_classes()
 
-    def relabelled(self, names: Mapping[Label, Label]) -> "Tally":
-        """With some classes renamed. Those that come to share a name are joined."""
+    def could_contain(self, other: "Tally") -> bool:
+        """Tell whether `other`'s rows may be among this tally's. Counts can disprove that, never prove it."""
+        try:
+            self.minus(other)
+        except NegativeCount:
+            return False
+        return True
+
+    def relabel(self, names: Mapping[Label, Label]) -> "Tally":
+        """Rename some classes. Those that come to share a name are joined."""
         renamed = [names.get(label, label) for label in self.classes]
-        return self._moved(renamed, tuple(sorted(set(renamed))))
+        return self._move_classes(renamed, tuple(sorted(set(renamed))))
 
-    @cached_property
-    def digest(self) -> str:
-        """A hash of the counts. It leaves out histograms, which forgetting cannot make finer again."""
-        import hashlib
+    @property
+    def rounding_error(self) -> float:
+        """How far any count may be from the true sum of its rows' weights. Only huge weights are rounded."""
+        all_rows = self.totals.all_rows
+        return 0.0 if all_rows < limits.EXACT_ROWS else _RELATIVE_ROUNDING * all_rows
 
-        schema = self.schema
-        columns = [(column.name, column.kind) for column in schema.columns]
-        summary = hashlib.sha256(
-            json.dumps([columns, schema.multilabel, self.classes, self.rows.tolist()]).encode()
+    def find_excess_rows(self) -> tuple[float, str]:
+        """Return how many more rows some class would need for the counts to be possible, and what is wrong.
+
+        The number is 0 if some set of rows could have exactly these counts.
+        """
+        totals, too_few = self.totals, "a class would have fewer than no rows"
+        if (self.rows < 0).any():
+            return math.inf, too_few
+        faults = [(float(self.rows.max() - self.rows[-1]) if totals.multilabel else 0.0, too_few)]
+        for column, counts in self.columns:
+            if excess := column.excess_rows(counts, totals):
+                faults.append((excess, f"column {column.name!r} would keep counts that belong to no row"))
+        return max(faults, key=lambda fault: fault[0])
+
+    def _combine(self, other: "Tally", sign: int) -> "Tally":
+        counts = tuple(
+            ours.plus(theirs, sign) for ours, theirs in zip(self.counts, other.counts, strict=True)
         )
-        for counts in self.columns:
-            if isinstance(counts, NumberCounts):
-                summary.update(counts.histogram.totals(rows=True).data)
-                summary.update(" ".join(map(hex, counts.sums + counts.squares)).encode())
-                continue
-            for table in counts.counted:
-                for array in table.arrays():
-                    summary.update(len(array).to_bytes(8, "little"))
-                    summary.update(array.data)
-        return summary.hexdigest()
+        return Tally(self.schema, self.classes, self.rows + sign * other.rows, counts)
 
-    def _combined(self, other: "Tally", sign: int) -> "Tally":
-        pairs = zip(self.columns, other.columns, strict=True)
-        columns = tuple(ours.plus(theirs, sign) for ours, theirs in pairs)  # type: ignore[arg-type]
-        return Tally(self.schema, self.classes, self.rows + sign * other.rows, columns)
+    def _drop_empty_classes(self) -> "Tally":
+        return self._with_classes(tuple(c for c, rows in zip(self.classes, self.rows, strict=False) if rows))
 
-    def _over(self, classes: tuple[Label, ...]) -> "Tally":
-        return self if classes == self.classes else self._moved(list(self.classes), classes)
+    def _with_classes(self, classes: tuple[Label, ...]) -> "Tally":
+        return self if classes == self.classes else self._move_classes(list(self.classes), classes)
 
-    def _moved(self, renamed: list[Label], classes: tuple[Label, ...]) -> "Tally":
-        """With each class's counts under its entry in `renamed`, or dropped if `classes` lacks that."""
-        index = {label: slot for slot, label in enumerate(classes)}
-        count = len(classes) + self.schema.multilabel
-        slots = np.array(
-            [index.get(label, -1) for label in renamed] + [count - 1] * self.schema.multilabel, np.int64
+    def _move_classes(self, renamed: list[Label], classes: tuple[Label, ...]) -> "Tally":
+        """Put each class's counts under its name in `renamed`, or drop them if `classes` lacks that name."""
+        index = {label: position for position, label in enumerate(classes)}
+        n_classes = len(classes) + self.schema.multilabel
+        all_rows_class = [n_classes - 1] if self.schema.multilabel else []
+        new_indices = np.array([index.get(label, -1) for label in renamed] + all_rows_class, np.int64)
+        kept = new_indices >= 0
+        rows = np.bincount(new_indices[kept], self.rows[kept], n_classes).astype(np.float64)
+        return Tally(
+            self.schema, classes, rows, tuple(c.relabel(new_indices, n_classes) for c in self.counts)
         )
-        rows = np.bincount(slots[slots >= 0], self.rows[slots >= 0], count).astype(np.float64)
-        return Tally(self.schema, classes, rows, tuple(c.relabelled(slots, count) for c in self.columns))
-
-    def _without_empty_classes(self) -> "Tally":
-        return self._over(tuple(label for label, rows in zip(self.classes, self.rows, strict=False) if rows))
-
-    def check_consistent(self) -> None:
-        if (self.rows < 0).any() or (self.schema.multilabel and self.rows[-1] < self.rows.max()):
-            raise NegativeCount("a class would have fewer than no rows")
-        for column, counts in zip(self.schema.columns, self.columns, strict=True):
-            most = np.where(self.rows > 0, np.inf, 0) if column.kind == "text" else self.rows
-            sound = all((table.totals(rows=True) <= most).all() for table in counts.counted)
-            if not sound or (isinstance(counts, NumberCounts) and not counts.is_sound()):
-                raise NegativeCount(f"column {column.name!r} would keep counts that belong to no row")

@@ -9,9 +9,9 @@ from support.javascript import running
 
 from tallybayes import Classifier, _native, modelfile
 from tallybayes._native import FeatureConfig, StringColumn
-from tallybayes.export import packing
-from tallybayes.features.schema import SUBWORDS, WORDS
+from tallybayes.export.js import packing
 from tallybayes.io import convert, numbers
+from tallybayes.kinds.interfaces import SUBWORDS, WORDS
 
 
 @pytest.fixture(scope="module")
@@ -24,8 +24,8 @@ def test_over_255_classes_pack_small_and_answer_alike(node, tmp_path):
     random = np.random.default_rng(0)
     texts = [" ".join(f"w{word}" for word in random.integers(900, size=2 + at % 9)) for at in range(900)]
     Classifier().fit(texts[:800], [at % 300 for at in range(800)]).save(path := tmp_path / "m.tally")
-    [weights] = modelfile.load(path).scoring.columns
-    packed = packing.pack(weights, WORDS)
+    [weights] = modelfile.load(path).scorer.columns
+    packed = packing.pack_family(weights, WORDS)
     assert len(packed.records) < len(packed.keys) // 8 * 300 * 4 / 10
     rows = [{"text": text} for text in texts[750:]]
     with running(node, path, tmp_path) as call:

@@ -4,6 +4,6 @@ from tallybayes.export import sql
 
 
 def test_more_columns_than_one_union_holds_are_all_read(ask, made, monkeypatch):
-    monkeypatch.setattr(sql, "_UNION", 3)
+    monkeypatch.setattr(sql, "_MAX_UNION", 3)
     path, _, rows = made("table")
     assert_answers_as_model(ask(path, rows), path, rows)

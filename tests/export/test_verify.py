@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from support.export_checks import awkward_model
 
-from tallybayes import Classifier
-from tallybayes.export import javascript, sql, weights
-from tallybayes.model import Shrunk
+from tallybayes import Classifier, export
+from tallybayes.export import js, sql
+from tallybayes.model.model import FrozenWeights
 
 _FILES = {"weights": "out.csv", "sql": "out.sql", "js": "out.js"}
-_WRITERS = {"weights": weights, "sql": sql, "js": javascript}
+_WRITERS = {"weights": (export, "write_table"), "sql": (sql, "write_query"), "js": (js, "write_module")}
 
 
 @pytest.fixture(params=_FILES)
@@ -30,14 +30,14 @@ def _all_agree(printed, rows):
 
 def _shift_bias(monkeypatch, target, shift):
     """Makes the exported file differ from the model, in favour of the first class."""
-    write = _WRITERS[target].write
+    write = getattr(*_WRITERS[target])
 
     def shifted(model, *arguments):
-        scoring = replace(model.scoring, bias=model.scoring.bias + shift * np.eye(len(model.classes))[0])
-        body = Shrunk(model.schema, model.classes, model.body.rows, scoring)
-        return write(replace(model, body=body), *arguments)
+        scorer = replace(model.scorer, bias=model.scorer.bias + shift * np.eye(len(model.classes))[0])
+        state = FrozenWeights(model.schema, model.classes, model.state.rows, scorer)
+        return write(replace(model, state=state), *arguments)
 
-    monkeypatch.setattr(_WRITERS[target], "write", shifted)
+    monkeypatch.setattr(*_WRITERS[target], shifted)
 
 
 @pytest.mark.parametrize("name", ["categories", "table tags"])

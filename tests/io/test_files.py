@@ -50,7 +50,7 @@ def test_a_compressed_file_cut_short_is_refused(file, codec):
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 @pytest.mark.parametrize(("name", "text"), [("a.csv", CSV), ("a.jsonl", JSONL), ("a", CSV)])
-def test_another_encoding_is_read_only_when_it_is_named(file, name, text, encoding):
+def test_another_encoding_is_read_only_when_it_is_asked_for(file, name, text, encoding):
     path = file(name, text.encode(encoding))
     assert read(path, encoding=encoding) == ROWS
     with pytest.raises(TallyError, match=f"{name}, line .*--encoding"):

@@ -46,7 +46,7 @@ def contents(source):
         lambda: pa.chunked_array([["a"], ["b"]]),
     ],
 )
-def test_rows_and_tables_are_held_whole(make):
+def test_rows_and_tables_are_kept_whole(make):
     source = open_data(make(), {"label": ["x", "y"]})
     assert isinstance(source, MemorySource)
     assert contents(source) == contents(MemorySource(make(), {"label": ["x", "y"]}))

@@ -86,7 +86,7 @@ def test_a_large_batch_is_not_copied():
     assert large.columns["n"].buffers()[1].address == TABLE["n"].chunk(0).buffers()[1].address
 
 
-def test_a_stream_is_not_held():
+def test_a_stream_is_not_kept():
     def generate():
         for _ in range(40):
             yield pa.record_batch({"text": ["x" * 1000] * 1000})

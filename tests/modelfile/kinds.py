@@ -7,9 +7,11 @@ import numpy as np
 from support.sample_models import COUNTED, trained
 from support.sample_models import rows as rows
 
-from tallybayes import Classifier, modelfile, shrinking
-from tallybayes.weights.scoring import NumberWeights
-from tallybayes.weights.stored import Refinement, Stored
+from tallybayes import Classifier, modelfile
+from tallybayes.kinds.number.weights import NumberWeights
+from tallybayes.kinds.tokens.stored import DenseWeights
+from tallybayes.model.refinement import Refinement
+from tallybayes.training.shrink.search import shrink_model
 
 WHOLE = [*COUNTED, "refined"]
 KINDS = [*WHOLE, *(f"shrunk {kind}" for kind in WHOLE)]
@@ -18,7 +20,7 @@ KINDS = [*WHOLE, *(f"shrunk {kind}" for kind in WHOLE)]
 @cache
 def model(kind):
     if kind.startswith("shrunk "):
-        return shrinking.shrink(model(kind.removeprefix("shrunk ")), 10**6)
+        return shrink_model(model(kind.removeprefix("shrunk ")), 10**6)
     if kind == "refined":
         return _refined(model("mixed"))
     return trained(kind)._model
@@ -34,18 +36,18 @@ def _refined(counted):
     def column(base):
         if isinstance(base, NumberWeights):
             return weights(len(base.steps))
-        some = [base.vocabulary.keys(family)[::2] for family in range(1 if base.reading.whole else 3)]
-        return tuple(Stored(keys, weights(len(keys))) for keys in some)
+        some = [base.vocabulary.keys(family)[::2] for family in range(1 if base.config.whole else 3)]
+        return tuple(DenseWeights(keys, weights(len(keys))) for keys in some)
 
-    return replace(counted, refinement=Refinement(tuple(map(column, counted.scoring.columns)), weights()))
-
-
-def classifier(held):
-    return Classifier(threads=1)._hold(held)
+    return replace(counted, refinement=Refinement(tuple(map(column, counted.scorer.columns)), weights()))
 
 
-def data(held):
-    return b"".join(modelfile.pieces(held))
+def classifier(model):
+    return Classifier(threads=1)._set_model(model)
+
+
+def data(model):
+    return modelfile.to_bytes(model)
 
 
 @cache

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from modelfile import kinds
 
-from tallybayes import TallyError, modelfile, shrinking, summary
+from tallybayes import TallyError, modelfile
+from tallybayes.inspection.info import describe_model
+from tallybayes.training.shrink.search import shrink_model
 
 _VALUES = [
     *(None, True, False, 0, 1, -1, 2, 3, 52, 53, 2**31, 2**32, 2**63, 10**400, 2400, -2400),
@@ -113,7 +115,7 @@ def exercise(data):
     for change in (
         lambda: kinds.classifier(model).learn(_ROWS)._model,
         lambda: kinds.classifier(model).forget(_FIRST)._model,
-        lambda: shrinking.shrink(model, 10**6),
+        lambda: shrink_model(model, 10**6),
     ):
         try:
             changed = change()
@@ -129,7 +131,7 @@ _FIRST = {name: cells[:3] for name, cells in kinds.rows().items()}
 
 def _answers(model):
     classifier = kinds.classifier(model)
-    json.dumps(summary.info(model), allow_nan=False)
+    json.dumps(describe_model(model), allow_nan=False)
     with suppress(TallyError):
         probabilities = classifier.predict_proba(_ROWS)
         assert ((probabilities >= 0) & (probabilities <= 1)).all(), probabilities

@@ -51,7 +51,7 @@ def test_another_kind_of_file_is_not_a_model(data, command, tmp_path):
     assert "other is not a tallybayes model" in command("info", "other", status=2).err
 
 
-def test_a_missing_file_or_a_folder_is_named(tmp_path):
+def test_a_missing_file_or_a_folder_is_in_the_error(tmp_path):
     for path in (tmp_path / "absent", tmp_path):
         with pytest.raises(TallyError, match=f"cannot read the model {path}"):
             modelfile.load(path)
@@ -90,7 +90,7 @@ def test_a_header_that_is_no_model_s_is_damage(text):
         ("table", "counts 1 sums 0", ["1", 10**9], "out of range"),
         ("table", "counts 1 dropped", 52, "histogram's keys"),
         ("refined", "refinement columns 2", [], "weights are missing"),
-        ("refined", "settings rule", "ova", "named rule is refined"),
+        ("refined", "settings rule", "ova", "classic rule is refined"),
         ("shrunk text", "shrunk sharpness", 0, "out of range"),
         ("shrunk text", "schema families", ["words"], "pairs that it does not read"),
         ("shrunk text", "schema families", ["words", "pairs"], "subwords that it does not read"),

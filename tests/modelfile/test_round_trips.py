@@ -21,7 +21,7 @@ def test_a_loaded_model_answers_and_saves_exactly_as_it_did(kind, tmp_path):
     assert before.info() == after.info()
 
     loaded = modelfile.load(path)
-    for part in ("schema", "settings", "recipe", "policy", "estimate"):
+    for part in ("schema", "settings", "recipe", "thresholds", "estimate"):
         assert getattr(loaded, part) == getattr(model, part)
     assert [(type(label), label) for label in loaded.classes] == [(type(c), c) for c in model.classes]
     assert kinds.data(loaded) == path.read_bytes()
@@ -36,7 +36,7 @@ def test_a_model_that_has_forgotten_everything_is_saved_and_learns_again():
     empty = kinds.classifier(kinds.model("multinomial")).forget(kinds.rows())._model
     again = kinds.classifier(modelfile.from_bytes(kinds.data(empty))).learn(kinds.rows())
     assert not empty.classes
-    assert again._model.body.digest == kinds.model("multinomial").body.digest
+    assert again._model.state.digest == kinds.model("multinomial").state.digest
 
 
 def test_a_model_is_read_from_a_pipe(tmp_path):

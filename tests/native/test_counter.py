@@ -47,12 +47,12 @@ def presences(text, family, buckets):
 @given(texts, st.sampled_from([0, 1, 7]))
 def test_a_text_has_the_naive_features(text, buckets):
     for index, family in enumerate(FAMILIES):
-        _, keys, occurrences, held = _native.row_features(
+        _, keys, occurrences, present = _native.row_features(
             StringColumn.from_strings([text]), FeatureConfig(False, True, True, buckets), index
         )
         expected = Counter(key for _, key in naive.features(text, [family], buckets))
         assert dict(zip(keys.tolist(), occurrences, strict=True)) == expected
-        assert dict(zip(keys.tolist(), held, strict=True)) == presences(text, family, buckets)
+        assert dict(zip(keys.tolist(), present, strict=True)) == presences(text, family, buckets)
 
 
 def cells(table, rows):
@@ -71,14 +71,14 @@ def test_tables_hold_the_naive_counts(rows, buckets):
     )
     tables = _native.count(column, reading, np.arange(len(rows)), slots, weights, 4)
     for family, table in zip(FAMILIES, [*tables, _native.count_subwords(tables[0])], strict=True):
-        occurrences, held = Counter(), Counter()
+        occurrences, present = Counter(), Counter()
         for text, slot, weight in rows:
             for _, key in naive.features(text, [family], buckets):
                 occurrences[key, slot] += weight
             for key, times in presences(text, family, buckets).items():
-                held[key, slot] += weight * times
+                present[key, slot] += weight * times
         assert cells(table, rows=False) == +occurrences
-        assert cells(table, rows=True) == +held
+        assert cells(table, rows=True) == +present
 
 
 def test_a_table_that_grows_many_times_keeps_every_count_and_spelling():

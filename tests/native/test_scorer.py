@@ -19,11 +19,11 @@ def tickets(examples):
 def test_a_tiny_cache_gives_the_same_scores(tickets, rule, cache_bytes):
     texts, labels = tickets
     model = Classifier(rule=rule, features=None if rule == "auto" else "words,pairs")
-    [weights] = model.fit(texts[:250], labels[:250])._model.scoring.columns
+    [weights] = model.fit(texts[:250], labels[:250])._model.scorer.columns
     asked = StringColumn.from_strings([*texts[200:], " ".join(texts), ""])
     cramped = replace(weights, cache_bytes=cache_bytes)
     for _ in range(2):
-        np.testing.assert_array_equal(cramped.score(asked), weights.score(asked))
+        np.testing.assert_array_equal(np.hstack(cramped.score(asked)), np.hstack(weights.score(asked)))
 
 
 @pytest.mark.parametrize("rule", ["auto", "multinomial"])

@@ -1,4 +1,4 @@
-"""A slow reader of model files that knows only docs/format.md."""
+"""A slow reader of model files that knows only docs/internals/format.md."""
 
 import json
 import math

@@ -31,7 +31,7 @@ def saved_bytes(model):
 
 
 def header(model):
-    """The header of the model's file, as docs/format.md describes it."""
+    """The header of the model's file, as docs/internals/format.md describes it."""
     return documented.opened(saved_bytes(model))[0]
 
 

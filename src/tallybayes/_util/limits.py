@@ -1,9 +1,12 @@
-"""The sizes past which input is refused."""
+"""The sizes past which input is refused, and the precision of row weights."""
 
 CELL_BYTES = 16 * 2**20
 COLUMNS = 10_000
 CLASSES = 100_000
+BUCKETS = 2**32
+TOP = 10**6  # The most runners-up, or features of a class, that may be asked for.
 JSON_DEPTH = 100
 NUMBER = 1e100  # The square of a number, summed over any data, must fit in a float.
 WEIGHT = 2.0**53
 WEIGHT_STEP = 2.0**-20  # Weights are rounded to this step, so their sums do not depend on order.
+EXACT_ROWS = 2.0**53 * WEIGHT_STEP  # Any sum of weights below this is exact. Above it, whole weights are.

@@ -1,4 +1,4 @@
-"""Names for the kinds of NumPy array that the modules pass to each other."""
+"""Names for the types that every package passes around."""
 
 from typing import Any, TypeAlias
 
@@ -7,4 +7,8 @@ import numpy as np
 Floats: TypeAlias = np.ndarray[Any, np.dtype[np.floating[Any]]]
 Ints: TypeAlias = np.ndarray[Any, np.dtype[np.signedinteger[Any]]]
 Keys: TypeAlias = np.ndarray[Any, np.dtype[np.uint64]]
+"""64-bit hashes, such as those that stand for features."""
 Flags: TypeAlias = np.ndarray[Any, np.dtype[np.bool_]]
+
+Label: TypeAlias = str | int
+"""The name of a class. A boolean counts as an int."""

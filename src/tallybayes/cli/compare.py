@@ -1,14 +1,15 @@
-"""`compare`."""
+"""The command `compare`, which sets the rules side by side."""
 
 from typing import Any
 
 import click
 
-from tallybayes import comparing
 from tallybayes.cli import console, options
-from tallybayes.comparing import ALPHAS, USUAL_ALPHA, Comparison
+from tallybayes.errors import count_of
+from tallybayes.inspection.compare import ALPHAS, Comparison, compare_rules
 from tallybayes.io.files import FileSource
-from tallybayes.plan import Plan
+from tallybayes.model.settings import Settings
+from tallybayes.training.options import TrainOptions
 
 
 @click.command()
@@ -21,37 +22,41 @@ def compare(specs: tuple[str, ...], as_json: bool, format: str | None, encoding:
 
     It counts once, and then leaves out each row of a sample in turn.
     """
-    plan = Plan.of(**given)
-    families = Plan.of(rule="multinomial", features=given["features"]).layout.template.families
+    train_options = TrainOptions.from_arguments(**given)
     data = FileSource(specs, format=format, encoding=encoding)
     options.check_output(None, data)
-    with options.opened(data, given["label"]):
-        comparison = comparing.compare(data, plan, families)
+    with options.start_reading(data, given["label"]):
+        comparison = compare_rules(data, train_options)
     if as_json:
-        console.say_json(comparison.to_dict())
+        console.print_json(comparison)
     else:
-        _show(comparison)
+        _print_comparison(comparison)
 
 
-def _show(comparison: Comparison) -> None:
-    auto, *named = comparison.rules
-    lines: dict[str, list[str]] = {}
-    for result in named:
-        lines.setdefault(result.rule, [result.rule]).append(f"{result.accuracy:.1%}")
-    leader = max(named, key=lambda result: result.accuracy)
-    console.say(f"Accuracy on {console.counted(comparison.rows, 'row')}, each left out in turn")
-    console.say()
-    console.say_table(
-        ["alpha", *(f"{alpha:g}" for alpha in ALPHAS)], lines.values(), range(1, len(ALPHAS) + 1)
+def _print_comparison(comparison: Comparison) -> None:
+    auto, *classic = comparison["rules"]
+    table: dict[str, list[str]] = {}
+    for result in classic:
+        table.setdefault(result["rule"], [result["rule"]]).append(f"{result['accuracy']:.1%}")
+    best = max(classic, key=lambda result: result["accuracy"])
+    console.print_result(f"Accuracy on {count_of(comparison['rows'], 'row')}, each left out in turn")
+    console.print_result()
+    console.print_table(
+        ["alpha", *(f"{alpha:g}" for alpha in ALPHAS)], table.values(), range(1, len(ALPHAS) + 1)
     )
-    console.say()
-    console.say(f"Best named rule: {leader.accuracy:.1%}, with --rule {leader.rule} --alpha {leader.alpha:g}")
-    console.say(f"auto: {auto.accuracy:.1%}")
-    console.say()
-    console.say(
-        f"At alpha {USUAL_ALPHA:g}, multinomial and ova disagree on {comparison.disagreement:.1%} of rows"
+    console.print_result()
+    console.print_result(
+        f"Best named rule: {best['accuracy']:.1%}, with --rule {best['rule']} --alpha {best['alpha']:g}"
     )
-    for example in comparison.examples:
-        console.say()
-        console.say(f"  {example.text}")
-        console.say(f"  labelled {example.label!r}; multinomial {example.multinomial!r}; ova {example.ova!r}")
+    console.print_result(f"auto: {auto['accuracy']:.1%}")
+    console.print_result()
+    console.print_result(
+        f"At alpha {Settings.alpha:g}, multinomial and ova disagree on "
+        f"{comparison['disagreement']:.1%} of rows"
+    )
+    for example in comparison["examples"]:
+        console.print_result()
+        console.print_result(f"  {example['text']}")
+        console.print_result(
+            f"  labelled {example['label']!r}; multinomial {example['multinomial']!r}; ova {example['ova']!r}"
+        )

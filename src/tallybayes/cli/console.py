@@ -1,74 +1,84 @@
-"""What commands print: results to standard output, the rest to standard error, and all of it as text."""
+"""What commands print. Results go to standard output, and the rest to standard error."""
 
 import json
 import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TextIO
 
+from tallybayes._util.progress import watch_stages
 from tallybayes.io.format_value import escape_controls
 
 
-def say(line: str = "") -> None:
-    """Print a line of the result."""
-    print(_printable(line, sys.stdout))
+def print_result(line: str = "") -> None:
+    print(_make_printable(line, sys.stdout))
 
 
-def tell(line: str) -> None:
+def print_message(line: str) -> None:
     """Print a line that is not part of the result."""
-    print(_printable(line, sys.stderr), file=sys.stderr)
+    print(_make_printable(line, sys.stderr), file=sys.stderr)
 
 
-def say_json(value: Any) -> None:
+def print_json(value: object) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
 
 
-def say_table(headings: Sequence[str], rows: Iterable[Sequence[object]], numeric: Iterable[int] = ()) -> None:
+def print_table(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], numeric: Iterable[int] = ()
+) -> None:
     """Print a table, with the `numeric` columns aligned to the right."""
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    right = set(numeric)
+    aligned_right = set(numeric)
     table = Table(box=None, pad_edge=False)
-    for at, heading in enumerate(headings):
-        table.add_column(
-            Text(_printable(heading, sys.stdout)), justify="right" if at in right else "left", overflow="fold"
-        )
+    for index, heading in enumerate(headings):
+        text = Text(_make_printable(heading, sys.stdout))
+        table.add_column(text, justify="right" if index in aligned_right else "left", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(_printable(str(cell), sys.stdout)) for cell in row))
+        table.add_row(*(Text(_make_printable(str(cell), sys.stdout)) for cell in row))
     console = Console(width=None if sys.stdout.isatty() else 10_000)
     with console.capture() as captured:
         console.print(table)
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
-def counted(count: float, noun: str, plural: str | None = None) -> str:
-    """Such as `1 row` or `1,200 classes`."""
-    figure = f"{count:,.0f}" if count == int(count) else f"{count:,.2f}"
-    return f"{figure} {noun if count == 1 else plural or noun + 's'}"
-
-
 @contextmanager
-def progress(doing: str) -> Iterator[Callable[[int, int | None], None] | None]:
-    """A function of (bytes done, bytes in all) that draws a bar; None unless standard error is a terminal."""
+def show_progress(first_stage: str) -> Iterator[Callable[[int, int | None], None] | None]:
+    """Draw a bar that names the stage of the work, if standard error is a terminal.
+
+    It yields a function that takes the bytes read and the bytes in all, or None if there is no bar. A
+    later stage has no known length, so the bar then only shows that the work goes on.
+    """
     if not sys.stderr.isatty():
         yield None
         return
     from rich import progress as bars
     from rich.console import Console
+    from rich.text import Text
 
-    columns = bars.TextColumn(doing), bars.BarColumn(), bars.DownloadColumn(), bars.TimeElapsedColumn()
+    class BytesColumn(bars.DownloadColumn):
+        def render(self, task: bars.Task) -> Text:
+            return super().render(task) if task.completed else Text()
+
+    columns = bars.TextColumn("{task.description}"), bars.BarColumn(), BytesColumn(), bars.TimeElapsedColumn()
     terminal = Console(file=sys.stderr)  # It must get its cursor back after a signal silences sys.stderr.
     with bars.Progress(*columns, console=terminal, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(doing, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+        bar.add_task(first_stage, total=None)
+
+        def start_stage(name: str) -> None:
+            bar.remove_task(bar.task_ids[0])
+            bar.add_task(name, total=None)
+
+        with watch_stages(start_stage):
+            yield lambda done, total: bar.update(bar.task_ids[0], completed=done, total=total)
 
 
 @contextmanager
-def showing_notices() -> Iterator[None]:
-    logger, handler = logging.getLogger("tallybayes"), _Notices()
+def show_notices() -> Iterator[None]:
+    logger, handler = logging.getLogger("tallybayes"), _NoticeHandler()
     logger.addHandler(handler)
     try:
         yield
@@ -76,8 +86,8 @@ def showing_notices() -> Iterator[None]:
         logger.removeHandler(handler)
 
 
-class _Notices(logging.Handler):
-    """Shows each notice once, though a file may be read twice."""
+class _NoticeHandler(logging.Handler):
+    """Shows each notice only once, though a file may be read twice."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -86,9 +96,10 @@ class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if (message := record.getMessage()) not in self._shown:
             self._shown.add(message)
-            tell(f"notice: {message}")
+            print_message(f"notice: {message}")
 
 
-def _printable(line: str, stream: Any) -> str:
+def _make_printable(line: str, stream: TextIO) -> str:
+    """Escape what could steer a terminal, and what the stream's encoding lacks."""
     encoding = stream.encoding or "utf-8"
     return escape_controls(line).encode(encoding, "backslashreplace").decode(encoding)

@@ -7,17 +7,20 @@ from typing import Any
 
 import click
 
-from tallybayes import editing, modelfile, outputs
-from tallybayes._util import atomic
+from tallybayes import modelfile
+from tallybayes._util.atomic import lock_file
 from tallybayes._util.threads import thread_count
-from tallybayes.cli import account, console, options
-from tallybayes.counting import Rows
+from tallybayes.cli import console, options, summary
 from tallybayes.errors import TallyError
 from tallybayes.io.files import FileSource
-from tallybayes.model import Model
+from tallybayes.model.model import Model
+from tallybayes.modelfile.overwrite import is_input
+from tallybayes.training import update
+from tallybayes.training.labelled_source import LabelledSource
+from tallybayes.training.notices import report_if_tuning_is_due
 
 _output = click.option("-o", "--output", metavar="OUT", help="Write here, and leave MODEL as it is.")
-_with_rows = options.together(
+_with_rows = options.combine(
     options.model,
     options.data,
     _output,
@@ -33,14 +36,14 @@ _with_rows = options.together(
 @_with_rows
 def learn(**given: Any) -> None:
     """Add labelled DATA to MODEL, new classes and words too."""
-    _change_by_rows(editing.learn, **given)
+    _change_by_rows(update.learn, **given)
 
 
 @click.command()
 @_with_rows
 def forget(**given: Any) -> None:
     """Take rows that MODEL has learned out of it."""
-    _change_by_rows(editing.forget, **given)
+    _change_by_rows(update.forget, **given)
 
 
 @click.command()
@@ -49,9 +52,9 @@ def forget(**given: Any) -> None:
 @click.option("--holdout", is_flag=True, help="DATA is rows that MODEL has not learned, such as later ones.")
 def tune(precision: float | None, holdout: bool, **given: Any) -> None:
     """Refit the blend, the threshold and the estimate of MODEL on rows that it has learned."""
-    model = _change_by_rows(partial(editing.tune, precision=precision, holdout=holdout), **given)
-    for line in account.estimate(model):
-        console.say(line)
+    model = _change_by_rows(partial(update.retune, precision=precision, holdout=holdout), **given)
+    for line in summary.describe_estimate(model):
+        console.print_result(line)
 
 
 @click.command()
@@ -60,10 +63,10 @@ def tune(precision: float | None, holdout: bool, **given: Any) -> None:
 @options.force
 def merge(paths: tuple[str, ...], output: str, force: bool) -> None:
     """Add up the counts of several models."""
-    _change(paths, FileSource([]), output, force, lambda *models: editing.merge(models))
+    _change(paths, FileSource([]), output, force, lambda *models: update.merge(models))
 
 
-class _Relabel(click.Command):
+class _RelabelCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Take `-1=0` for a pair. Click's `ignore_unknown_options` would find `-o` in `-1=other`."""
         end = args.index("--") if "--" in args else len(args)
@@ -75,7 +78,7 @@ class _Relabel(click.Command):
         return super().parse_args(ctx, [*plain, "--", *args[end + 1 :], *pairs] if pairs else args)
 
 
-@click.command(cls=_Relabel)
+@click.command(cls=_RelabelCommand)
 @options.model
 @click.argument("pairs", metavar="OLD=NEW...", nargs=-1, required=True)
 @_output
@@ -84,7 +87,7 @@ def relabel(path: str, pairs: tuple[str, ...], output: str | None, force: bool) 
     """Rename classes. Those that come to share a name are joined."""
 
     def change(model: Model) -> Model:
-        return editing.relabel(model, _renames(pairs, model), spelled=True)
+        return update.relabel(model, _parse_renames(pairs, model), as_text=True)
 
     _change([path], FileSource([]), output, force, change)
 
@@ -98,17 +101,17 @@ def _change(
     """
     output = paths[0] if output is None else output
     # If a file to be edited in place is not a model, loading it says so, and --force would be no help.
-    options.check_model_output(output, force or outputs.is_input(output, paths), data)
-    with atomic.lock_file(output):
+    options.check_model_output(output, force or is_input(output, paths), data)
+    with lock_file(output):
         model = change(*map(modelfile.load, paths))
         modelfile.save(model, output)
-    editing.report_if_tuning_is_due(model)
-    console.say(f"Saved {output}: {account.size(model)}")
+    report_if_tuning_is_due(model)
+    console.print_result(f"Saved {output}: {summary.describe_size(model)}")
     return model
 
 
 def _change_by_rows(
-    edit: Callable[[Model, Rows], Model],
+    edit: Callable[[Model, LabelledSource], Model],
     path: str,
     specs: tuple[str, ...],
     output: str | None,
@@ -123,19 +126,20 @@ def _change_by_rows(
     data = FileSource(specs, format=format, encoding=encoding)
 
     def change(model: Model) -> Model:
-        with options.opened(data, label or model.schema.label):
-            return edit(model, Rows(data, thread_count(threads), label, weight, label_separator))
+        with options.start_reading(data, label or model.schema.label):
+            return edit(model, LabelledSource(data, thread_count(threads), label, weight, label_separator))
 
     return _change([path], data, output, force, change)
 
 
-def _renames(pairs: Sequence[str], model: Model) -> dict[str, str]:
-    spellings, renames = set(map(str, model.classes)), {}
+def _parse_renames(pairs: Sequence[str], model: Model) -> dict[str, str]:
+    """Split each OLD=NEW. A label may hold `=` itself, so the longest OLD that the model has is taken."""
+    labels, renames = set(map(str, model.classes)), {}
     for pair in pairs:
         cuts = [at for at, character in enumerate(pair) if character == "="]
         if not cuts:
             raise TallyError(f"write each change as OLD=NEW, not {pair!r}")
-        cut = next((at for at in reversed(cuts) if pair[:at] in spellings), cuts[0])  # A label may hold `=`.
+        cut = next((at for at in reversed(cuts) if pair[:at] in labels), cuts[0])
         if pair[:cut] in renames:
             raise TallyError(f"{pair[:cut]!r} is renamed twice")
         renames[pair[:cut]] = pair[cut + 1 :]

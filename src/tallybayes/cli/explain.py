@@ -1,4 +1,4 @@
-"""`explain`."""
+"""The command `explain`, which shows what each word or value adds to an answer."""
 
 import json
 import sys
@@ -6,19 +6,28 @@ from collections.abc import Iterable
 
 import click
 
-from tallybayes import explaining, modelfile
+from tallybayes import modelfile
 from tallybayes._util.threads import thread_count
 from tallybayes.cli import console, options
-from tallybayes.errors import TallyError, listed
-from tallybayes.explaining import Explanation
+from tallybayes.errors import TallyError, quote_all
+from tallybayes.inspection.explain import (
+    Explanation,
+    explain_row,
+    format_signed,
+    highlight_texts,
+    list_contributions,
+    name_sides,
+    state_answer,
+)
+from tallybayes.inspection.highlight import AGAINST_COLOUR, FOR_COLOUR, Span, to_plain_text
 from tallybayes.io.files import FileSource
 from tallybayes.io.format_value import escape_controls
 from tallybayes.io.memory import MemorySource
-from tallybayes.model import Model
-from tallybayes.passages import AGAINST, FOR, Piece, as_plain_text
+from tallybayes.kinds.values import take_rows
+from tallybayes.model.model import Model
 
-_CHARACTERS = 4000
-_FEATURES = 15
+_MAX_CHARACTERS = 4000
+_MAX_FEATURES = 15
 
 
 @click.command()
@@ -45,56 +54,63 @@ def explain(
         raise TallyError("give either a TEXT to explain or --data FILE")
     if text == "-":
         data = text
-    thread_count(threads)
+    thread_count(threads)  # Explaining uses one thread, but a bad number is refused as elsewhere.
     source = FileSource([] if data is None else [data], format=format, encoding=encoding)
     options.check_output(None, source, [path])
     model = modelfile.load(path)
     for asked in (label, against):
         if asked is not None:
-            model.index_of(asked)
+            model.find_class(asked)
     if data is None:
-        found = _of_text(model, text, against, label)
-        console.say_json(found.to_dict()) if as_json else _say(found)
+        explanation = _explain_text(model, text, against, label)
+        if as_json:
+            console.print_json(explanation.to_dict())
+        else:
+            _print_explanation(explanation)
         return
-    with options.opened(source, model.schema.label, not sys.stdout.isatty()):
-        for batch in source.batches(model.schema.names, only=True):
-            values = model.values(batch)
+    with options.start_reading(source, model.schema.label, not sys.stdout.isatty()):
+        for batch in source.batches(model.schema.inputs, only=True):
+            values = model.read(batch)
             for row in range(batch.rows):
-                found = explaining.explain(model, [cells[row : row + 1] for cells in values], against, label)
+                explanation = explain_row(model, take_rows(values, slice(row, row + 1)), against, label)
                 if as_json:
-                    print(json.dumps(found.to_dict(), allow_nan=False))
+                    print(json.dumps(explanation.to_dict(), allow_nan=False))
                 else:
-                    console.say(batch.where(row))
-                    _say(found)
-                    console.say()
+                    console.print_result(batch.where(row))
+                    _print_explanation(explanation)
+                    console.print_result()
             sys.stdout.flush()
 
 
-def _of_text(model: Model, text: str | None, against: str | None, label: str | None) -> Explanation:
+def _explain_text(model: Model, text: str | None, against: str | None, label: str | None) -> Explanation:
     if len(model.schema.columns) > 1 and not model.schema.has_text:
-        raise TallyError(f"the model reads the columns {listed(model.schema.names)}; give rows with --data")
-    return explaining.explain(model, model.values(MemorySource([text]).batch), against, label)
+        raise TallyError(
+            f"the model reads the columns {quote_all(model.schema.inputs)}; give rows with --data"
+        )
+    return explain_row(model, model.read(MemorySource([text]).batch), against, label)
 
 
-def _say(found: Explanation) -> None:
-    console.say(explaining.verdict(found))
-    if found.against == found.label:
-        console.say("That class is compared with itself, so there is nothing to show; change --against")
+def _print_explanation(explanation: Explanation) -> None:
+    console.print_result(state_answer(explanation))
+    if explanation.against == explanation.label:
+        console.print_result(
+            "That class is compared with itself, so there is nothing to show; change --against"
+        )
         return
-    for_, against = map(escape_controls, explaining.sides(found))
-    _say_shaded([Piece(f"+ for {for_}", 1), Piece("   "), Piece(f"- for {against}", -1)])
-    console.say()
-    if passages := explaining.coloured(found, _CHARACTERS):
-        for column, pieces in passages:
-            _say_shaded([Piece(f"{escape_controls(column)}: "), *pieces])
-        console.say()
-    rows = [*explaining.terms(found, _FEATURES), ("(margin)", found.margin)]
-    console.say_table(
-        ["adds", "feature"], ([explaining.signed(value), name] for name, value in rows), numeric=[0]
+    favoured, against = map(escape_controls, name_sides(explanation))
+    _print_shaded([Span(f"+ for {favoured}", 1), Span("   "), Span(f"- for {against}", -1)])
+    console.print_result()
+    if texts := highlight_texts(explanation, _MAX_CHARACTERS):
+        for column, spans in texts:
+            _print_shaded([Span(f"{escape_controls(column)}: "), *spans])
+        console.print_result()
+    rows = [*list_contributions(explanation, _MAX_FEATURES), ("(margin)", explanation.margin)]
+    console.print_table(
+        ["adds", "feature"], ([format_signed(value), name] for name, value in rows), numeric=[0]
     )
 
 
-def _say_shaded(pieces: Iterable[Piece]) -> None:
+def _print_shaded(spans: Iterable[Span]) -> None:
     """Print in colour, where standard output takes it. Dark letters on a tint suit any terminal's theme."""
     from rich.color import Color
     from rich.console import Console
@@ -102,13 +118,15 @@ def _say_shaded(pieces: Iterable[Piece]) -> None:
     from rich.text import Text
 
     encoding, line = sys.stdout.encoding or "utf-8", Text()
-    for piece in pieces:
+    for span in spans:
         style = None
-        if piece.shade:
-            depth = 0.2 + 0.65 * abs(piece.shade)
-            tint = (255 - depth * (255 - level) for level in (FOR if piece.shade > 0 else AGAINST))
-            style = Style(color="black", bgcolor=Color.from_rgb(*tint), underline=piece.shade < 0)
-        text = as_plain_text(piece.text).replace("\n", "\n  ")
+        if span.shade:
+            depth = 0.2 + 0.65 * abs(span.shade)
+            tint = (
+                255 - depth * (255 - level) for level in (FOR_COLOUR if span.shade > 0 else AGAINST_COLOUR)
+            )
+            style = Style(color="black", bgcolor=Color.from_rgb(*tint), underline=span.shade < 0)
+        text = to_plain_text(span.text).replace("\n", "\n  ")
         line.append(text.encode(encoding, "backslashreplace").decode(encoding), style)
     terminal = Console()
     with terminal.capture() as captured:

@@ -53,7 +53,7 @@ def dispatch(arguments: list[str]) -> int:
     from tallybayes.cli import console
 
     try:
-        with console.showing_notices(), tallybayes.make_context("tallybayes", list(arguments)) as context:
+        with console.show_notices(), tallybayes.make_context("tallybayes", list(arguments)) as context:
             tallybayes.invoke(context)
         sys.stdout.flush()
     except click.exceptions.Exit as done:
@@ -66,9 +66,9 @@ def dispatch(arguments: list[str]) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except (TallyError, OSError) as error:
-        console.tell(f"error: {error}")
+        console.print_message(f"error: {error}")
         return 2
     except MemoryError:
-        console.tell("error: out of memory; --buckets or --features words makes a smaller model")
+        console.print_message("error: out of memory; --buckets or --features words makes a smaller model")
         return 2
     return 0

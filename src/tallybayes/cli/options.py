@@ -8,17 +8,22 @@ from typing import Any
 
 import click
 
-from tallybayes import outputs
 from tallybayes.cli import console
 from tallybayes.errors import TallyError
 from tallybayes.io.detect import FORMATS
 from tallybayes.io.files import FileSource
-from tallybayes.settings import RULES, VARIANCES
+from tallybayes.io.source import DEFAULT_ENCODING, DEFAULT_LABEL
+from tallybayes.io.writers import OUTPUT_FORMATS
+from tallybayes.kinds import KINDS
+from tallybayes.model.settings import RULES, VARIANCES, Settings
+from tallybayes.modelfile import overwrite
 
 Decorator = Callable[[Any], Any]
 
 
-def together(*decorators: Decorator) -> Decorator:
+def combine(*decorators: Decorator) -> Decorator:
+    """Make one decorator of several, in the order in which they would be written."""
+
     def decorate(command: Any) -> Any:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -27,7 +32,8 @@ def together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-def _columns(flag: str, meaning: str) -> Decorator:
+def _column_list(flag: str, meaning: str) -> Decorator:
+    """Make a flag that takes names with commas between them, and may be repeated."""
     return click.option(
         flag, metavar="COL,…", multiple=True, callback=lambda *given: ",".join(given[2]), help=meaning
     )
@@ -48,23 +54,38 @@ label_separator = click.option(
     "--label-separator", metavar="TEXT", help="What stands between several labels in one cell."
 )
 
-reading = together(
+reading = combine(
     click.option(
         "--format", type=click.Choice(FORMATS), help="The format of DATA, if its name does not say."
     ),
     click.option(
-        "--encoding", metavar="NAME", default="utf-8", show_default=True, help="The text encoding of DATA."
+        "--encoding",
+        metavar="NAME",
+        default=DEFAULT_ENCODING,
+        show_default=True,
+        help="The text encoding of DATA.",
     ),
     click.option("--threads", type=int, metavar="N", help="How many threads to use.  [default: all cores]"),
 )
-"""Gives `format`, `encoding` and `threads`."""
+"""It gives `format`, `encoding` and `threads`."""
 
-columns = together(
-    click.option("--label", metavar="COL", default="label", show_default=True, help="The column of labels."),
-    _columns("--text", "Columns of text. Once any kind is named, only named columns are used."),
-    _columns("--category", "Columns of categories."),
-    _columns("--number", "Columns of numbers."),
-    _columns("--ignore", "Columns to leave out."),
+writing = combine(
+    click.option("-o", "--output", metavar="FILE", help="Write here, in the format of the extension."),
+    click.option(
+        "--output-format", type=click.Choice(OUTPUT_FORMATS), help="[default: that of DATA, or csv]"
+    ),
+    click.option(
+        "--prefix", metavar="TEXT", default="", help="Put this before the names of the added columns."
+    ),
+)
+"""It gives `output`, `output_format` and `prefix`."""
+
+columns = combine(
+    click.option(
+        "--label", metavar="COL", default=DEFAULT_LABEL, show_default=True, help="The column of labels."
+    ),
+    *(_column_list(f"--{kind}", column.flag_help) for kind, column in KINDS.items()),
+    _column_list("--ignore", "Columns to leave out."),
     click.option("--weight", metavar="COL", help="A column that says how much each row counts."),
     click.option(
         "--multilabel", is_flag=True, help="A row may have several labels. Lists of labels imply it."
@@ -73,32 +94,40 @@ columns = together(
     click.option("--features", metavar="words,pairs,subwords", help="[default: all for auto, else words]"),
     click.option("--buckets", type=int, metavar="N", help="Hash pairs into N buckets, to bound memory."),
 )
-"""With `rule`, gives arguments of `Plan.of`."""
+"""With `rule`, it gives the arguments of `TrainOptions.from_arguments`."""
 
-rule = together(
-    click.option("--rule", type=click.Choice(RULES), default="auto", show_default=True),
-    click.option("--alpha", type=float, default=1.0, show_default=True, help="A named rule's smoothing."),
+rule = combine(
+    click.option(
+        "--rule",
+        type=click.Choice(RULES),
+        default=Settings.rule,
+        show_default=True,
+        help="How counts become weights. auto tunes itself; the others are the classic rules.",
+    ),
+    click.option(
+        "--alpha", type=float, default=Settings.alpha, show_default=True, help="A classic rule's smoothing."
+    ),
     click.option(
         "--prior", metavar="counted|uniform|a=0.1,b=0.9", help="[default: counted; for complement, uniform]"
     ),
     click.option(
         "--variance",
         type=click.Choice(VARIANCES),
-        default="class",
+        default=Settings.variance,
         show_default=True,
-        help="Of numbers, under a named rule.",
+        help="Of numbers, under a classic rule.",
     ),
 )
 
 
 @contextmanager
-def opened(data: FileSource, label: str, bar: bool = True) -> Iterator[FileSource]:
-    """Tell `data` the name of its label column, and show a progress bar while it is read."""
+def start_reading(data: FileSource, label: str, show_bar: bool = True) -> Iterator[FileSource]:
+    """Tell `data` the name of its label column, and show a progress bar until the block ends."""
     data.label = label
-    if not bar or is_typed(data):
+    if not show_bar or is_typed(data):
         yield data
         return
-    with console.progress("reading") as data.progress:
+    with console.show_progress("reading") as data.progress:
         yield data
 
 
@@ -110,13 +139,13 @@ def is_typed(data: FileSource) -> bool:
 def check_output(output: str | None, data: FileSource, models: Sequence[str] = ()) -> None:
     """Refuse an output that would destroy a model or an input. None and `-` mean standard output."""
     if output is not None and output != "-":
-        outputs.check_output(output, chain(models, data.paths()))
-    outputs.check_standard_output(chain(models, data.paths()))
+        overwrite.check_output(output, chain(models, data.paths()))
+    overwrite.check_standard_output(chain(models, data.paths()))
 
 
 def check_model_output(output: str, force: bool, data: FileSource, models: Sequence[str] = ()) -> None:
     """Refuse to write a model over the `data`, the `models` or, without `force`, any other kind of file."""
     if output == "-":
         raise TallyError("a model is written to a file; give -o a name")
-    outputs.check_model_target(output, force, chain(models, data.paths()))
-    outputs.check_standard_output(chain(models, data.paths()))
+    overwrite.check_model_target(output, force, chain(models, data.paths()))
+    overwrite.check_standard_output(chain(models, data.paths()))

@@ -1,24 +1,23 @@
-"""`shrink`."""
+"""The command `shrink`, which makes a small copy of a model."""
 
-import re
-from collections.abc import Iterator
-from fractions import Fraction
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import click
 
-from tallybayes import modelfile, outputs, shrinking, summary
-from tallybayes._util import atomic
+from tallybayes import modelfile
 from tallybayes._util.threads import thread_count
 from tallybayes.cli import console, options
-from tallybayes.counting import Rows
-from tallybayes.errors import TallyError, notice, quoted
-from tallybayes.evaluation import Evaluation, evaluate
+from tallybayes.errors import TallyError, count_of, notice
+from tallybayes.inspection.info import count_features
+from tallybayes.inspection.metrics import Metrics, evaluate
 from tallybayes.io.files import FileSource
-from tallybayes.model import Model
+from tallybayes.model.model import Model
+from tallybayes.training.labelled_source import LabelledSource
+from tallybayes.training.shrink.search import parse_size, shrink_model
 
-_SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) *((?:[kmg]i?)?)b?")
-_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "ki": 2**10, "mi": 2**20, "gi": 2**30}
-_FIGURES = {
+# The heading of each metric, and whether it is shown as a percentage.
+_METRICS = {
     "accuracy": ("Accuracy", True),
     "micro_f1": ("Micro-F1", False),
     "log_loss": ("Log loss", False),
@@ -52,45 +51,40 @@ def shrink(
     threads: int | None,
 ) -> None:
     """Make a small copy of MODEL that predicts, explains and exports, but can no longer learn."""
-    most, workers = _bytes(size), thread_count(threads)
+    most_bytes, n_threads = parse_size(size), thread_count(threads)
     data = FileSource(specs, format=format, encoding=encoding)
     options.check_model_output(output, force, data, [path])
     model = modelfile.load(path)
 
-    def measured(candidate: Model) -> Evaluation:
-        with options.opened(data, label or model.schema.label):
+    def measure(candidate: Model) -> Metrics:
+        with options.start_reading(data, label or model.schema.label):
             if not data.rereadable:
                 raise TallyError("--data is read twice, so it cannot be a pipe; save it to a file first")
-            return evaluate(candidate, Rows(data, workers, label))
+            return evaluate(candidate, LabelledSource(data, n_threads, label))
 
-    before = measured(model) if specs else None  # First, so that a mistake in the data costs no wait.
-    shrunk = shrinking.shrink(model, most)
-    after = measured(shrunk) if specs else None
-    with atomic.lock_file(output):
-        outputs.check_model_target(output, force)  # A file may have appeared there in the meantime.
-        taken = modelfile.save(shrunk, output)
-    console.say(f"Kept {summary.features(shrunk):,} of {console.counted(summary.features(model), 'feature')}")
+    before = (
+        measure(model) if specs else None
+    )  # This comes first, so that a mistake in the data costs no wait.
+    with console.show_progress("shrinking"):
+        shrunk = shrink_model(model, most_bytes)
+    after = measure(shrunk) if specs else None
+    n_bytes = modelfile.save_guarded(shrunk, output, force)
+    console.print_result(f"Kept {count_features(shrunk):,} of {count_of(count_features(model), 'feature')}")
     if before is not None and after is not None:
-        console.say_table(["", "before", "after", "change"], _changes(before, after), numeric=(1, 2, 3))
+        console.print_table(
+            ["", "before", "after", "change"], _list_changes(before, after), numeric=(1, 2, 3)
+        )
     elif model.settings.precision is not None:
         notice("the threshold for `sure` was set before shrinking; check its precision with --data")
-    console.say(f"Saved {output}: {taken:,} bytes")
+    console.print_result(f"Saved {output}: {n_bytes:,} bytes")
 
 
-def _bytes(size: str) -> int:
-    if (found := _SIZE.fullmatch(size.strip().lower())) is None:
-        raise TallyError(
-            f"--size takes bytes, kB, MB, GB, KiB, MiB or GiB, such as 500kB or 1.5MB, not {quoted(size)}"
-        )
-    return int(Fraction(found[1]) * _UNITS[found[2]])
-
-
-def _changes(before: Evaluation, after: Evaluation) -> Iterator[tuple[str, str, str, str]]:
-    for field, (name, is_share) in _FIGURES.items():
-        old, new = getattr(before, field), getattr(after, field)
+def _list_changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> Iterator[tuple[str, str, str, str]]:
+    for key, (heading, is_percentage) in _METRICS.items():
+        old, new = before.get(key), after.get(key)
         if old is None or new is None:
             continue
-        if is_share:
-            yield name, f"{old:.2%}", f"{new:.2%}", f"{100 * (new - old):+z.2f} points"
+        if is_percentage:
+            yield heading, f"{old:.2%}", f"{new:.2%}", f"{100 * (new - old):+z.2f} points"
         else:
-            yield name, f"{old:.3f}", f"{new:.3f}", f"{new - old:+z.3f}"
+            yield heading, f"{old:.3f}", f"{new:.3f}", f"{new - old:+z.3f}"

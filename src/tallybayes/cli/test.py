@@ -1,5 +1,6 @@
-"""`test`."""
+"""The command `test`, which measures a model on labelled rows."""
 
+import os
 from collections.abc import Iterator
 
 import click
@@ -7,10 +8,10 @@ import click
 from tallybayes import modelfile
 from tallybayes._util.threads import thread_count
 from tallybayes.cli import console, options
-from tallybayes.counting import Rows
 from tallybayes.errors import TallyError
-from tallybayes.evaluation import Evaluation, evaluate
+from tallybayes.inspection.metrics import Metrics, evaluate
 from tallybayes.io.files import FileSource
+from tallybayes.training.labelled_source import LabelledSource
 
 
 @click.command()
@@ -40,45 +41,51 @@ def test(
     data = FileSource(specs, format=format, encoding=encoding)
     options.check_output(report, data, [path])
     model = modelfile.load(path)
-    with options.opened(data, label or model.schema.label):
-        rows = Rows(data, thread_count(threads), label, weight, label_separator)
+    with options.start_reading(data, label or model.schema.label):
+        rows = LabelledSource(data, thread_count(threads), label, weight, label_separator)
         if report is None:
-            found = evaluate(model, rows)
+            metrics = evaluate(model, rows)
         else:
-            from tallybayes.report import write_report
+            from tallybayes.inspection.report import write_report
 
-            found = write_report(report, model, rows, path, specs)
+            metrics = write_report(report, model, rows, os.path.basename(path))
     if as_json:
-        console.say_json(found.to_dict())
+        console.print_json(metrics)
     else:
-        _say(found)
+        _print_metrics(metrics)
     if report is not None:
-        console.tell(f"Saved {report}")
+        console.print_message(f"Saved {report}")
 
 
-def _say(found: Evaluation) -> None:
-    for name, figure in _figures(found):
-        console.say(f"{name:<19}{figure}")
-    console.say()
-    console.say_table(
-        ["class" if found.micro_f1 is None else "label", "rows", "precision", "recall", "F1"],
+def _print_metrics(metrics: Metrics) -> None:
+    for name, figure in _list_figures(metrics):
+        console.print_result(f"{name:<19}{figure}")
+    console.print_result()
+    console.print_table(
+        ["label" if "micro_f1" in metrics else "class", "rows", "precision", "recall", "F1"],
         (
-            [label, f"{round(s.rows, 2):,}", f"{s.precision:.3f}", f"{s.recall:.3f}", f"{s.f1:.3f}"]
-            for label, s in found.per_class.items()
+            [
+                label,
+                f"{round(own['rows'], 2):,}",
+                f"{own['precision']:.3f}",
+                f"{own['recall']:.3f}",
+                f"{own['f1']:.3f}",
+            ]
+            for label, own in metrics["per_class"].items()
         ),
         numeric=range(1, 5),
     )
 
 
-def _figures(found: Evaluation) -> Iterator[tuple[str, str]]:
-    yield "Rows", f"{round(found.rows, 2):,}"
-    if found.micro_f1 is None:
-        yield "Accuracy", f"{found.accuracy:.1%}"
+def _list_figures(metrics: Metrics) -> Iterator[tuple[str, str]]:
+    yield "Rows", f"{round(metrics['rows'], 2):,}"
+    if "micro_f1" in metrics:
+        yield "Accuracy", f"{metrics['accuracy']:.1%} (all of a row's labels right)"
+        yield "Micro-F1", f"{metrics['micro_f1']:.3f}"
     else:
-        yield "Accuracy", f"{found.accuracy:.1%} (all of a row's labels right)"
-        yield "Micro-F1", f"{found.micro_f1:.3f}"
-    yield "Macro-F1", f"{found.macro_f1:.3f}"
-    yield "Log loss", f"{found.log_loss:.3f}"
-    yield "Calibration error", f"{found.ece:.3f}"
-    right = "" if found.precision is None else f", and {found.precision:.1%} of those are right"
-    yield "Sure", f"{found.coverage:.1%} of rows{right}"
+        yield "Accuracy", f"{metrics['accuracy']:.1%}"
+    yield "Macro-F1", f"{metrics['macro_f1']:.3f}"
+    yield "Log loss", f"{metrics['log_loss']:.3f}"
+    yield "Calibration error", f"{metrics['ece']:.3f}"
+    right = "" if metrics["precision"] is None else f", and {metrics['precision']:.1%} of those are right"
+    yield "Sure", f"{metrics['coverage']:.1%} of rows{right}"

@@ -1,19 +1,19 @@
-"""`train`."""
+"""The command `train`, which makes a new model."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import click
 
-from tallybayes import modelfile, outputs, training
-from tallybayes._util import atomic
-from tallybayes.cli import account, console, options
-from tallybayes.errors import listed
+from tallybayes import modelfile
+from tallybayes.cli import console, options, summary
+from tallybayes.errors import count_of, quote_all
 from tallybayes.io.files import FileSource
-from tallybayes.plan import Plan
+from tallybayes.training.options import TrainOptions
+from tallybayes.training.train import Trained, train_model
 
-_TINY = 5
-_MOSTLY = 0.8
+_TINY_CLASS = 5  # In rows.
+_MOSTLY_COPIES = 0.8
 
 
 @click.command()
@@ -35,34 +35,39 @@ def train(
 
     DATA is files, folders, LABEL=PATH, or - for standard input.
     """
-    plan = Plan.of(**given)
+    train_options = TrainOptions.from_arguments(**given)
     data = FileSource(specs, format=format, encoding=encoding)
     options.check_model_output(output, force, data)
-    with options.opened(data, given["label"]):
-        trained = training.train(data, plan)
-    with atomic.lock_file(output):
-        outputs.check_model_target(output, force)  # A file may have appeared there during training.
-        modelfile.save(trained.model, output)
+    with options.start_reading(data, given["label"]):
+        trained = train_model(data, train_options)
     model = trained.model
-    for line in (account.size(model), *account.columns(model), *_oddities(trained), *account.estimate(model)):
-        console.say(line)
-    console.say(f"Saved {output}")
+    modelfile.save_guarded(model, output, force)
+    console.print_result(summary.describe_size(model))
+    for line in (
+        *summary.describe_columns(model),
+        *_describe_rows(trained),
+        *summary.describe_estimate(model),
+    ):
+        console.print_result(line)
+    console.print_result(f"Saved {output}")
 
 
-def _oddities(trained: training.Trained) -> Iterator[str]:
-    body = trained.model.body
-    if tiny := [label for label, rows in zip(body.classes, body.rows, strict=False) if rows < _TINY]:
-        yield f"Tiny classes, with under {_TINY} rows each: {listed(tiny, 8)}"
-    if trained.sample is not None:
-        rows, repeats, clashing = trained.sample.repeats()
-        if repeats:
-            yield (
-                f"In a sample of {console.counted(rows, 'row')}: {console.counted(repeats, 'duplicate')}, "
-                f"and {console.counted(clashing, 'identical row')} with different labels"
-            )
-        if trained.model.schema.has_text and repeats >= _MOSTLY * rows:
-            yield (
-                f"Nearly all are copies of {console.counted(rows - repeats, 'distinct text')}. Each is "
-                "left out with all its copies, so the estimate and the probabilities are for new texts, "
-                "and may be low"
-            )
+def _describe_rows(trained: Trained) -> Iterator[str]:
+    """Point out what may make the model worse than it seems: tiny classes, and rows that repeat."""
+    state = trained.model.state
+    if tiny := [label for label, rows in zip(state.classes, state.rows, strict=False) if rows < _TINY_CLASS]:
+        yield f"Tiny classes, with under {_TINY_CLASS} rows each: {quote_all(tiny, 8)}"
+    if trained.sample is None:
+        return
+    rows, duplicates, conflicting = trained.sample.count_repeats()
+    if duplicates:
+        yield (
+            f"In a sample of {count_of(rows, 'row')}: {count_of(duplicates, 'duplicate')}, "
+            f"and {count_of(conflicting, 'identical row')} with different labels"
+        )
+    if state.schema.has_text and duplicates >= _MOSTLY_COPIES * rows:
+        yield (
+            f"Nearly all are copies of {count_of(rows - duplicates, 'distinct text')}. Each is "
+            "left out with all its copies, so the estimate and the probabilities are for new texts, "
+            "and may be low"
+        )

@@ -1,6 +1,7 @@
 """What runs an exported file. Each runtime gets the cells as the data holds them, and reads them itself."""
 
 import json
+import math
 import shutil
 import subprocess
 import tempfile
@@ -12,19 +13,19 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
-
-from tallybayes.answers import Answers
+from tallybayes._native import StringColumn
+from tallybayes._util.typing import Label
 from tallybayes.errors import TallyError
-from tallybayes.export import reread, sql
-from tallybayes.features.rows import Values
-from tallybayes.features.schema import Label
+from tallybayes.export import sql
+from tallybayes.export.table.read import read_table
 from tallybayes.io import convert
 from tallybayes.io.batch import Batch
 from tallybayes.io.writers.output_columns import to_python
-from tallybayes.model import Model, Shrunk
+from tallybayes.kinds.values import Values
+from tallybayes.model.model import FrozenWeights, Model
+from tallybayes.model.predictions import predict_rows
 
-_DRIVER = """
+_NODE_DRIVER = """
 import { createInterface } from "node:readline";
 import { predict } from "./model.mjs";
 
@@ -46,15 +47,18 @@ for await (const line of createInterface({ input: process.stdin })) {
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """One row's labels, as the model's class indices, with their probabilities. A stranger's index is −1."""
+    """One row's labels, as indices of the model's classes, with their probabilities. An unknown one is −1."""
 
-    labels: list[int]
+    classes: list[int]
     probabilities: list[float]
     sure: bool
 
 
-Run: TypeAlias = Callable[[Batch, list[Values]], list[Answer | None]]
-"""The answers for a batch, whose cells the model read as the values. None where a row is refused."""
+Runtime: TypeAlias = Callable[[Batch, list[Values]], list[Answer | None]]
+"""Answers the rows of a batch, whose cells the model read as the values. A refused row gets None."""
+
+_Table: TypeAlias = dict[str, list[Any]]
+_Engine: TypeAlias = Callable[[str, _Table], list[Any]]
 
 
 def find_node() -> str:
@@ -66,51 +70,65 @@ def find_node() -> str:
 
 
 @contextmanager
-def opened(model: Model, target: str, path: str, table: str) -> Iterator[dict[str, Run]]:
-    """The runtimes for the file, by name."""
+def open_runtimes(model: Model, target: str, path: str, table: str) -> Iterator[dict[str, Runtime]]:
+    """Yield the runtimes that can run the file, by name."""
     if target == "js":
-        with _node(model, path) as run:
-            yield {"Node": run}
+        with _start_node(model, path) as node:
+            yield {"Node": node}
     elif target == "sql":
-        query = Path(path).read_bytes().decode().replace(sql.source(table), sql.source(sql.TABLE), 1)
-        engines = {"SQLite": _sqlite, **({"DuckDB": _duckdb} if find_spec("duckdb") else {})}
-        yield {name: _database(model, query, engine) for name, engine in engines.items()}
+        query = Path(path).read_bytes().decode()
+        query = query.replace(sql.make_from_clause(table), sql.make_from_clause(sql.DEFAULT_TABLE), 1)
+        engines = {"SQLite": _run_sqlite, **({"DuckDB": _run_duckdb} if find_spec("duckdb") else {})}
+        yield {name: _make_database_runtime(model, query, engine) for name, engine in engines.items()}
     else:
-        yield {"the table read back": _table(model, path)}
+        frozen = FrozenWeights(model.schema, model.classes, model.state.rows, read_table(model, path))
+        copy = replace(model, state=frozen, recipe=None, refinement=None)
+        yield {"the table read back": lambda batch, values: list(answer_with_model(copy, values))}
 
 
-def _columns(model: Model, batch: Batch, values: list[Values]) -> list[list[Any]]:
-    """Each column as built-in values: numbers where the data has typed them, or else text as written."""
-    columns: list[list[Any]] = []
+def answer_with_model(model: Model, values: list[Values], threads: int = 1) -> list[Answer]:
+    columns = predict_rows(model, values, threads).to_columns(range(len(model.classes)))
+    rows = zip(*map(to_python, columns.values()), strict=True)
+    if model.schema.multilabel:
+        return [Answer(*row) for row in rows]
+    return [Answer([index], [probability], sure) for index, probability, sure in rows]
+
+
+def _to_table(model: Model, batch: Batch, values: list[Values]) -> _Table:
+    """Return each column as built-in values: numbers if the data has typed them, or else its text."""
+    table: _Table = {}
     for column, read in zip(model.schema.columns, values, strict=True):
         written = batch.columns.get(column.name) if batch.named else None
-        if column.kind == "number" and (written is None or convert.to_floats(written) is not None):
-            columns.append([None if np.isnan(x) else x for x in read.tolist()])
-        elif column.kind == "text":  # A byte that is not UTF-8 separates words, and so does its escape.
-            columns.append([cell.decode(errors="surrogateescape") for cell in read.to_bytes()])
+        if isinstance(read, StringColumn) and column.is_text:
+            # A byte that is not UTF-8 separates words, and so does its escape.
+            table[column.name] = [cell.decode(errors="surrogateescape") for cell in read.to_bytes()]
+        elif isinstance(read, StringColumn):
+            table[column.name] = convert.decode(read if written is None else convert.to_strings(written))
+        elif written is None or convert.to_floats(written) is not None:
+            table[column.name] = [None if math.isnan(x) else x for x in read.tolist()]
         else:
-            columns.append(convert.decode(read if written is None else convert.to_strings(written)))
-    return columns
+            table[column.name] = convert.decode(convert.to_strings(written))
+    return table
 
 
 @contextmanager
-def _node(model: Model, path: str) -> Iterator[Run]:
-    names, program = model.schema.names, find_node()
+def _start_node(model: Model, path: str) -> Iterator[Runtime]:
+    program = find_node()
     index = {str(c).lower() if isinstance(c, bool) else str(c): at for at, c in enumerate(model.classes)}
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as errors:
         shutil.copyfile(path, Path(folder, "model.mjs"))  # Only this extension is a module to every Node.
-        (driver := Path(folder, "driver.mjs")).write_text(_DRIVER)
+        driver = Path(folder, "driver.mjs")
+        driver.write_text(_NODE_DRIVER)
         node = subprocess.Popen(
             [program, driver], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors
         )
 
         def run(batch: Batch, values: list[Values]) -> list[Answer | None]:
             assert node.stdin and node.stdout
-            rows = zip(*_columns(model, batch, values), strict=True)
+            table = _to_table(model, batch, values)
+            rows = [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
             with suppress(BrokenPipeError):
-                node.stdin.write(
-                    json.dumps([dict(zip(names, row, strict=True)) for row in rows]).encode() + b"\n"
-                )
+                node.stdin.write(json.dumps(rows).encode() + b"\n")
                 node.stdin.flush()
             if not (line := node.stdout.readline()):
                 errors.seek(0)
@@ -129,34 +147,35 @@ def _node(model: Model, path: str) -> Iterator[Run]:
             node.communicate()
 
 
-_Engine: TypeAlias = Callable[[str, dict[str, list[Any]]], list[Any]]
-
-
-def _database(model: Model, query: str, engine: _Engine) -> Run:
-    index: dict[Label, int] = {label: at for at, label in enumerate(model.classes)}
+def _make_database_runtime(model: Model, query: str, engine: _Engine) -> Runtime:
+    index: dict[Label, int] = {label: position for position, label in enumerate(model.classes)}
 
     def run(batch: Batch, values: list[Values]) -> list[Answer | None]:
-        table = dict(zip(model.schema.names, _columns(model, batch, values), strict=True))
+        # There is a result for each label of each row. It ends with the row, label, probability and `sure`.
         answers: list[Answer | None] = []
-        for _, rows in groupby(engine(query, table), lambda row: row[-4]):
-            found = [row[-3:] for row in rows]
+        for _, results in groupby(engine(query, _to_table(model, batch, values)), lambda result: result[-4]):
+            found = [result[-3:] for result in results]
             given = [
                 (index.get(label, -1), probability) for label, probability, _ in found if label is not None
             ]
-            answer = Answer([at for at, _ in given], [p for _, p in given], bool(found[0][2]))
-            answers.append(None if found[0][2] is None else answer)
+            sure = found[0][2]
+            answers.append(
+                None if sure is None else Answer([c for c, _ in given], [p for _, p in given], bool(sure))
+            )
         return answers
 
     return run
 
 
-def _sqlite(query: str, table: dict[str, list[Any]]) -> list[Any]:
+def _run_sqlite(query: str, table: _Table) -> list[Any]:
     import sqlite3
 
     with closing(sqlite3.connect(":memory:")) as database:
         try:
-            database.execute(f"CREATE TABLE {sql.TABLE} ({', '.join(map(sql.identifier, table))})")
-            insert = f"INSERT INTO {sql.TABLE} VALUES ({', '.join('?' * len(table))})"
+            database.execute(
+                f"CREATE TABLE {sql.DEFAULT_TABLE} ({', '.join(map(sql.quote_identifier, table))})"
+            )
+            insert = f"INSERT INTO {sql.DEFAULT_TABLE} VALUES ({', '.join('?' * len(table))})"
             database.executemany(insert, zip(*table.values(), strict=True))
             return database.execute(query).fetchall()
         except sqlite3.Error as error:
@@ -166,27 +185,13 @@ def _sqlite(query: str, table: dict[str, list[Any]]) -> list[Any]:
             ) from error
 
 
-def _duckdb(query: str, table: dict[str, list[Any]]) -> list[Any]:
+def _run_duckdb(query: str, table: _Table) -> list[Any]:
     import duckdb
     import pyarrow as pa
 
     with duckdb.connect(":memory:") as database:
         try:
-            database.register(sql.TABLE, pa.table(table))
+            database.register(sql.DEFAULT_TABLE, pa.table(table))
             return database.execute(query).fetchall()
         except duckdb.Error as error:
             raise TallyError(f"DuckDB could not run the query: {error}") from error
-
-
-def _table(model: Model, path: str) -> Run:
-    body = Shrunk(model.schema, model.classes, model.body.rows, reread.scoring(model, path))
-    copy = replace(model, body=body, recipe=None, refinement=None)
-    return lambda batch, values: list(answers_of(copy, values))
-
-
-def answers_of(model: Model, values: list[Values], threads: int = 1) -> list[Answer]:
-    columns = Answers.of(model, values, threads).columns(range(len(model.classes)))
-    rows = zip(*map(to_python, columns.values()), strict=True)
-    if model.schema.multilabel:
-        return [Answer(*row) for row in rows]
-    return [Answer([label], [probability], sure) for label, probability, sure in rows]

@@ -1,1 +1,1 @@
-"""Which column is what, and how cells become features."""
+"""From a source's batches to rows that can be counted: which column is what, and each row's labels."""

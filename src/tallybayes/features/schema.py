@@ -1,72 +1,73 @@
-"""Which columns a model reads, and as what."""
+"""`Schema`: which columns a model reads, and as what."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, TypeAlias
 
-from tallybayes._native import FeatureConfig
-
-Kind: TypeAlias = Literal["text", "category", "number"]
-Label: TypeAlias = str | int
-
-FAMILIES = ("words", "pairs", "subwords")
-WORDS, PAIRS, SUBWORDS = range(3)
-TOKENISER = 1  # The version of the tokeniser, its Unicode table and its hash.
-
-
-@dataclass(frozen=True)
-class Column:
-    name: str
-    kind: Kind
+from tallybayes.errors import TallyError
+from tallybayes.io.source import DEFAULT_LABEL
+from tallybayes.kinds.column import AnyColumn
+from tallybayes.kinds.interfaces import TextOptions
 
 
 @dataclass(frozen=True)
 class Schema:
-    """All that decides how a row is counted. Tallies add only if their features agree."""
+    """All that decides how a row is counted. Two tallies can be added only if their schemas agree."""
 
-    columns: tuple[Column, ...]
+    columns: tuple[AnyColumn, ...] = ()
     """Sorted by name, so that the order of a file's columns changes nothing."""
-    families: tuple[str, ...] = FAMILIES
-    buckets: int = 0
-    """How many buckets pairs are hashed into; 0 keeps each pair apart."""
+    text_options: TextOptions = field(default_factory=TextOptions)
     multilabel: bool = False
-    label: str = "label"
+    label: str = DEFAULT_LABEL
     """The column in which later files are expected to hold their labels."""
     label_separator: str | None = None
     weight: str | None = None
     """The column that weighs the rows of any later file that has it."""
     width: int | None = None
-    """How many columns an array must have, if the model was trained on one."""
+    """How many columns an array must have, if the model was trained on an array."""
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        """The columns of the data that the model's columns are made from."""
+        return tuple(dict.fromkeys(name for column in self.columns for name in column.inputs))
 
     @cached_property
     def has_text(self) -> bool:
-        return any(column.kind == "text" for column in self.columns)
+        return any(column.is_text for column in self.columns)
 
-    @cached_property
-    def names(self) -> tuple[str, ...]:
-        return tuple(column.name for column in self.columns)
+    def with_text_options(self, options: TextOptions) -> "Schema":
+        """Return the schema with these options, which it passes on to its columns."""
+        columns = tuple(column.with_text_options(options) for column in self.columns)
+        return replace(self, columns=columns, text_options=options)
 
-    def reading(self, column: Column) -> FeatureConfig:
-        """How native code makes features of a column's cells."""
-        if column.kind != "text":
-            return FeatureConfig(whole=True)
-        return FeatureConfig(False, "pairs" in self.families, "subwords" in self.families, self.buckets)
+    def name_feature(self, column: AnyColumn, feature: str) -> str:
+        """Return a feature's name, with its column's if there are other columns to confuse it with."""
+        return feature if len(self.columns) == 1 else column.qualify(feature)
 
-    def used(self, column: Column) -> tuple[int, ...]:
-        """The families that carry weights. A category's values, and a number's, are its words."""
-        return tuple(map(FAMILIES.index, self.families)) if column.kind == "text" else (WORDS,)
+    def require_kinds(self, kinds: Collection[str], action: str) -> None:
+        """Refuse an action, such as "shrink the model", that knows only some kinds of column."""
+        for column in self.columns:
+            if column.kind not in kinds:
+                raise TallyError(
+                    f"cannot {action}: column {column.name!r} is of the kind {column.kind!r}, and this works "
+                    f"only with {', '.join(kinds)}; train without that column"
+                )
 
-    def difference(self, other: "Schema") -> str | None:
-        """What keeps two tallies from being added, if anything."""
-        ours, theirs = ({column.name: column.kind for column in side.columns} for side in (self, other))
-        for name in sorted({*ours, *theirs}):
-            if ours.get(name) != theirs.get(name):
-                kinds = ours.get(name, "absent"), theirs.get(name, "absent")
+    def find_difference(self, other: "Schema") -> str | None:
+        """Say what keeps tallies with these two schemas from being added, or return None if nothing does."""
+        our_kinds, their_kinds = ({c.name: c.kind for c in schema.columns} for schema in (self, other))
+        for name in sorted({*our_kinds, *their_kinds}):
+            kinds = our_kinds.get(name, "absent"), their_kinds.get(name, "absent")
+            if kinds[0] != kinds[1]:
                 return f"column {name!r} is {kinds[0]} in one and {kinds[1]} in the other"
-        if self.has_text and self.families != other.families:
-            return f"one has the features {','.join(self.families)} and the other {','.join(other.families)}"
-        if self.buckets != other.buckets:
-            return f"one has {self.buckets or 'no'} buckets and the other {other.buckets or 'none'}"
+        ours, theirs = self.text_options, other.text_options
+        if self.has_text and ours.families != theirs.families:
+            return f"one has the features {','.join(ours.families)} and the other {','.join(theirs.families)}"
+        if ours.buckets != theirs.buckets:
+            return f"one has {ours.buckets or 'no'} buckets and the other {theirs.buckets or 'none'}"
         if self.multilabel != other.multilabel:
             return "one takes several labels a row and the other one label"
+        for column, other_column in zip(self.columns, other.columns, strict=True):
+            if column != other_column:
+                return f"column {column.name!r} is made in one way for one, and in another for the other"
         return None

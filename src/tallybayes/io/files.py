@@ -12,6 +12,7 @@ from tallybayes.io import detect, header, sizes
 from tallybayes.io.batch import Batch, FileCells
 from tallybayes.io.detect import FORMATS
 from tallybayes.io.readers.request import FilePart, Request
+from tallybayes.io.source import DEFAULT_ENCODING, DEFAULT_LABEL
 from tallybayes.io.stream import open_stream
 
 # This names the module in `readers` for each format.
@@ -46,8 +47,8 @@ class FileSource:
         specs: Sequence[str | os.PathLike[str]],
         *,
         format: str | None = None,
-        encoding: str = "utf-8",
-        label: str = "label",
+        encoding: str = DEFAULT_ENCODING,
+        label: str = DEFAULT_LABEL,
         progress: Callable[[int, int | None], None] | None = None,
     ) -> None:
         if format is not None and format not in FORMATS:

@@ -1,6 +1,6 @@
 """Recognising the objects of other libraries without importing those libraries."""
 
-from tallybayes.errors import TallyError, listed
+from tallybayes.errors import TallyError, quote_all
 
 
 def is_instance(value: object, package: str, *classes: str) -> bool:
@@ -15,7 +15,7 @@ def refuse_dataset_dict(value: object) -> None:
     if isinstance(value, dict) and is_instance(value, "datasets", "DatasetDict", "IterableDatasetDict"):
         splits = list(map(str, value)) or ["train"]
         raise TallyError(
-            f"this {type(value).__name__} holds the splits {listed(splits)}; "
+            f"this {type(value).__name__} holds the splits {quote_all(splits)}; "
             f"choose a split, such as dataset[{splits[0]!r}]"
         )
 

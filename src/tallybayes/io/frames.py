@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from tallybayes.errors import TallyError, listed
+from tallybayes.errors import TallyError, quote_all
 from tallybayes.io.foreign import describe_type, is_instance, refuse_dataset_dict
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def _check_names(existing: Iterable[object], new: Iterable[str]) -> None:
     present = set(existing)
     if taken := [name for name in new if name in present]:
         raise TallyError(
-            f"the frame already has a column {listed(taken)}; "
+            f"the frame already has a column {quote_all(taken)}; "
             'pass prefix= to give the new columns other names, such as prefix="new_"'
         )
 

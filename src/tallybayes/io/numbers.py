@@ -10,7 +10,7 @@ import numpy as np
 from tallybayes._native import StringColumn
 from tallybayes._util import limits
 from tallybayes._util.typing import Flags, Floats, Ints
-from tallybayes.errors import TallyError, quoted
+from tallybayes.errors import TallyError, quote
 from tallybayes.io import convert
 from tallybayes.io.batch import Batch, Cells
 
@@ -90,7 +90,7 @@ def read(batch: Batch, name: str, advice: str = "") -> Floats:
         if faulty.any():
             row = int(faulty.argmax())
             [cell] = convert.decode(convert.to_strings(column[row : row + 1]))
-            raise TallyError(f"{batch.where(row)}, column {name!r}: {quoted(cell)} {fault}")
+            raise TallyError(f"{batch.where(row)}, column {name!r}: {quote(cell)} {fault}")
     return parsed.values
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from tallybayes.errors import TallyError, listed
+from tallybayes.errors import TallyError, quote_all
 from tallybayes.io import arrow, huggingface, memory, sizes
 from tallybayes.io.batch import Batch
 from tallybayes.io.foreign import describe_type, is_instance, refuse_dataset_dict
@@ -99,8 +99,9 @@ def _check_items(items: Iterable[object], schema: pa.Schema | None) -> Iterator[
             schema = item.schema
         elif item.schema != schema and sorted(item.schema.names) != sorted(schema.names):
             raise TallyError(
-                f"batch {index:,} of the stream, at row {rows}, has the columns {listed(item.schema.names)}, "
-                f"but the first has {listed(schema.names)}; give every batch the same columns"
+                f"batch {index:,} of the stream, at row {rows}, has the columns "
+                f"{quote_all(item.schema.names)}, "
+                f"but the first has {quote_all(schema.names)}; give every batch the same columns"
             )
         rows += item.num_rows
         yield from filter(len, _split_table(item) if isinstance(item, pa.Table) else [item])

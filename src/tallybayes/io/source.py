@@ -5,6 +5,10 @@ from typing import Protocol
 
 from tallybayes.io.batch import Batch
 
+DEFAULT_LABEL = "label"
+"""The name of the column of labels, unless the user gives another."""
+DEFAULT_ENCODING = "utf-8"
+
 
 class Source(Protocol):
     """Files, Python data or a stream, offered as batches of rows."""

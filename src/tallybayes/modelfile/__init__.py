@@ -1,25 +1,54 @@
-"""Saving and loading a model. A file is checked whole before anything trusts it."""
+"""Saving and loading a model. docs/internals/format.md describes the file.
+
+A file is checked whole before anything trusts it. A model goes through the same checks before it is saved, so
+a file that `load` would refuse never takes the place of a good one.
+"""
 
 import os
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from tallybayes._util import atomic, limits
+from tallybayes._util import limits
+from tallybayes._util.atomic import lock_file, replace_file
+from tallybayes._util.validate import check_integer, check_number, require
 from tallybayes.errors import TallyError
-from tallybayes.features.schema import TOKENISER
-from tallybayes.model import Model, Shrunk
-from tallybayes.modelfile import checks, container, counts, header, refinement, shrunk
+from tallybayes.kinds.interfaces import ArrayReader
+from tallybayes.kinds.tokens.counts import TOKENISER_VERSION
+from tallybayes.model.model import FrozenWeights, Model
+from tallybayes.modelfile import container, header, refinement, shrunk
 from tallybayes.modelfile.container import Packer, Unpacker
+from tallybayes.modelfile.overwrite import check_model_target
 from tallybayes.tally import Tally
+
+# What reading a header or an array raises when it is not what the format says.
+_FORMAT_ERRORS = (KeyError, ValueError, TypeError, IndexError, OverflowError)
+# Forgetting rows with huge weights can leave counts that rounding has put a little above their class's rows.
+_MAX_EXCESS_ROWS = 0.5
 
 
 def save(model: Model, path: str | os.PathLike[str]) -> int:
-    """Write the model, and return its size. `path` always holds its old contents or all the new."""
-    with atomic.replace_file(path) as file:
-        return sum(map(file.write, pieces(model)))
+    """Write the model, and return its size. At any moment, `path` holds its old contents or all the new."""
+    pieces = _pack_and_check(model).to_pieces()
+    with replace_file(path) as file:
+        return sum(map(file.write, pieces))
+
+
+def save_guarded(model: Model, path: str | os.PathLike[str], force: bool = False) -> int:
+    """Save once no other command is changing `path`. Only `force` replaces what is not a model."""
+    check_model_target(path, force)  # This comes first, so that a refusal leaves no lock file behind.
+    with lock_file(path):
+        return save(model, path)
+
+
+def to_bytes(model: Model) -> bytes:
+    return b"".join(_pack_and_check(model).to_pieces())
+
+
+def measure_size(model: Model) -> int:
+    """Return how many bytes the model's file would take."""
+    return sum(map(len, _pack(model).to_pieces()))
 
 
 def load(path: str | os.PathLike[str]) -> Model:
@@ -29,68 +58,80 @@ def load(path: str | os.PathLike[str]) -> Model:
             if not file.seekable():
                 return from_bytes(file.read(), name)
             size = os.fstat(file.fileno()).st_size
-            data = np.empty(container.check_start(file.read(container.PREAMBLE.size), size, name), np.uint8)
+            container.check_preamble(file.read(container.PREAMBLE.size), size, name)  # Before reading it all.
+            data = np.empty(size, np.uint8)
             file.seek(0)
-            return _read(data[: file.readinto(data.data)], name)
+            return _read(Unpacker(data[: file.readinto(data.data)], name), name)
     except OSError as error:
         raise TallyError(f"cannot read the model {name}: {error.strerror or error}") from error
 
 
 def from_bytes(data: bytes, name: str = "the model") -> Model:
-    return _read(np.frombuffer(data, np.uint8).copy(), name)
+    return _read(Unpacker(np.frombuffer(data, np.uint8).copy(), name), name)  # The copy is aligned.
 
 
-def pieces(model: Model) -> Iterator[Any]:
-    """The bytes of the model's file, in pieces."""
-    packer, body, schema = Packer(), model.body, model.schema
-    entries = {"tokeniser": TOKENISER, **header.described(model)}
-    if isinstance(body, Shrunk):
-        entries["shrunk"] = shrunk.pack(body.scoring, packer)
+def _pack(model: Model) -> Packer:
+    # A file gets the lowest version that can hold it, so that older releases open all that they can.
+    packer = Packer(version=max(column.format_version for column in model.schema.columns))
+    entries = {"tokeniser": TOKENISER_VERSION, **header.write_header(model)}
+    if isinstance(model.state, FrozenWeights):
+        entries["shrunk"] = shrunk.pack(model.state.scorer, packer)
     else:
-        columns = zip(body.columns, schema.columns, strict=True)
-        entries["counts"] = [counts.pack(*pair, schema, packer) for pair in columns]
+        entries["counts"] = [column.pack(counts, packer) for column, counts in model.state.columns]
     if model.refinement is not None:
         entries["refinement"] = refinement.pack(model.refinement, packer)
-    return packer.pieces(entries)
+    packer.set_header(entries)
+    return packer
 
 
-def _read(data: Any, name: str) -> Model:
-    file = Unpacker(data, name)
-    tokeniser = file.header.get("tokeniser") if isinstance(file.header, dict) else None
-    if isinstance(tokeniser, int) and tokeniser != TOKENISER:
+def _pack_and_check(model: Model) -> Packer:
+    try:
+        packer = _pack(model)
+        _unpack(packer.read_header(), packer)
+    except _FORMAT_ERRORS as error:
         raise TallyError(
-            f"{name} was made with tokeniser {tokeniser}, and this release has tokeniser {TOKENISER}; "
-            "upgrade tallybayes"
+            f"cannot save the model, because it would not load again ({error}); nothing was written. "
+            "If the rows have very large weights, scale them down"
+        ) from error
+    return packer
+
+
+def _read(file: Unpacker, name: str) -> Model:
+    tokeniser = file.header.get("tokeniser") if isinstance(file.header, dict) else None
+    if isinstance(tokeniser, int) and tokeniser != TOKENISER_VERSION:
+        raise TallyError(
+            f"{name} was made with tokeniser {tokeniser}, and this release has tokeniser "
+            f"{TOKENISER_VERSION}; upgrade tallybayes"
         )
     try:
-        checks.whole(tokeniser, TOKENISER, TOKENISER)
-        return _model(file)
-    except KeyError as error:
-        raise container.damaged(name, f"its header lacks {error}") from error
-    except (ValueError, TypeError, IndexError, OverflowError) as error:
-        raise container.damaged(name, error) from error
+        check_integer(tokeniser, TOKENISER_VERSION, TOKENISER_VERSION)
+        return _unpack(file.header, file)
+    except _FORMAT_ERRORS as error:
+        cause = f"its header lacks {error}" if isinstance(error, KeyError) else error
+        raise container.damaged_file(name, cause) from error
 
 
-def _model(file: Unpacker) -> Model:
-    entries = file.header
-    schema, classes = header.schema(entries["schema"]), header.classes(entries["classes"])
-    rows = np.array([checks.number(value, 0, header.MOST_ROWS) for value in entries["rows"]], np.float64)
-    checks.require(len(rows) == len(classes) + schema.multilabel, "the rows do not match the classes")
-    checks.require((rows[: len(classes)] >= limits.WEIGHT_STEP).all(), "a class has no rows")
-    settings = header.settings(entries["settings"], classes, schema.multilabel)
-    policy = header.policy(entries["policy"], classes)
-    estimate = None if entries["estimate"] is None else header.estimate(entries["estimate"])
+def _unpack(entries: Any, arrays: ArrayReader) -> Model:
+    schema, classes = header.read_schema(entries["schema"]), header.read_classes(entries["classes"])
+    rows = np.array([check_number(value, 0, header.MAX_ROWS) for value in entries["rows"]], np.float64)
+    require(len(rows) == len(classes) + schema.multilabel, "the rows do not match the classes")
+    require((rows[: len(classes)] >= limits.WEIGHT_STEP).all(), "a class has no rows")
+    settings = header.read_settings(entries["settings"], classes, schema.multilabel)
+    thresholds = header.read_thresholds(entries["policy"], classes)
+    estimate = None if entries["estimate"] is None else header.read_estimate(entries["estimate"])
     if "shrunk" in entries:
-        scoring = shrunk.unpack(entries["shrunk"], schema, len(classes), file)
-        return Model(Shrunk(schema, classes, rows, scoring), settings, None, policy, estimate)
-    columns = zip(entries["counts"], schema.columns, strict=True)
+        scorer = shrunk.unpack(entries["shrunk"], schema, len(classes), arrays)
+        return Model(FrozenWeights(schema, classes, rows, scorer), settings, None, thresholds, estimate)
+
+    columns = zip(schema.columns, entries["counts"], strict=True)
     tally = Tally(
-        schema, classes, rows, tuple(counts.unpack(*pair, schema, len(rows), file) for pair in columns)
+        schema, classes, rows, tuple(column.unpack(entry, arrays, len(rows)) for column, entry in columns)
     )
-    tally.check_consistent()
-    recipe = header.recipe(entries["recipe"], schema, classes) if settings.rule == "auto" else None
-    model = Model(tally, settings, recipe, policy, estimate)
+    excess, fault = tally.find_excess_rows()
+    require(excess <= _MAX_EXCESS_ROWS + tally.rounding_error, fault)
+    recipe = header.read_recipe(entries["recipe"], schema, classes) if settings.rule == "auto" else None
+    model = Model(tally, settings, recipe, thresholds, estimate)
     if "refinement" not in entries:
         return model
-    checks.require(recipe, "a named rule is refined")
-    return replace(model, refinement=refinement.unpack(entries["refinement"], model.scoring, file))
+    require(recipe, "a classic rule is refined")
+    return replace(model, refinement=refinement.unpack(entries["refinement"], model, arrays))

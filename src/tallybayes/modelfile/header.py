@@ -1,96 +1,184 @@
-"""A model's schema, settings and tuning, to and from the header of its file."""
+"""A model's schema, settings and tuning, to and from the JSON header of its file.
 
-from dataclasses import asdict, replace
+The keys are part of the format, and so are written out here. They do not follow the names in the code.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 from tallybayes._util import limits
-from tallybayes.decisions import NEVER, Policy
-from tallybayes.features.schema import FAMILIES, Column, Label, Schema
-from tallybayes.model import Estimate, Model
-from tallybayes.modelfile.checks import by_class, number, numbers, optional, per_class, require, typed, whole
-from tallybayes.settings import PRIORS, Settings
-from tallybayes.weights.blend import TERMS, Recipe
+from tallybayes._util.typing import Label
+from tallybayes._util.validate import (
+    MAX_WEIGHT,
+    check_integer,
+    check_number,
+    check_numbers,
+    check_optional,
+    check_type,
+    require,
+)
+from tallybayes.features.label_types import fits_int64
+from tallybayes.features.schema import Schema
+from tallybayes.kinds import KINDS
+from tallybayes.kinds.interfaces import FAMILIES, TextOptions
+from tallybayes.model.decisions import NEVER_SURE, DecisionThresholds
+from tallybayes.model.model import AccuracyEstimate, Model
+from tallybayes.model.settings import PRIORS, Settings
+from tallybayes.model.weights import BIAS_TERMS, Recipe
 
-MOST_ROWS = 1e30
+MAX_ROWS = 1e30
 
 
-def described(model: Model) -> dict[str, Any]:
-    classes, settings, recipe, policy = model.classes, model.settings, model.recipe, model.policy
-    prior = settings.prior if isinstance(settings.prior, str) else per_class(settings.prior, classes)
+def write_header(model: Model) -> dict[str, Any]:
+    """Return all of the header but the entries that locate arrays."""
+    classes = model.classes
     return {
-        "schema": asdict(model.schema),
+        "schema": _write_schema(model.schema),
         "classes": classes,
-        "rows": model.body.rows.tolist(),
-        "settings": {**asdict(settings), "prior": prior},
-        "recipe": recipe and {**asdict(recipe), "offsets": per_class(recipe.offsets, classes)},
-        "policy": {**asdict(policy), "cutoffs": per_class(policy.cutoffs, classes)},
-        "estimate": model.estimate and asdict(model.estimate),
+        "rows": model.state.rows.tolist(),
+        "settings": _write_settings(model.settings, classes),
+        "recipe": model.recipe and _write_recipe(model.recipe, classes),
+        "policy": _write_thresholds(model.thresholds, classes),
+        "estimate": model.estimate and _write_estimate(model.estimate),
     }
 
 
-def schema(entry: Any) -> Schema:
-    columns = tuple(Column(typed(column["name"], str), column["kind"]) for column in entry["columns"])
-    require(
-        0 < len(columns) <= limits.COLUMNS and all(c.kind in TERMS for c in columns), "a column is unknown"
+def _write_schema(schema: Schema) -> dict[str, Any]:
+    return {
+        "columns": [column.to_header() for column in schema.columns],
+        "families": schema.text_options.families,
+        "buckets": schema.text_options.buckets,
+        "multilabel": schema.multilabel,
+        "label": schema.label,
+        "label_separator": schema.label_separator,
+        "weight": schema.weight,
+        "width": schema.width,
+    }
+
+
+def read_schema(entry: Any) -> Schema:
+    kinds = [KINDS.get(column["kind"]) for column in entry["columns"]]
+    require(0 < len(kinds) <= limits.COLUMNS and all(kinds), "a column is unknown")
+    columns = tuple(
+        kind.from_header(column) for kind, column in zip(kinds, entry["columns"], strict=True) if kind
     )
     require(all(a.name < b.name for a, b in pairwise(columns)), "the columns are out of order")
     families = tuple(family for family in FAMILIES if family in entry["families"])
     require(families and list(families) == entry["families"], "a family is unknown")
-    return Schema(
+    schema = Schema(
         columns,
-        families,
-        whole(entry["buckets"], 0, 2**32),
-        typed(entry["multilabel"], bool),
-        typed(entry["label"], str),
-        optional(entry["label_separator"], str) or None,
-        optional(entry["weight"], str),
-        optional(entry["width"], int),
+        multilabel=check_type(entry["multilabel"], bool),
+        label=check_type(entry["label"], str),
+        label_separator=check_optional(entry["label_separator"], str) or None,
+        weight=check_optional(entry["weight"], str),
+        width=check_optional(entry["width"], int),
     )
+    return schema.with_text_options(TextOptions(families, check_integer(entry["buckets"], 0, limits.BUCKETS)))
 
 
-def classes(entry: Any) -> tuple[Label, ...]:
-    kinds = set(map(type, typed(entry, list)))
+def read_classes(entry: Any) -> tuple[Label, ...]:
+    types = set(map(type, check_type(entry, list)))
     require(
-        len(entry) <= limits.CLASSES and len(kinds) <= 1 and kinds <= {str, int, bool}, "a label is unsound"
+        len(entry) <= limits.CLASSES and len(types) <= 1 and types <= {str, int, bool}, "a label is unsound"
     )
-    require(int not in kinds or all(-(2**63) <= label < 2**63 for label in entry), "a label is too large")
+    require(int not in types or all(map(fits_int64, entry)), "a label is too large")
     require(all(a < b for a, b in pairwise(entry)), "the classes are out of order")
     return tuple(entry)
 
 
-def settings(entry: Any, labels: tuple[Label, ...], multilabel: bool) -> Settings:
-    found = Settings.checked(entry["rule"], entry["alpha"], None, entry["variance"], entry["precision"])
+def _write_settings(settings: Settings, classes: tuple[Label, ...]) -> dict[str, Any]:
+    prior = settings.prior
+    return {
+        "rule": settings.rule,
+        "alpha": settings.alpha,
+        "prior": prior if isinstance(prior, str) else _write_by_class(prior, classes),
+        "variance": settings.variance,
+        "precision": settings.precision,
+    }
+
+
+def read_settings(entry: Any, classes: tuple[Label, ...], multilabel: bool) -> Settings:
+    settings = Settings.from_arguments(
+        entry["rule"], entry["alpha"], None, entry["variance"], entry["precision"]
+    )
     prior = entry["prior"]
     require(prior in PRIORS or not multilabel, "the prior does not fit the labels")
-    return replace(found, prior=prior if prior in PRIORS else by_class(prior, labels, 0))
+    return replace(settings, prior=prior if prior in PRIORS else _read_by_class(prior, classes, lowest=0))
 
 
-def recipe(entry: Any, layout: Schema, labels: tuple[Label, ...]) -> Recipe:
-    pairs = zip(entry["columns"], layout.columns, strict=True)
-    columns = tuple(numbers(values, TERMS[column.kind]) for values, column in pairs)
-    return Recipe(columns, numbers(entry["bias"], 2), by_class(entry["offsets"], labels))
+def _write_recipe(recipe: Recipe, classes: tuple[Label, ...]) -> dict[str, Any]:
+    return {
+        "columns": recipe.columns,
+        "bias": recipe.bias,
+        "offsets": _write_by_class(recipe.offsets, classes),
+    }
 
 
-def policy(entry: Any, labels: tuple[Label, ...]) -> Policy:
-    return Policy(
-        None if entry["threshold"] is None else number(entry["threshold"], -NEVER, NEVER),
-        number(entry["familiarity"], 0, 1),
-        number(entry["cutoff"]),
-        by_class(entry["cutoffs"], labels),
-        typed(entry["at_least_one"], bool),
+def read_recipe(entry: Any, schema: Schema, classes: tuple[Label, ...]) -> Recipe:
+    columns = zip(entry["columns"], schema.columns, strict=True)
+    return Recipe(
+        tuple(check_numbers(coefficients, column.n_terms) for coefficients, column in columns),
+        check_numbers(entry["bias"], BIAS_TERMS),
+        _read_by_class(entry["offsets"], classes),
     )
 
 
-def estimate(entry: Any) -> Estimate:
-    return Estimate(
-        number(entry["rows"], 0, MOST_ROWS),
-        whole(entry["classes"], 0, limits.CLASSES),
-        whole(entry["sample"], 0, 2**63),
-        number(entry["accuracy"], 0, 1),
-        number(entry["low"], 0, 1),
-        number(entry["high"], 0, 1),
-        number(entry["coverage"], 0, 1),
-        None if entry["micro_f1"] is None else number(entry["micro_f1"], 0, 1),
-        typed(entry["holdout"], bool),
+def _write_thresholds(thresholds: DecisionThresholds, classes: tuple[Label, ...]) -> dict[str, Any]:
+    return {
+        "threshold": thresholds.min_confidence,
+        "familiarity": thresholds.min_known_fraction,
+        "cutoff": thresholds.default_cutoff,
+        "cutoffs": _write_by_class(thresholds.cutoffs, classes),
+        "at_least_one": thresholds.at_least_one,
+    }
+
+
+def read_thresholds(entry: Any, classes: tuple[Label, ...]) -> DecisionThresholds:
+    threshold = entry["threshold"]
+    return DecisionThresholds(
+        min_confidence=None if threshold is None else check_number(threshold, -NEVER_SURE, NEVER_SURE),
+        min_known_fraction=check_number(entry["familiarity"], 0, 1),
+        default_cutoff=check_number(entry["cutoff"]),
+        cutoffs=_read_by_class(entry["cutoffs"], classes),
+        at_least_one=check_type(entry["at_least_one"], bool),
     )
+
+
+def _write_estimate(estimate: AccuracyEstimate) -> dict[str, Any]:
+    return {
+        "rows": estimate.model_rows,
+        "classes": estimate.n_classes,
+        "sample": estimate.sample_rows,
+        "accuracy": estimate.accuracy,
+        "low": estimate.low,
+        "high": estimate.high,
+        "coverage": estimate.coverage,
+        "micro_f1": estimate.micro_f1,
+        "holdout": estimate.holdout,
+    }
+
+
+def read_estimate(entry: Any) -> AccuracyEstimate:
+    return AccuracyEstimate(
+        model_rows=check_number(entry["rows"], 0, MAX_ROWS),
+        n_classes=check_integer(entry["classes"], 0, limits.CLASSES),
+        sample_rows=check_integer(entry["sample"], 0, 2**63),
+        accuracy=check_number(entry["accuracy"], 0, 1),
+        low=check_number(entry["low"], 0, 1),
+        high=check_number(entry["high"], 0, 1),
+        coverage=check_number(entry["coverage"], 0, 1),
+        micro_f1=None if entry["micro_f1"] is None else check_number(entry["micro_f1"], 0, 1),
+        holdout=check_type(entry["holdout"], bool),
+    )
+
+
+def _write_by_class(values: Mapping[Label, float], classes: tuple[Label, ...]) -> list[float | None]:
+    """Write numbers that only some classes have: one or null for each class, or none at all."""
+    return [values.get(label) for label in classes] if values else []
+
+
+def _read_by_class(entry: Any, classes: tuple[Label, ...], lowest: float = -MAX_WEIGHT) -> dict[Label, float]:
+    pairs = zip(classes, entry, strict=True) if check_type(entry, list) else ()
+    return {label: check_number(value, lowest) for label, value in pairs if value is not None}

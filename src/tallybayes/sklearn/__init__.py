@@ -13,14 +13,14 @@ class_prior, priors
     A prior to use instead, in the order of `classes_`.
 """
 
-from tallybayes.errors import TallyError, require
+from tallybayes.errors import TallyError, import_extra
 
 try:
-    require("sklearn", "sklearn")
+    import_extra("sklearn", "sklearn")
 except TallyError as error:
     raise ImportError(str(error), name="sklearn") from error
 
-from tallybayes.sklearn.counted import BernoulliNB, ComplementNB, MultinomialNB, OneVsAllNB
+from tallybayes.sklearn.discrete import BernoulliNB, ComplementNB, MultinomialNB, OneVsAllNB
 from tallybayes.sklearn.gaussian import GaussianNB
 
 __all__ = ["BernoulliNB", "ComplementNB", "GaussianNB", "MultinomialNB", "OneVsAllNB"]

@@ -13,7 +13,7 @@ from tallybayes import rules
 from tallybayes._util.typing import Floats, Ints
 from tallybayes.errors import TallyError
 from tallybayes.linear import LinearModel, softmax
-from tallybayes.sklearn.arguments import row_weights
+from tallybayes.sklearn.validation import row_weights
 
 
 class NaiveBayes(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
@@ -128,7 +128,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
 
     def _prior(self, given: Any, *, counted: bool = True) -> Floats:
         if given is not None:
-            return rules.checked_prior(given, len(self.classes_))
+            return rules.check_prior(given, len(self.classes_))
         shares = self.class_count_ if counted else np.ones(len(self.classes_))
         prior: Floats = shares / shares.sum()
         return prior
@@ -139,7 +139,7 @@ class NaiveBayes(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         return self._features(_canonical(X))
 
     def _logits(self, features: Any) -> Floats:
-        return self._model.scores(features) * rules.sharpness(self._rule, len(self.classes_))
+        return self._model.scores(features) * rules.inverse_temperature(self._rule, len(self.classes_))
 
     def _as_published(self) -> LinearModel:
         """The model in the shape of scikit-learn's linear classifiers."""

@@ -10,8 +10,8 @@ from tallybayes import rules
 from tallybayes._util.typing import Floats, Ints
 from tallybayes.errors import TallyError
 from tallybayes.linear import LinearModel
-from tallybayes.sklearn.arguments import at_least_zero
 from tallybayes.sklearn.base import NaiveBayes
+from tallybayes.sklearn.validation import at_least_zero
 
 
 class GaussianNB(NaiveBayes):

@@ -5,104 +5,89 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallybayes import _native
-from tallybayes._util.typing import Floats, Ints
-from tallybayes.tuning.trial import FOLDS
+from tallybayes._util.typing import Floats
+from tallybayes.tuning.choice_sets import ChoiceSets
+from tallybayes.tuning.loo.rows import FOLDS
 
-LANES = 8  # The native loop wants a multiple of this many terms.
-_STEPS = 40
-_SETTLED = 0.05  # In nats over the whole sample: far less than sampling error.
-
-
-@dataclass(frozen=True, eq=False)
-class Contests:
-    """Each contest has some candidates, each with a row of terms, and one of them won.
-
-    With a single candidate, the winner is 0 if it beat a rival whose terms are all zero, and 1 if not.
-    """
-
-    terms: Floats
-    winners: Ints
-    masses: Floats
-    folds: Ints
-
-    def spreads(self) -> Floats:
-        """How far each term differs between the candidates of a contest, as a root mean square."""
-        some = self.terms[:: max(self.terms.size >> 17, 1)].astype(np.float64)
-        some -= some.mean(axis=1 if some.shape[1] > 1 else 0, keepdims=True)
-        spreads: Floats = np.sqrt((some**2).mean(axis=(0, 1)))
-        return spreads
+_MAX_STEPS = 40
+_TOLERANCE = 0.05  # In nats over the whole sample, which is far less than sampling error.
 
 
 @dataclass(frozen=True, eq=False)
-class Prior:
-    """The penalty is ½ (β − mean)ᵀ precision (β − mean)."""
+class GaussianPrior:
+    """The penalty on coefficients β is ½ (β − mean)ᵀ precision (β − mean)."""
 
     mean: Floats
     precision: Floats
-    lowest: Floats
+    lower_bounds: Floats
 
 
-def fit(contests: Contests, prior: Prior) -> tuple[Floats, Floats]:
-    """The coefficients and, for each fold, those that a fit without it would give.
+def fit_regression(sets: ChoiceSets, prior: GaussianPrior) -> tuple[Floats, Floats]:
+    """Return the coefficients and, for each fold, those that a fit without that fold would give.
 
-    The latter take one Newton step from the full fit, with derivatives that the fit has made already.
+    A fold's coefficients take one Newton step from the full fit, with derivatives that it has made already.
     """
-    masses = [np.where(contests.folds == fold, contests.masses, 0.0) for fold in range(FOLDS)]
+    fold_weights = [np.where(sets.folds == fold, sets.weights, 0.0) for fold in range(FOLDS)]
 
-    def measure(at: Floats) -> tuple[float, Floats, Floats]:
-        single = at.astype(np.float32)
-        found = [_native.loss_grad_hessian(contests.terms, contests.winners, mass, single) for mass in masses]
-        losses, gradients, hessians = zip(*found, strict=True)
-        pull = _times(prior.precision, at - prior.mean)
-        loss = sum(losses) + float((pull * (at - prior.mean)).sum()) / 2
+    def evaluate(coefficients: Floats) -> tuple[float, Floats, Floats]:
+        """Return the loss; and its gradient and Hessian for each fold, and last for the prior."""
+        as_float32 = coefficients.astype(np.float32)
+        by_fold = [_native.loss_grad_hessian(sets.terms, sets.targets, w, as_float32) for w in fold_weights]
+        losses, gradients, hessians = zip(*by_fold, strict=True)
+        pull = _multiply(prior.precision, coefficients - prior.mean)
+        loss = sum(losses) + float((pull * (coefficients - prior.mean)).sum()) / 2
         return loss, np.array([*gradients, pull]), np.array([*hessians, prior.precision])
 
-    def step(without: int | None) -> Floats:
-        kept = [part for part in range(FOLDS + 1) if part != without]
-        return _bounded_step(hessians[kept].sum(axis=0), gradients[kept].sum(axis=0), prior.lowest - best)
+    def find_step(without_fold: int | None) -> Floats:
+        kept = [part for part in range(FOLDS + 1) if part != without_fold]
+        return _bounded_step(
+            hessians[kept].sum(axis=0), gradients[kept].sum(axis=0), prior.lower_bounds - best
+        )
 
     best = prior.mean
-    loss, gradients, hessians = measure(best)
-    for _ in range(_STEPS):
-        move = step(None)
-        promise = -float((gradients.sum(axis=0) * move).sum())
-        while promise > 2 * _SETTLED:
-            tried = measure(best + move)
-            if tried[0] < loss - promise / 100:
+    loss, gradients, hessians = evaluate(best)
+    for _ in range(_MAX_STEPS):
+        step = find_step(None)
+        expected_gain = -float((gradients.sum(axis=0) * step).sum())
+        while expected_gain > 2 * _TOLERANCE:  # Shorten the step until the loss really falls.
+            trial = evaluate(best + step)
+            if trial[0] < loss - expected_gain / 100:
                 break
-            shorter = max(promise / (2 * (tried[0] - loss + promise)), 0.1)  # Where a parabola is lowest.
-            move, promise = move * shorter, promise * shorter
+            factor = max(
+                expected_gain / (2 * (trial[0] - loss + expected_gain)), 0.1
+            )  # A parabola's minimum.
+            step, expected_gain = step * factor, expected_gain * factor
         else:
-            break
-        best, (loss, gradients, hessians) = best + move, tried
-    return best + move, np.array([best + step(fold) for fold in range(FOLDS)])
+            break  # There is too little left to gain.
+        best, (loss, gradients, hessians) = best + step, trial
+    return best + step, np.array([best + find_step(fold) for fold in range(FOLDS)])
 
 
-def _bounded_step(hessian: Floats, gradient: Floats, lowest: Floats) -> Floats:
-    """The step, no lower than `lowest`, that minimises a quadratic: an active-set method."""
+def _bounded_step(hessian: Floats, gradient: Floats, lower_bounds: Floats) -> Floats:
+    """Return the step that minimises a quadratic within the bounds, by an active-set method."""
     step = np.zeros(len(gradient))
-    pinned = (lowest > -1e-12) & (gradient > 0)
+    is_pinned = (lower_bounds > -1e-12) & (gradient > 0)
     for _ in range(4 * len(step)):
-        free = ~pinned
-        slope = gradient + _times(hessian, step)
+        is_free = ~is_pinned
+        slope = gradient + _multiply(hessian, step)
         move = np.zeros(len(step))
-        move[free] = _native.solve(hessian[np.ix_(free, free)], -slope[free])
-        blocked = np.flatnonzero(free & (move < 0) & (step + move < lowest))
-        if len(blocked):
-            shares = (lowest - step)[blocked] / move[blocked]
-            step += move * max(shares.min(), 0)
-            pinned[blocked[shares <= max(shares.min(), 0)]] = True
+        move[is_free] = _native.solve(hessian[np.ix_(is_free, is_free)], -slope[is_free])
+        blocked = np.flatnonzero(is_free & (move < 0) & (step + move < lower_bounds))
+        if len(blocked):  # Go as far as the first bound, and pin what has reached it.
+            fractions = (lower_bounds - step)[blocked] / move[blocked]
+            step += move * max(fractions.min(), 0)
+            is_pinned[blocked[fractions <= max(fractions.min(), 0)]] = True
             continue
         step += move
-        slope = gradient + _times(hessian, step)
-        leaving = pinned & (slope < -1e-4 * np.sqrt(hessian.diagonal()))
-        if not leaving.any():
+        slope = gradient + _multiply(hessian, step)
+        would_rise = is_pinned & (slope < -1e-4 * np.sqrt(hessian.diagonal()))
+        if not would_rise.any():
             break
-        pinned &= ~leaving
+        is_pinned &= ~would_rise
     return step
 
 
-def _times(matrix: Floats, vector: Floats) -> Floats:
-    """Not `@`, whose threads would make the last bits depend on the machine's load and settings."""
+def _multiply(matrix: Floats, vector: Floats) -> Floats:
+    """This avoids `@`, whose threads would make the last bits depend on the machine's load and settings."""
     product: Floats = (matrix * vector).sum(axis=1)
     return product

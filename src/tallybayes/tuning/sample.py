@@ -1,148 +1,185 @@
-"""The rows kept for tuning: those whose contents have the smallest hashes.
+"""`Sample`: the rows that are kept for tuning, while all the rows are counted.
 
-The choice ignores the order of the rows and how they were split up, and it finds every copy of a row.
+They are the rows whose contents have the smallest hashes. That choice does not depend on the order of the
+rows or on how they were split up, and it finds every copy of a row that it takes.
 """
 
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from tallybayes._native import StringColumn
 from tallybayes._util import limits
-from tallybayes._util.typing import Flags, Floats, Ints, Keys
-from tallybayes.features.rows import Examples, Values
-from tallybayes.features.schema import Label, Schema
-from tallybayes.tuning.trial import FOLDS, Trial
+from tallybayes._util.typing import Flags, Floats, Ints, Keys, Label
+from tallybayes.features.examples import Examples
+from tallybayes.features.schema import Schema
+from tallybayes.kinds.values import Values
+from tallybayes.tuning.loo.rows import FOLDS, HoldoutRows
 
 TEXT_ROWS = 4000
+"""The most distinct rows in the sample of a model that has text."""
 TABLE_ROWS = 16000
-_MOST_BYTES = 16 * 2**20
-_CELL_BYTES = 8
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+"""The same for a model that has none, whose rows are much cheaper to leave out."""
+
+_MAX_BYTES = 16 * 2**20
+_CELL_BYTES = 8  # What a cell is taken to need besides its text.
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+_Array: TypeAlias = np.ndarray[Any, Any]
+
+
+class Repeats(NamedTuple):
+    """How often rows repeat, among those that a sample stands for."""
+
+    rows: int
+    duplicates: int
+    """How many rows have the same contents as an earlier one."""
+    conflicting: int
+    """How many rows have the same contents as one with other labels."""
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """One entry for each distinct content and set of labels, in the order of their hashes."""
+    """It has one entry for each distinct pair of contents and labels, in the order of their hashes."""
 
     hashes: Keys
     label_hashes: Keys
     sizes: Ints
     weights: Floats
-    """Summed over the entry's copies."""
+    """The summed weight of each entry's copies."""
     copies: Ints
-    labels: Any
-    """A tuple for each entry."""
-    values: list[Any]
-    """For each column, an array of floats or of bytes objects."""
+    labels: _Array
+    """A tuple of labels for each entry."""
+    columns: list[_Array]
+    """For each column, its floats, or its strings as `bytes` objects, which keep no batch in memory."""
 
     @staticmethod
-    def of(examples: Examples, schema: Schema) -> "Sample":
-        hashes, sizes = fingerprints(examples.values, schema)
+    def from_examples(examples: Examples, schema: Schema) -> "Sample":
+        hashes, sizes = fingerprint_rows(examples.values, schema)
         labels = examples.labels
         label_hashes = np.zeros(len(examples), np.uint64)
-        keys = StringColumn.from_strings([str(label) for label in labels.classes]).keys()
-        np.add.at(label_hashes, labels.rows, keys[labels.codes])
-        rows, weights, copies = _entries(
-            hashes, label_hashes, sizes, examples.weights, np.ones(len(sizes), int), schema
+        class_hashes = StringColumn.from_strings([str(label) for label in labels.classes]).keys()
+        np.add.at(label_hashes, labels.rows, class_hashes[labels.codes])
+        once_each = np.ones(len(sizes), int)
+        rows, weights, copies = _choose_entries(
+            hashes, label_hashes, sizes, examples.weights, once_each, schema
         )
-        names = [labels.classes[code] for code in labels.codes.tolist()]
+        every_label = [labels.classes[code] for code in labels.codes.tolist()]
         starts, stops = (np.searchsorted(labels.rows, rows, side).tolist() for side in ("left", "right"))
-        sets = _objects([tuple(names[start:stop]) for start, stop in zip(starts, stops, strict=True)])
-        values = [
-            c[rows] if isinstance(c, np.ndarray) else _objects(c[rows].to_bytes()) for c in examples.values
-        ]
-        return Sample(hashes[rows], label_hashes[rows], sizes[rows], weights, copies, sets, values)
+        label_sets = _to_objects(
+            [tuple(every_label[start:stop]) for start, stop in zip(starts, stops, strict=True)]
+        )
+        columns = [_to_array(values[rows]) for values in examples.values]
+        return Sample(hashes[rows], label_hashes[rows], sizes[rows], weights, copies, label_sets, columns)
 
     def plus(self, other: "Sample", schema: Schema) -> "Sample":
+        """Return the sample of both samples' rows together."""
         hashes, label_hashes, sizes, weights, copies, labels = (
-            np.concatenate([getattr(self, field.name), getattr(other, field.name)])
-            for field in fields(self)[:-1]
+            np.concatenate([getattr(self, name), getattr(other, name)])
+            for name in ("hashes", "label_hashes", "sizes", "weights", "copies", "labels")
         )
-        rows, weights, copies = _entries(hashes, label_hashes, sizes, weights, copies, schema)
-        values = [np.concatenate(pair)[rows] for pair in zip(self.values, other.values, strict=True)]
-        return Sample(hashes[rows], label_hashes[rows], sizes[rows], weights, copies, labels[rows], values)
+        rows, weights, copies = _choose_entries(hashes, label_hashes, sizes, weights, copies, schema)
+        columns = [np.concatenate(pair)[rows] for pair in zip(self.columns, other.columns, strict=True)]
+        return Sample(hashes[rows], label_hashes[rows], sizes[rows], weights, copies, labels[rows], columns)
+
+    def __len__(self) -> int:
+        return len(self.hashes)
 
     @property
-    def groups(self) -> Ints:
-        """Each entry's content, numbered from 0."""
-        return np.cumsum(_starts(self.hashes)) - 1
+    def contents(self) -> Ints:
+        """Numbers the entries from 0, with the same number for those that differ only in their labels."""
+        return np.cumsum(_starts_run(self.hashes)) - 1
 
-    def repeats(self) -> tuple[int, int, int]:
-        """How many rows the sample stands for, how many are repeats, and how many clash in their labels."""
-        groups, rows = self.groups, int(self.copies.sum())
-        clashing = self.copies[np.bincount(groups)[groups] > 1].sum()
-        return rows, rows - int(groups[-1]) - 1, int(clashing)
+    def count_repeats(self) -> Repeats:
+        contents, rows = self.contents, int(self.copies.sum())
+        conflicting = self.copies[np.bincount(contents)[contents] > 1].sum()
+        return Repeats(rows, rows - int(contents[-1]) - 1, int(conflicting))
 
-    def trial(self, schema: Schema, classes: tuple[Label, ...], counted: bool = True) -> Trial:
-        """The sample as rows to hold out. Without `counted`, they are not in the tally to begin with."""
-        groups, each = self.groups, self.weights / self.copies
-        if schema.has_text:  # A text's copies leave with it, and are one observation between them.
-            entries, taken = np.arange(len(groups)), self.weights
-            copies = self.copies / np.bincount(groups, self.copies)[groups]
-        else:  # In a table they are the evidence: one leaves at a time, and they spread over the folds.
-            pieces = np.minimum(self.copies, FOLDS)
-            entries = np.repeat(np.arange(len(groups)), pieces)
+    def to_holdout(self, schema: Schema, classes: tuple[Label, ...], are_counted: bool = True) -> HoldoutRows:
+        """Return the sample as rows to leave out. Without `are_counted`, the tally never had them."""
+        groups, weight_per_copy = self.contents, self.weights / self.copies
+        if schema.has_text:
+            # The copies of a text leave the counts with it, and are one observation between them.
+            entries, removed = np.arange(len(groups)), self.weights
+            observations = self.copies / np.bincount(groups, self.copies)[groups]
+        else:
+            # In a table, equal rows are the evidence. One leaves at a time, and they spread over the folds.
+            n_pieces = np.minimum(self.copies, FOLDS)
+            entries = np.repeat(np.arange(len(groups)), n_pieces)
             groups = np.arange(len(entries))
-            taken = np.round(each / limits.WEIGHT_STEP)[entries] * limits.WEIGHT_STEP
-            copies = (self.copies / pieces)[entries]
-        masses = copies * each[entries]
-        masses *= copies.sum() / masses.sum()
+            removed = np.round(weight_per_copy / limits.WEIGHT_STEP)[entries] * limits.WEIGHT_STEP
+            observations = (self.copies / n_pieces)[entries]
+        sample_weight = observations * weight_per_copy[entries]
+        sample_weight *= observations.sum() / sample_weight.sum()
+
         # Each fold gets an even share of each class. Otherwise a class that is rare in four folds is common
         # in the fifth, and the estimate falls below chance.
-        kinds = self.label_hashes[entries][_starts(groups)]
-        folds = (np.argsort(np.argsort(kinds, kind="stable")) % FOLDS)[groups]
-        index = {label: code for code, label in enumerate(classes)}
-        sets = self.labels[entries]
-        rows = np.repeat(np.arange(len(sets)), np.fromiter(map(len, sets), int, len(sets)))
-        codes = np.array([index.get(label, -1) for label in chain.from_iterable(sets)], np.int64)
-        values = [
-            StringColumn.from_bytes(c[entries].tolist()) if c.dtype == object else c[entries]
-            for c in self.values
-        ]
-        return Trial(
-            values, rows[codes >= 0], codes[codes >= 0], groups, taken * counted, masses, copies, folds
+        strata = self.label_hashes[entries][_starts_run(groups)]
+        folds = (np.argsort(np.argsort(strata, kind="stable")) % FOLDS)[groups]
+
+        index = {label: position for position, label in enumerate(classes)}
+        label_sets = self.labels[entries]
+        label_rows = np.repeat(np.arange(len(entries)), np.fromiter(map(len, label_sets), int, len(entries)))
+        label_classes = np.array(
+            [index.get(label, -1) for label in chain.from_iterable(label_sets)], np.int64
+        )
+        return HoldoutRows(
+            [_to_values(column[entries]) for column in self.columns],
+            label_rows[label_classes >= 0],
+            label_classes[label_classes >= 0],
+            groups,
+            removed * are_counted,
+            sample_weight,
+            observations,
+            folds,
         )
 
 
-def fingerprints(values: list[Values], schema: Schema) -> tuple[Keys, Ints]:
-    """Each row's hash and size. Rows that no model can tell apart get the same."""
+def fingerprint_rows(values: Sequence[Values], schema: Schema) -> tuple[Keys, Ints]:
+    """Return each row's hash and size. Rows that no model can tell apart get the same."""
     hashes, sizes = np.zeros(len(values[0]), np.uint64), np.zeros(len(values[0]), np.int64)
-    for column, cells in zip(schema.columns, values, strict=True):
-        if column.kind == "number":
-            keys, size = np.where(np.isnan(cells), np.nan, cells + 0.0).view(np.uint64), 0
-        else:
-            keys, size = cells.fingerprints(schema.reading(column))
+    for column, column_values in zip(schema.columns, values, strict=True):
+        keys, size = column.fingerprint(column_values)
         for _ in range(2):
-            hashes = (hashes ^ keys) * _ODD
+            hashes = (hashes ^ keys) * _MIXER
             hashes ^= hashes >> np.uint64(32)
         sizes += size + _CELL_BYTES
     return hashes, sizes
 
 
-def _entries(
+def _choose_entries(
     hashes: Keys, label_hashes: Keys, sizes: Ints, weights: Floats, copies: Ints, schema: Schema
 ) -> tuple[Ints, Floats, Ints]:
-    """A row for each entry that is kept, with the weight and the number of its copies."""
-    most = TEXT_ROWS if schema.has_text else TABLE_ROWS
+    """Return one row for each entry that is kept, with the summed weight and the number of its copies."""
     order = np.flatnonzero(weights > 0)
     order = order[np.argsort(hashes[order])]
-    firsts = np.flatnonzero(_starts(hashes[order]))
-    room = min(most, int(np.searchsorted(np.cumsum(sizes[order[firsts]]), _MOST_BYTES)) + 1)
-    order = order[: firsts[room]] if room < len(firsts) else order
+    firsts = np.flatnonzero(_starts_run(hashes[order]))
+    fitting_in_memory = int(np.searchsorted(np.cumsum(sizes[order[firsts]]), _MAX_BYTES)) + 1
+    n_contents = min(TEXT_ROWS if schema.has_text else TABLE_ROWS, fitting_in_memory)
+    if n_contents < len(firsts):
+        order = order[: firsts[n_contents]]
     order = order[np.lexsort((label_hashes[order], hashes[order]))]
-    starts = _starts(hashes[order]) | _starts(label_hashes[order])
-    firsts = np.flatnonzero(starts)
+    firsts = np.flatnonzero(_starts_run(hashes[order]) | _starts_run(label_hashes[order]))
     return order[firsts], np.add.reduceat(weights[order], firsts), np.add.reduceat(copies[order], firsts)
 
 
-def _starts(keys: Keys | Ints) -> Flags:
+def _starts_run(keys: Keys | Ints) -> Flags:
+    """Return which keys differ from the one before."""
     starts = np.ones(len(keys), bool)
     starts[1:] = keys[1:] != keys[:-1]
     return starts
 
 
-def _objects(items: list[Any]) -> Any:
+def _to_array(values: Values) -> _Array:
+    return _to_objects(values.to_bytes()) if isinstance(values, StringColumn) else values
+
+
+def _to_values(array: _Array) -> Values:
+    return StringColumn.from_bytes(array.tolist()) if array.dtype == object else array
+
+
+def _to_objects(items: Sequence[object]) -> _Array:
     return np.fromiter(items, object, len(items))

@@ -1,18 +1,22 @@
-"""Tuning a model on a sample of rows."""
+"""Tuning a tally into a model."""
 
-from tallybayes.model import Model
-from tallybayes.settings import Settings
+from tallybayes._util.progress import start_stage
+from tallybayes.model.model import Model
+from tallybayes.model.settings import Settings
 from tallybayes.tally import Tally
-from tallybayes.tuning import fitting, named
-from tallybayes.tuning.assessment import assessed
-from tallybayes.tuning.trial import Trial
+from tallybayes.tuning.blend import fit_recipe
+from tallybayes.tuning.loo.classic import ClassicLOO
+from tallybayes.tuning.loo.rows import HoldoutRows, HoldoutScores
+from tallybayes.tuning.thresholds import fit_thresholds
 
 
-def tuned(tally: Tally, settings: Settings, trial: Trial) -> Model:
-    """A model of the tally, with the recipe, policy and estimate that the trial's held-out scores give."""
+def tune(tally: Tally, settings: Settings, rows: HoldoutRows) -> Model:
+    """Return a model of the tally, with the recipe, thresholds and estimate that the rows support."""
+    start_stage("tuning")
     if settings.rule == "auto":
-        recipe, held = fitting.fit(tally, settings, trial)
-        model = Model(tally, settings, recipe)
-    else:
-        model, held = Model(tally, settings), named.held_out(tally, settings, trial)
-    return assessed(model, held)
+        recipe, held_out = fit_recipe(tally, settings, rows)
+        return fit_thresholds(Model(tally, settings, recipe), held_out)
+    rows = rows.limit_scores(len(tally.classes))
+    return fit_thresholds(
+        Model(tally, settings), HoldoutScores(rows, ClassicLOO(tally, settings).score(rows))
+    )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tallybayes.errors import TallyError, notice, require
+from tallybayes.errors import TallyError, import_extra, notice
 from tallybayes.io import arrow, format_column, header, sizes
 from tallybayes.io.batch import Batch, RawRows
 from tallybayes.io.readers.request import FilePart, Request
@@ -53,7 +53,7 @@ def read(stream: Stream, part: FilePart, request: Request) -> Iterator[Batch]:
 
 def _choose_sheet(stream: Stream, request: Request) -> _Sheet:
     """Load the first visible sheet that has the most wanted columns."""
-    fastexcel = require("fastexcel", "excel")
+    fastexcel = import_extra("fastexcel", "excel")
     data = b"".join(iter(stream.read, b""))
     sheets = []
     try:

@@ -1,0 +1,18 @@
+"""The kinds of column. Everything that differs between text, categories and numbers is in this package.
+
+A kind is a subclass of `Column`, which says how its cells are read, counted, weighed and left out. To add a
+kind, write that subclass and list it in `KINDS`. docs/internals/architecture.md has the steps.
+"""
+
+from tallybayes.kinds.category import CategoryColumn
+from tallybayes.kinds.column import AnyColumn
+from tallybayes.kinds.number import NumberColumn
+from tallybayes.kinds.text import TextColumn
+
+KINDS: dict[str, type[AnyColumn]] = {
+    column.kind: column for column in (TextColumn, CategoryColumn, NumberColumn)
+}
+"""Each kind by its name, from the most general to the most particular.
+
+To infer a column's kind, the kinds are asked from last to first. Text comes at the end, and takes anything.
+"""

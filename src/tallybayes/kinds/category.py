@@ -1,0 +1,132 @@
+"""The kind `category`: a cell is one of a set of values, such as a plan or a country."""
+
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from tallybayes._native import FeatureConfig, StringColumn
+from tallybayes._util.typing import Floats, Ints, Keys
+from tallybayes.errors import notice, quote_all
+from tallybayes.io import convert
+from tallybayes.io.batch import Batch
+from tallybayes.kinds.classes import ClassTotals
+from tallybayes.kinds.column import AutoTerms, Guess
+from tallybayes.kinds.interfaces import WORDS, ClassicRule, CountedFeatures, WeightedFeatures
+from tallybayes.kinds.preview import ColumnPreview
+from tallybayes.kinds.tokens import value_term
+from tallybayes.kinds.tokens.classic import classic_token_weights
+from tallybayes.kinds.tokens.classic_loo import TokenClassicScores
+from tallybayes.kinds.tokens.column import TokenColumn
+from tallybayes.kinds.tokens.counts import TokenCounts
+from tallybayes.kinds.tokens.spellings import spell_values
+from tallybayes.kinds.tokens.stored import lookup_sorted
+from tallybayes.kinds.tokens.weights import TokenWeights, Vocabulary
+
+
+class CategoryColumn(TokenColumn):
+    """Each value is one token. Under `auto` it has one term, and under any classic rule it is categorical."""
+
+    kind = "category"
+    flag_help = "Columns of categories."
+    n_terms = 1
+
+    @property
+    def config(self) -> FeatureConfig:
+        return value_term.WHOLE_CELL
+
+    @property
+    def families(self) -> tuple[int, ...]:
+        return (WORDS,)
+
+    @classmethod
+    def infer(cls, preview: ColumnPreview) -> Guess | None:
+        if preview.is_always_text:
+            return None
+        # Numbers come here only if the kind `number` has declined them, as codes such as a customer's id.
+        if not preview.is_boolean and preview.numbers is None:
+            if preview.is_code_per_row or preview.is_prose:
+                return None
+            _report_lookalikes(preview.name, preview.strings)
+        return Guess(cls(preview.name))
+
+    def read(self, batch: Batch) -> StringColumn:
+        return super().read(batch).to_categories()
+
+    def excess_rows(self, counts: TokenCounts, totals: ClassTotals) -> float:
+        return float((counts.table(WORDS).totals(rows=True) - totals.rows).max(initial=0))
+
+    def find_unseen(self, counts: TokenCounts, values: StringColumn) -> Ints:
+        seen, _ = lookup_sorted(counts.keys(WORDS), values.keys())
+        return np.flatnonzero((values.sizes() > 0) & ~seen)
+
+    def default_coefficients(self, multilabel: bool) -> tuple[float, ...]:
+        return (0.6,)
+
+    def auto_weights(
+        self, counts: TokenCounts, totals: ClassTotals, coefficients: Sequence[float], cache_bytes: int
+    ) -> TokenWeights:
+        [coefficient] = coefficients
+        missing = coefficient * value_term.missing_term(counts.table(WORDS), totals)
+        return value_term.value_weights(counts, totals, coefficient, missing, cache_bytes)
+
+    def auto_terms(self, counts: TokenCounts, totals: ClassTotals) -> AutoTerms[StringColumn]:
+        return _CategoryTerms(self, counts, totals)
+
+    def classic_weights(
+        self, counts: TokenCounts, totals: ClassTotals, rule: ClassicRule, cache_bytes: int
+    ) -> TokenWeights:
+        gain = rule.likelihood_gain(totals)
+        return classic_token_weights(self, counts, totals, _as_categorical(rule), cache_bytes, gain)
+
+    def classic_scores(
+        self, counts: TokenCounts, totals: ClassTotals, rule: ClassicRule
+    ) -> TokenClassicScores:
+        return TokenClassicScores(self, counts, totals, _as_categorical(rule), rule.likelihood_gain(totals))
+
+    def describe(self, values: StringColumn) -> list[str]:
+        return [value_term.describe_value(self.name, value) for value in convert.decode(values)]
+
+    def counted_features(self, counts: TokenCounts, totals: ClassTotals) -> Iterator[CountedFeatures]:
+        name = partial(self._name_values, counts, counts.keys(WORDS))
+        yield CountedFeatures(*counts.table(WORDS).entries(), name)
+
+    def weighted_features(self, weights: TokenWeights) -> Iterator[WeightedFeatures]:
+        vocabulary = weights.vocabulary
+        keys = vocabulary.keys(WORDS)
+        chunks = weights.lookup_chunks(WORDS, keys, vocabulary.spellings(WORDS, keys))
+        yield WeightedFeatures(chunks, partial(self._name_values, vocabulary, keys))
+
+    def _name_values(self, vocabulary: Vocabulary, keys: Keys, indices: Ints) -> list[tuple[str, ...]]:
+        values = spell_values(vocabulary, keys[indices])
+        return [(value_term.describe_value(self.name, value),) if value else () for value in values]
+
+
+class _CategoryTerms(AutoTerms[StringColumn]):
+    def __init__(self, column: CategoryColumn, counts: TokenCounts, totals: ClassTotals) -> None:
+        super().__init__(column, totals)
+        self._table = counts.table(WORDS)
+
+    def add_to(self, terms: Floats, first: int, values: StringColumn, removed: Floats) -> tuple[Floats, int]:
+        same = value_term.count_same_value(self._table, values, self.totals)
+        terms[:, :, first] += value_term.left_out_value_term(same, removed, self.totals)
+        present = values.sizes() > 0
+        return np.column_stack([present & (same > removed).any(axis=1), present]).astype(np.float64), 0
+
+
+def _as_categorical(rule: ClassicRule) -> ClassicRule:
+    """Categorical Naive Bayes is the multinomial rule on rows of one token."""
+    return replace(rule, name="multinomial")
+
+
+def _report_lookalikes(name: str, values: list[str]) -> None:
+    """Give notice of values that differ only in case, in how an accent is stored, or in a full stop."""
+    alike: dict[str, list[str]] = {}
+    for value in sorted(values):
+        if len(value) > 2:  # In short codes, case is usually meant.
+            folded = unicodedata.normalize("NFKC", value).casefold().strip().removesuffix(".")
+            alike.setdefault(folded, []).append(value)
+    if several := next((group for group in alike.values() if len(group) > 1), None):
+        notice(f"column {name!r} has {quote_all(several, 3)}, which look alike but are separate values")

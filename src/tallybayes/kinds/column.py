@@ -1,0 +1,257 @@
+"""`Column`: all that the rest of tallybayes needs to know about a kind of column.
+
+Its methods follow the life of a cell. The cell is read from a batch and counted; the counts are saved; they
+are turned into weights; and a row is left out of them, to see what the model would say without it.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
+
+import numpy as np
+
+from tallybayes._util.typing import Flags, Floats, Ints, Keys
+from tallybayes._util.validate import check_type
+from tallybayes.errors import TallyError
+from tallybayes.io.batch import Batch
+from tallybayes.kinds.classes import ClassPairs, ClassTotals, LabelAssignments
+from tallybayes.kinds.interfaces import (
+    ArrayReader,
+    ArrayWriter,
+    CellExplanation,
+    ClassicRule,
+    ColumnCounts,
+    ColumnWeights,
+    Contributions,
+    CountedFeatures,
+    TextOptions,
+    WeightedFeatures,
+)
+from tallybayes.kinds.preview import ColumnPreview
+from tallybayes.kinds.values import Values
+
+V = TypeVar("V", bound=Values)
+C = TypeVar("C", bound=ColumnCounts)
+W = TypeVar("W", bound=ColumnWeights[Any])
+
+
+class Guess(NamedTuple):
+    """A kind's claim to a column whose kind the user has not named."""
+
+    column: "AnyColumn"
+    is_identifier: bool = False
+    """True if the column seems only to tell its rows apart, as an id does, so that it is set aside."""
+
+
+@dataclass(frozen=True)
+class Column(ABC, Generic[V, C, W]):
+    """One column of evidence in a model. A subclass is a kind, and names its values, counts and weights.
+
+    A kind must have the abstract methods. The others have defaults that suit a cell with one value.
+    """
+
+    name: str
+
+    kind: ClassVar[str]
+    """The kind's name, in model files and as the flag that asks for it."""
+    flag_help: ClassVar[str]
+    """The help of that flag."""
+    n_terms: ClassVar[int]
+    """How many terms of evidence the column has under `auto`. The recipe has a coefficient for each."""
+    is_text: ClassVar[bool] = False
+    """True for free text. Rows with equal texts are taken for copies; equal rows of a table are not."""
+    has_classic_rules: ClassVar[bool] = False
+    """True if the kind has `classic_weights` and `classic_scores`. Otherwise it works only under `auto`."""
+    format_version: ClassVar[int] = 1
+    """The first version of the model file that can hold this kind."""
+
+    # Setting up
+
+    @classmethod
+    def infer(cls, preview: ColumnPreview) -> Guess | None:
+        """Claim a column whose first rows look like this kind. By default a kind must be asked for."""
+        return None
+
+    def with_text_options(self, options: TextOptions) -> Self:
+        """Return the column as it is in a model with these options, which matter only to text."""
+        return self
+
+    # Reading
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The columns of the data that this one is made from. A derived column names others than itself."""
+        return (self.name,)
+
+    @abstractmethod
+    def read(self, batch: Batch) -> V:
+        """Make the values of a batch's rows. An input that the batch lacks is missing in every row."""
+
+    @abstractmethod
+    def fingerprint(self, values: V) -> tuple[Keys, Ints | int]:
+        """Return a hash of each value, equal where no model could tell them apart, and its size in bytes."""
+
+    # Counting
+
+    @abstractmethod
+    def count(self, values: V, labels: LabelAssignments) -> C:
+        """Count some rows."""
+
+    @abstractmethod
+    def excess_rows(self, counts: C, totals: ClassTotals) -> float:
+        """Return how many more rows some class would need to have these counts: 0 if the counts are possible.
+
+        This is how `forget` notices rows that were never learned, and `load` a forged file.
+        """
+
+    def could_hold(self, counts: C, values: V, removed: Floats) -> Flags:
+        """Return which rows could each be taken out of the counts. `removed` is as in `AutoTerms`."""
+        return np.ones(len(values), bool)
+
+    def find_unseen(self, counts: C, values: V) -> Ints:
+        """Return the rows whose value was never counted, where a user would want to hear of that."""
+        return np.zeros(0, np.int64)
+
+    # Saving
+
+    def to_header(self) -> dict[str, Any]:
+        """Describe the column for a model file. A kind with settings of its own adds them here."""
+        return {"name": self.name, "kind": self.kind}
+
+    @classmethod
+    def from_header(cls, entry: Any) -> Self:
+        """Read what `to_header` wrote. Raise ValueError or TypeError if it is not that."""
+        return cls(check_type(entry["name"], str))
+
+    @abstractmethod
+    def pack(self, counts: C, arrays: ArrayWriter) -> dict[str, Any]:
+        """Add the counts' arrays to a model file, and return the entry for its header."""
+
+    @abstractmethod
+    def unpack(self, entry: Any, arrays: ArrayReader, n_classes: int) -> C:
+        """Read what `pack` wrote. Raise ValueError or TypeError if it is not that."""
+
+    # The rule `auto`
+
+    @abstractmethod
+    def default_coefficients(self, multilabel: bool) -> tuple[float, ...]:
+        """Return the `n_terms` coefficients that tuning starts from, and is drawn toward."""
+
+    @abstractmethod
+    def auto_weights(
+        self, counts: C, totals: ClassTotals, coefficients: Sequence[float], cache_bytes: int
+    ) -> W:
+        """Make the weights: the sum of the column's terms, each times its coefficient."""
+
+    @abstractmethod
+    def auto_terms(self, counts: C, totals: ClassTotals) -> "AutoTerms[V]":
+        """Prepare to work out the same terms for rows that are left out of the counts."""
+
+    # The classic rules
+
+    def classic_weights(self, counts: C, totals: ClassTotals, rule: ClassicRule, cache_bytes: int) -> W:
+        """Make the weights under a classic rule."""
+        raise self._no_classic_rule(rule)
+
+    def classic_bias(self, counts: C, totals: ClassTotals, rule: ClassicRule) -> Iterator[Floats]:
+        """Yield anything that the column adds to each class whatever the row holds."""
+        return iter(())
+
+    def classic_scores(self, counts: C, totals: ClassTotals, rule: ClassicRule) -> "ClassicScores[V]":
+        """Prepare to score rows that are left out of the counts, under a classic rule."""
+        raise self._no_classic_rule(rule)
+
+    def _no_classic_rule(self, rule: ClassicRule) -> TallyError:
+        return TallyError(
+            f"the rule {rule.name!r} cannot weigh column {self.name!r}, which is of the kind {self.kind!r}; "
+            "use the default rule, or leave the column out"
+        )
+
+    # Explaining
+
+    @abstractmethod
+    def describe(self, values: V) -> list[str]:
+        """Put each value in a user's terms, such as `plan = team`."""
+
+    def qualify(self, feature: str) -> str:
+        """Add the column's name to a feature's name, unless `describe` includes it already."""
+        return feature
+
+    def explain(self, weights: W, value: V, signs: Floats) -> CellExplanation:
+        """Say what one row's value adds to the margin: the sum of its scores times `signs`."""
+        [name] = self.describe(value)
+        return CellExplanation([(name, float((weights.score(value).by_class[0] * signs).sum()))])
+
+    def n_features(self, source: C | W) -> int:
+        """Return how many features the column has, from its counts or a shrunk model's weights."""
+        return 1
+
+    def counted_features(self, counts: C, totals: ClassTotals) -> Iterator[CountedFeatures]:
+        """List the features that `info --top` may show."""
+        return iter(())
+
+    def weighted_features(self, weights: W) -> Iterator[WeightedFeatures]:
+        """List the same for a shrunk model."""
+        return iter(())
+
+
+AnyColumn: TypeAlias = Column[Any, Any, Any]
+
+
+class AutoTerms(ABC, Generic[V]):
+    """A column's terms under `auto`, for rows that are left out of its counts.
+
+    `removed[row, class]` is the weight that leaves that class's counts with the row: its own, and that of its
+    copies. It is 0 for a row that was never counted.
+    """
+
+    def __init__(self, column: Column[V, Any, Any], totals: ClassTotals) -> None:
+        self.column, self.totals = column, totals
+
+    @abstractmethod
+    def add_to(self, terms: Floats, first: int, values: V, removed: Floats) -> tuple[Floats, int]:
+        """Add the column's terms to `terms[row, class, first : first + n_terms]`.
+
+        Return the rows' `known_and_total`, as in `Scores`, and how many entries of text counts were read.
+        Tuning takes fewer rows when that work mounts up.
+        """
+
+    def find_reasons(
+        self, values: V, removed: Floats, coefficients: Sequence[float], pairs: ClassPairs, most: int
+    ) -> list[Contributions]:
+        """Return, for each row, up to `most` features that add most to its margin."""
+        terms = np.zeros((len(values), self.totals.n_classes, self.column.n_terms), np.float32)
+        self.add_to(terms, 0, values, removed)
+        return _name_reasons(self.column, values, (terms * np.array(coefficients)).sum(axis=2), pairs)
+
+
+class ClassicScores(ABC, Generic[V]):
+    """A column's scores under a classic rule, for rows that are left out of its counts.
+
+    They are the scores that counting again without the row would give. `removed` is as in `AutoTerms`.
+    """
+
+    def __init__(self, column: Column[V, Any, Any], totals: ClassTotals, rule: ClassicRule) -> None:
+        self.column, self.totals, self.rule = column, totals, rule
+
+    @abstractmethod
+    def score(self, values: V, removed: Floats, alphas: Sequence[float]) -> tuple[Floats, Floats]:
+        """Return the scores by α, class and row; and the rows' `known_and_total`, as in `Scores`.
+
+        Each α stands in for that of the rule, so that several can be compared from one look at the counts.
+        """
+
+    def find_reasons(self, values: V, removed: Floats, pairs: ClassPairs, most: int) -> list[Contributions]:
+        """Return, for each row, up to `most` features that add most to its margin."""
+        scores, _ = self.score(values, removed, [self.rule.alpha])
+        return _name_reasons(self.column, values, scores[0].T, pairs)
+
+
+def _name_reasons(
+    column: Column[V, Any, Any], values: V, scores: Floats, pairs: ClassPairs
+) -> list[Contributions]:
+    """Give each row its cell as its one reason, unless the cell does not add to its margin."""
+    margins = (scores * pairs.signs(scores.shape[1])).sum(axis=1)
+    named = zip(column.describe(values), margins.tolist(), strict=True)
+    return [[(name, margin)] if margin > 0 else [] for name, margin in named]

@@ -1,0 +1,94 @@
+"""A number column under `auto`: its weights, and the same terms for rows that are left out.
+
+The terms are, in order: that the number is missing; its exact value; a Gaussian with the column's own
+variance; and its bin, among each of `BIN_COUNTS`.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tallybayes import rules
+from tallybayes._util.typing import Floats
+from tallybayes.kinds.classes import ClassTotals, contrast, one_vs_rest
+from tallybayes.kinds.column import AutoTerms, Column
+from tallybayes.kinds.number.counts import NumberCounts, to_tokens
+from tallybayes.kinds.number.distribution import Moments, quantile_bins
+from tallybayes.kinds.number.weights import NumberWeights, count_known_and_total
+from tallybayes.kinds.tokens.counts import TokenCounts
+from tallybayes.kinds.tokens.value_term import (
+    count_same_value,
+    left_out_value_term,
+    missing_term,
+    value_term,
+    value_weights,
+)
+
+BIN_COUNTS = (5, 20)
+DEFAULT_COEFFICIENTS = (0.3, 0.1, 0.5, 0.2, 0.15)
+
+_MAX_LEFT_OUT_Z = 1e6  # Left-out terms are float32, and the regression squares them.
+
+
+def auto_number_weights(
+    counts: NumberCounts, totals: ClassTotals, coefficients: Sequence[float], cache_bytes: int
+) -> NumberWeights:
+    missing, exact, gaussian, *for_bins = coefficients
+    multilabel = totals.multilabel
+    moments = Moments.from_counts(counts, multilabel)
+    constant, slope = (
+        contrast(weights, multilabel) for weights in _gaussian_term(moments.rows, moments.rows * moments.mean)
+    )
+    # The sets of bins are laid over each other, to make one set of steps.
+    histograms = [quantile_bins(counts, multilabel, n_bins) for n_bins in BIN_COUNTS]
+    all_edges = np.unique(np.concatenate([edges for edges, _ in histograms]))
+    lows = np.append(-np.inf, all_edges)
+    steps = sum(
+        coefficient * value_term(rows.T, totals)[np.searchsorted(edges, lows, "right")]
+        for coefficient, (edges, rows) in zip(for_bins, histograms, strict=True)
+    )
+    return NumberWeights(
+        moments.centre,
+        moments.scale,
+        gaussian * np.array([constant, slope, 0 * constant]),
+        missing * missing_term(counts.histogram, totals),
+        all_edges,
+        np.asarray(steps),
+        value_weights(TokenCounts((counts.histogram,)), totals, exact, None, cache_bytes) if exact else None,
+        counts.dropped_bits,
+    )
+
+
+class NumberTerms(AutoTerms[Floats]):
+    """The centre, the scale and the edges of the bins stay as they are when a row is left out."""
+
+    def __init__(self, column: Column[Floats, Any, Any], counts: NumberCounts, totals: ClassTotals) -> None:
+        super().__init__(column, totals)
+        self._counts = counts
+        self._moments = Moments.from_counts(counts, totals.multilabel)
+        self._histograms = [quantile_bins(counts, totals.multilabel, n_bins) for n_bins in BIN_COUNTS]
+
+    def add_to(self, terms: Floats, first: int, values: Floats, removed: Floats) -> tuple[Floats, int]:
+        totals, counts, moments = self.totals, self._counts, self._moments
+        same = count_same_value(counts.histogram, to_tokens(values, counts.dropped_bits), totals)
+        exact = left_out_value_term(same, removed, totals)
+
+        z = moments.standardise(values, _MAX_LEFT_OUT_Z)
+        leaving = one_vs_rest(removed.T, totals.multilabel)
+        rows, sums = moments.rows[..., None], (moments.rows * moments.mean)[..., None]
+        constant, slope = _gaussian_term((rows - leaving).clip(0), sums - leaving * z)
+
+        if_present = [exact, contrast(constant + slope * z, totals.multilabel).T]
+        for edges, binned in self._histograms:
+            same_bin = binned.T[np.searchsorted(edges, values, "right")]
+            if_present.append(left_out_value_term(same_bin, removed, totals))
+        missing = np.isnan(values)[:, None]
+        own_terms = [exact * missing, *(term * ~missing for term in if_present)]
+        terms[:, :, first : first + len(own_terms)] += np.stack(own_terms, axis=-1)
+        return count_known_and_total(values), 0
+
+
+def _gaussian_term(rows: Floats, sums: Floats) -> tuple[Floats, Floats]:
+    """Return the weights of 1 and z for classes with these rows and Σ z. Each has one more row at z = 0."""
+    return rules.gaussian_weights(sums / (rows + 1), np.ones(1))[:2]

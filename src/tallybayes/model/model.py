@@ -1,0 +1,186 @@
+"""`Model`: everything that a model file holds. A model never changes; `training.update` makes new ones."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from tallybayes._util.chunks import PART_BYTES, chunk_size
+from tallybayes._util.threads import ordered_map
+from tallybayes._util.typing import Floats, Label
+from tallybayes.errors import TallyError, quote_all
+from tallybayes.features.extract import extract_values
+from tallybayes.features.label_types import cast_label
+from tallybayes.features.schema import Schema
+from tallybayes.io.batch import Batch
+from tallybayes.kinds.classes import ClassTotals
+from tallybayes.kinds.interfaces import WORDS, Scores
+from tallybayes.kinds.tokens.weights import TokenWeights
+from tallybayes.kinds.values import Values, split_for_scoring, take_rows
+from tallybayes.model.decisions import Decisions, DecisionThresholds
+from tallybayes.model.refinement import Refinement
+from tallybayes.model.scorer import LinearScorer
+from tallybayes.model.settings import Settings
+from tallybayes.model.weights import Recipe, make_auto_scorer, make_classic_scorer
+from tallybayes.tally import Tally
+
+Result = TypeVar("Result")
+
+_FEW_ROWS = 8  # So few rows are scored at once, without the cost of measuring and splitting them.
+
+
+@dataclass(frozen=True)
+class AccuracyEstimate:
+    """What held-out rows said of the model when it was tuned. All shares are fractions of 1."""
+
+    model_rows: float
+    """How many rows the model held then."""
+    n_classes: int
+    sample_rows: int
+    """How many rows the estimate rests on."""
+    accuracy: float
+    """With several labels a row, the share of rows whose labels are all right."""
+    low: float
+    """With `high`, a 95% interval for the accuracy."""
+    high: float
+    coverage: float
+    """The share of rows that are sure."""
+    micro_f1: float | None = None
+    holdout: bool = False
+    """True if the model had never learned the rows, and False if each was left out of its counts."""
+
+
+@dataclass(frozen=True, eq=False)
+class FrozenWeights:
+    """What a shrunk model has in place of a tally."""
+
+    schema: Schema
+    classes: tuple[Label, ...]
+    rows: Floats
+    scorer: LinearScorer
+
+    @property
+    def totals(self) -> ClassTotals:
+        return ClassTotals(self.rows, self.schema.multilabel)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    state: Tally | FrozenWeights
+    settings: Settings
+    recipe: Recipe | None = None
+    """A model has one exactly if its rule is `auto` and it has a tally."""
+    thresholds: DecisionThresholds = field(default_factory=DecisionThresholds)
+    estimate: AccuracyEstimate | None = None
+    refinement: Refinement | None = None
+
+    @property
+    def schema(self) -> Schema:
+        return self.state.schema
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        return self.state.classes
+
+    @property
+    def n_rows(self) -> float:
+        """How many rows the model has learned. A row counts as much as its weight."""
+        return self.state.totals.all_rows
+
+    @property
+    def is_shrunk(self) -> bool:
+        return isinstance(self.state, FrozenWeights)
+
+    @property
+    def tuning_is_due(self) -> bool:
+        """Whether the rows have doubled or halved, or the classes changed, since the estimate was made."""
+        if (estimate := self.estimate) is None:
+            return False
+        is_similar = estimate.model_rows / 2 < self.n_rows < estimate.model_rows * 2
+        return len(self.classes) != estimate.n_classes or not is_similar
+
+    def require_tally(self, action: str, allow_refined: bool = False) -> Tally:
+        """Return the counts, for an action that changes them or relies on them alone."""
+        if isinstance(self.state, FrozenWeights):
+            raise TallyError(f"cannot {action}: a shrunk model has no counts; use the model it was made from")
+        if self.refinement is not None and not allow_refined:
+            raise TallyError(
+                f"cannot {action}: a refined model's weights are not counts. Train again with --refine on "
+                "all the rows, or train without it (refine=False in Python) for a model that can change"
+            )
+        return self.state
+
+    def require_classes(self) -> None:
+        if not self.classes:
+            raise TallyError("the model has forgotten all its rows; learn some before using it")
+
+    def find_class(self, label: object) -> int:
+        """Return the index of the class that has this label, or is written as it is."""
+        found = cast_label(label, self.classes[0]) if self.classes else label
+        if found not in self.classes:
+            raise TallyError(f"the model has no class {found!r}; it has {quote_all(self.classes)}")
+        return self.classes.index(found)
+
+    @cached_property
+    def scorer(self) -> LinearScorer:
+        """The linear model. Making it is cheap, because a feature's weights are made only when needed."""
+        if isinstance(self.state, FrozenWeights):
+            return self.state.scorer
+        self.require_classes()
+        if self.recipe is None:
+            return make_classic_scorer(self.state, self.settings)
+        scorer = make_auto_scorer(self.state, self.settings, self.recipe)
+        return scorer if self.refinement is None else self.refinement.add_to(scorer)
+
+    @cached_property
+    def inverse_temperature(self) -> float:
+        """That of the scorer, which tuning needs without the rest of it."""
+        if isinstance(self.state, FrozenWeights):
+            return self.state.scorer.inverse_temperature
+        return (
+            self.settings.classic_rule.inverse_temperature(self.state.totals) if self.recipe is None else 1.0
+        )
+
+    @cached_property
+    def cutoffs(self) -> Floats | None:
+        """With several labels a row, the log-odds from which each is given."""
+        if not self.schema.multilabel:
+            return None
+        thresholds = self.thresholds
+        return np.array([thresholds.cutoffs.get(label, thresholds.default_cutoff) for label in self.classes])
+
+    @cached_property
+    def main_column(self) -> str | None:
+        """The column that a bare text belongs in: the text column with the most distinct words."""
+        texts = [index for index, column in enumerate(self.schema.columns) if column.is_text]
+        if len(texts) > 1 and self.classes:
+            texts.sort(key=self._count_words, reverse=True)
+        return self.schema.columns[texts[0]].inputs[0] if texts else None
+
+    def read(self, batch: Batch) -> list[Values]:
+        """Return a batch's values for each of the model's columns."""
+        return extract_values(batch, self.schema, lambda: self.main_column)
+
+    def decide(self, values: Sequence[Values]) -> Decisions:
+        """Score some rows all at once. For many rows, use `map_decisions`."""
+        return self.decide_from(self.scorer.score(values))
+
+    def decide_from(self, scores: Scores) -> Decisions:
+        """Return the decisions that the model would make from these scores."""
+        return Decisions(*scores, self.inverse_temperature, self.thresholds, self.cutoffs)
+
+    def map_decisions(
+        self, function: Callable[[Decisions], Result], values: Sequence[Values], threads: int
+    ) -> Iterator[Result]:
+        """Score the rows a part at a time, on threads, and yield `function` of each part's decisions."""
+        n_classes = len(self.scorer.bias)
+        if len(values[0]) <= min(chunk_size(n_classes), _FEW_ROWS):
+            return iter([function(self.decide(values))])
+        parts = split_for_scoring(values, n_classes, PART_BYTES, threads)
+        return ordered_map(lambda rows: function(self.decide(take_rows(values, rows))), parts, threads)
+
+    def _count_words(self, index: int) -> int:
+        weights = self.scorer.columns[index]
+        return len(weights.vocabulary.keys(WORDS)) if isinstance(weights, TokenWeights) else 0

@@ -1,0 +1,127 @@
+"""Counting batches into a tally and a tuning sample, on threads."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import reduce
+from threading import Semaphore
+from typing import NamedTuple
+
+from tallybayes import _native
+from tallybayes._util.chunks import COUNT_BYTES
+from tallybayes._util.threads import ordered_map
+from tallybayes._util.typing import Label
+from tallybayes.features.examples import Examples
+from tallybayes.features.extract import FindMainColumn, extract_examples
+from tallybayes.features.label_types import cast_labels
+from tallybayes.features.schema import Schema
+from tallybayes.io.batch import Batch
+from tallybayes.kinds.values import measure_rows, split_evenly
+from tallybayes.tally import Tally
+from tallybayes.tuning.sample import Sample
+
+
+class LabelledBatch(NamedTuple):
+    batch: Batch
+    examples: Examples
+    skipped: int
+    """How many of its rows have no label. They are among the examples, with a weight of 0."""
+
+
+@dataclass(frozen=True, eq=False)
+class CountResult:
+    """All that is kept from one pass over some rows. Results add up in any order to the same sum."""
+
+    tally: Tally
+    sample: Sample | None
+    skipped: int
+    """How many rows had no label."""
+
+    def plus(self, other: "CountResult") -> "CountResult":
+        larger, smaller = sorted((self.tally, other.tally), key=lambda tally: -tally.totals.all_rows)
+        sample = None
+        if self.sample is not None and other.sample is not None:
+            sample = self.sample.plus(other.sample, self.tally.schema)
+        return CountResult(larger.plus(smaller), sample, self.skipped + other.skipped)
+
+
+@dataclass(frozen=True)
+class CountSpec:
+    """The schema and the options that a thread or a worker needs to count its rows."""
+
+    schema: Schema
+    keep_sample: bool = False
+    known_classes: tuple[Label, ...] = ()
+    """The classes of a model that exists already. Labels take their type."""
+    find_main_column: FindMainColumn | None = None
+    example_labels: tuple[Label, ...] = ()
+    """Where there is no model yet, a label whose type all the others are to take."""
+    keep_misfit_labels: bool = False
+    """Whether a file's label that cannot take that type is kept as text. Such rows cannot be counted."""
+
+    @property
+    def wanted(self) -> list[str]:
+        """The columns that must be read."""
+        schema = self.schema
+        return [*schema.inputs, schema.label, *([schema.weight] if schema.weight else [])]
+
+    def extract(self, batches: Iterable[Batch]) -> Iterator[LabelledBatch]:
+        """Read each batch by the schema. All the labels get one type: that of the first, if none is known."""
+        typed_like = self.known_classes or self.example_labels
+        for batch in batches:
+            examples, skipped = extract_examples(batch, self.schema, self.find_main_column)
+            labels = cast_labels(examples.labels, typed_like, batch, self.keep_misfit_labels)
+            typed_like = typed_like or labels.classes
+            yield LabelledBatch(batch, Examples(examples.values, labels, examples.weights), skipped)
+
+    def with_label_type_of(self, batches: Iterable[Batch]) -> "CountSpec":
+        """Return a spec under which any part of these batches is read as it would be after the first."""
+        firsts = (part.examples.labels.classes[:1] for part in self.extract(batches))
+        return replace(self, example_labels=next(filter(None, firsts), ()))
+
+    def count(self, examples: Examples, skipped: int = 0) -> CountResult:
+        tally = Tally.from_examples(examples, self.schema, self.known_classes)
+        sample = Sample.from_examples(examples, self.schema) if self.keep_sample else None
+        return CountResult(tally, sample, skipped)
+
+
+def count_on_threads(batches: Iterable[LabelledBatch], spec: CountSpec, threads: int) -> CountResult:
+    """Count one or more batches. Each thread counts a part, and adds it to a running sum."""
+    idle_sums: list[CountResult] = []  # The running sums that no thread is adding to just now.
+    adders = Semaphore(max(threads // 3, 1))  # Each running sum may grow as large as the model, so few exist.
+
+    def count_part(part: tuple[Examples, int]) -> None:
+        result, running_sum = spec.count(*part), None
+        with adders:
+            with suppress(IndexError):
+                running_sum = idle_sums.pop()
+            idle_sums.append(result if running_sum is None else running_sum.plus(result))
+
+    n_parts = sum(1 for _ in ordered_map(count_part, _make_parts(batches, threads), threads))
+    if n_parts > 2:
+        _native.return_freed_memory()
+    return reduce(CountResult.plus, idle_sums)
+
+
+def _make_parts(batches: Iterable[LabelledBatch], threads: int) -> Iterator[tuple[Examples, int]]:
+    """Join small batches and split large ones. Yield each part, with how many of its rows are skipped.
+
+    Large parts leave less to add up, and small ones take less memory.
+    """
+    largest = COUNT_BYTES // min(threads, 8)
+    waiting: list[Examples] = []
+    waiting_bytes = done_bytes = skipped = 0
+    for _, examples, unlabelled in batches:
+        size = int(measure_rows(examples.values).sum())
+        if size > COUNT_BYTES // 8 and not unlabelled:
+            yield from ((examples[rows], 0) for rows in split_evenly(examples.values, COUNT_BYTES, threads))
+            continue
+        waiting.append(examples)
+        waiting_bytes, skipped = waiting_bytes + size, skipped + unlabelled
+        # The first parts of a stream are small, so that a short stream is shared among the threads too.
+        if waiting_bytes >= (largest if threads == 1 else min(max(done_bytes, largest // 4), largest)):
+            yield Examples.concat(waiting), skipped
+            waiting, done_bytes, waiting_bytes, skipped = [], done_bytes + waiting_bytes, 0, 0
+            _native.return_freed_memory()
+    if waiting:
+        yield Examples.concat(waiting), skipped

@@ -1,0 +1,63 @@
+"""Notices about rows and labels that are probably not what the user meant."""
+
+import shlex
+import unicodedata
+
+from tallybayes._util.typing import Label
+from tallybayes.errors import count_of, notice, quote_all
+from tallybayes.features.label_types import strip_point_zero
+from tallybayes.io import convert
+from tallybayes.io.memory import MemorySource
+from tallybayes.model.model import Model
+
+_MAX_LOOKALIKE_NOTICES = 5
+
+
+def report_skipped(n_rows: int) -> None:
+    if n_rows:
+        notice(f"skipped {count_of(n_rows, 'row')} with an empty label")
+
+
+def report_lookalikes(classes: tuple[Label, ...]) -> None:
+    """Give notice of labels that differ only in case, in how an accent is stored, or as 1 and 1.0 do."""
+    alike: dict[str, list[str]] = {}
+    for label in classes:
+        if isinstance(label, str):
+            alike.setdefault(unicodedata.normalize("NFD", strip_point_zero(label).casefold()), []).append(
+                label
+            )
+    for *others, last in [labels for labels in alike.values() if len(labels) > 1][:_MAX_LOOKALIKE_NOTICES]:
+        renames = " ".join(shlex.quote(f"{label}={last}") for label in others)
+        notice(
+            f"the labels {quote_all([*others, last])} look alike but are separate classes; "
+            f"to join them, run: tallybayes relabel MODEL {renames}"
+        )
+
+
+def report_leaks(source: MemorySource, model: Model) -> None:
+    """Give notice of a column of X that is a copy of y."""
+    schema = model.schema
+    if schema.multilabel or len(model.classes) < 2 or schema.label not in source.extra_columns:
+        return
+    columns = next(source.batches(schema.inputs)).columns
+    copies = [name for name in schema.inputs if name in columns]
+    for rows in (slice(32), slice(None)):  # The first few rows clear nearly every column.
+        if copies:
+            labels = convert.to_strings(columns[schema.label][rows]).to_bytes()
+            copies = [name for name in copies if convert.to_strings(columns[name][rows]).to_bytes() == labels]
+    if copies:
+        notice(
+            f"column {quote_all(copies)} of X equals y, so it gives the answer away; drop it, or use ignore="
+        )
+
+
+def report_if_tuning_is_due(model: Model) -> bool:
+    """Give notice if the model has changed much since it was tuned, and return whether it has."""
+    if (estimate := model.estimate) is None or not model.tuning_is_due:
+        return False
+    notice(
+        f"tuning is due: the model was tuned at {count_of(round(estimate.model_rows), 'row')} and "
+        f"{count_of(estimate.n_classes, 'class', 'classes')}, and now has {model.n_rows:,.0f} and "
+        f"{len(model.classes)}. Run `tune` on rows that it has learned"
+    )
+    return True

@@ -1,0 +1,93 @@
+"""Training a new model: infer the schema, count the rows, and tune on a sample of them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tallybayes.errors import TallyError, notice, quote_all
+from tallybayes.features.inference import infer_schema
+from tallybayes.io.batch import Batch
+from tallybayes.io.source import Source
+from tallybayes.kinds import KINDS
+from tallybayes.model.model import Model
+from tallybayes.model.refinement import REFINABLE_KINDS
+from tallybayes.training.count import CountResult, CountSpec, count_on_threads
+from tallybayes.training.notices import report_lookalikes, report_skipped
+from tallybayes.training.options import TrainOptions
+from tallybayes.tuning.sample import Sample
+from tallybayes.tuning.tune import tune
+
+
+@dataclass(frozen=True, eq=False)
+class Trained:
+    model: Model
+    sample: Sample | None
+    """The rows that the model was tuned on. A classic rule is not tuned unless a precision is asked for."""
+
+
+def train_model(source: Source, options: TrainOptions) -> Trained:
+    if options.refine:
+        return _train_refined(source, options)
+    settings = options.settings
+    counted = count_rows(
+        source, options, keep_sample=settings.rule == "auto" or settings.precision is not None
+    )
+    tally, sample = counted.tally, counted.sample
+    settings = settings.match_prior(tally.classes, tally.schema.multilabel)
+    if sample is None:
+        return Trained(Model(tally, settings), None)
+    return Trained(tune(tally, settings, sample.to_holdout(tally.schema, tally.classes)), sample)
+
+
+def count_rows(source: Source, options: TrainOptions, keep_sample: bool) -> CountResult:
+    """Infer the schema and count the rows, in one pass: on the options' cluster, or else on threads."""
+    spec, batches = _open(source, options, keep_sample)
+    if options.cluster is None:
+        return _check(count_on_threads(spec.extract(batches), spec, options.threads))
+    from tallybayes.training.dask import count_on_cluster
+
+    return _check(count_on_cluster(source, batches, spec, options))
+
+
+def _train_refined(source: Source, options: TrainOptions) -> Trained:
+    """Refining passes over the rows several times, so they go to a temporary file as they are counted."""
+    from tallybayes.training.refine import refine
+    from tallybayes.training.refine.spool import Spool, open_temporary_file
+
+    if options.cluster is not None:
+        notice("refining needs every row on this machine, so the cluster is not used")
+    spec, batches = _open(source, options, keep_sample=True)
+    with open_temporary_file() as file:
+        spool = Spool(file)
+        counted = _check(count_on_threads(map(spool.keep, spec.extract(batches)), spec, options.threads))
+        tally, sample = counted.tally, counted.sample
+        assert sample is not None
+        settings = options.settings.match_prior(tally.classes, tally.schema.multilabel)
+        return Trained(refine(tally, settings, sample, spool), sample)
+
+
+def _open(source: Source, options: TrainOptions, keep_sample: bool) -> tuple[CountSpec, Iterator[Batch]]:
+    """Infer the schema, and refuse a kind of column that the options cannot use before any row is counted."""
+    columns = options.columns
+    schema, batches = infer_schema(columns, source.batches(columns.wanted, only=columns.is_explicit))
+    if options.refine:
+        schema.require_kinds(REFINABLE_KINDS, "refine the model")
+    if options.settings.rule != "auto":
+        classic_kinds = [name for name, kind in KINDS.items() if kind.has_classic_rules]
+        schema.require_kinds(classic_kinds, f"use the rule {options.settings.rule!r}")
+    return CountSpec(schema, keep_sample), batches
+
+
+def _check(counted: CountResult) -> CountResult:
+    """Refuse counts that no model can be made of, and give notice of any that look like a mistake."""
+    report_skipped(counted.skipped)
+    schema, classes = counted.tally.schema, counted.tally.classes
+    if not classes:
+        raise TallyError(
+            f"there is nothing to learn from: no row has a label in {schema.label!r} and a weight"
+        )
+    if len(classes) == 1 and not schema.multilabel:
+        notice(
+            f"all rows have the label {quote_all(classes)}, so that is every answer until another is learned"
+        )
+    report_lookalikes(classes)
+    return counted

@@ -1,0 +1,159 @@
+"""Learning, forgetting, merging, relabelling and tuning again. Each returns a new model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from tallybayes._native import NegativeCount
+from tallybayes._util.typing import Label
+from tallybayes.errors import TallyError, notice, quote_all
+from tallybayes.features.label_types import cast_label, fits_int64, joined_labels_hint
+from tallybayes.io.convert import to_builtin
+from tallybayes.model.model import Model
+from tallybayes.model.settings import check_precision
+from tallybayes.tally import Tally
+from tallybayes.training.count import CountResult, count_on_threads
+from tallybayes.training.labelled_source import LabelledSource
+from tallybayes.training.notices import report_lookalikes, report_skipped
+from tallybayes.tuning.tune import tune
+
+
+def learn(model: Model, rows: LabelledSource) -> Model:
+    tally = model.require_tally("learn").plus(_count(model, rows).tally)
+    _report_new_classes(model, tally)
+    return _with_tally(model, tally)
+
+
+def forget(model: Model, rows: LabelledSource) -> Model:
+    tally = model.require_tally("forget")
+    return _with_tally(model, _subtract(tally, _count(model, rows).tally, "forget", "Nothing has changed"))
+
+
+def merge(models: Sequence[Model]) -> Model:
+    """Add up the models' counts. The result has the settings and the recipe of the one with most rows."""
+    tallies = [model.require_tally("merge") for model in models]
+    for tally in tallies[1:]:
+        if difference := tallies[0].schema.find_difference(tally.schema):
+            raise TallyError(f"cannot merge models with different schemas: {difference}")
+    most_rows = max(model.n_rows for model in models)
+    largest = [index for index, model in enumerate(models) if model.n_rows == most_rows]
+    # The digest breaks a tie, so that the order of the models does not matter.
+    leader = min(largest, key=lambda index: tallies[index].digest) if len(largest) > 1 else largest[0]
+    merged = tallies.pop(leader)
+    for tally in tallies:
+        merged = merged.plus(tally)
+    if len({model.settings.rule for model in models}) > 1:
+        notice(f"the models have different rules; the merged one has {models[leader].settings.rule!r}")
+    _report_new_classes(models[leader], merged)
+    return _with_tally(models[leader], merged)
+
+
+def relabel(model: Model, names: Mapping[Any, Any], as_text: bool = False) -> Model:
+    """Rename classes, all at once. With `as_text`, the names may stand for labels of any type."""
+    tally = model.require_tally("relabel")
+    renames = _check_renames(tally.classes, names, as_text)
+    renamed = {label: renames.get(label, label) for label in tally.classes}
+    if len({type(label) for label in renamed.values()}) > 1:
+        raise TallyError(
+            "labels must stay all text or all whole numbers; rename every class, or none, to text"
+        )
+    if tally.schema.multilabel and len(set(renamed.values())) < len(renamed):
+        raise TallyError(
+            "cannot join classes where a row may have several labels: one that has both would count twice. "
+            "Join them in the data, and train again"
+        )
+    smallest_first = [label for _, label in sorted(zip(tally.rows.tolist(), tally.classes, strict=False))]
+    return _move_classes(model, tally.relabel(renames), {label: renamed[label] for label in smallest_first})
+
+
+def retune(model: Model, rows: LabelledSource, precision: object = None, holdout: bool = False) -> Model:
+    """Tune again, on rows that the model has learned or, with `holdout`, on rows that it has not."""
+    tally = model.require_tally("tune")
+    settings = replace(model.settings, precision=check_precision(precision) or model.settings.precision)
+    counted = _count(model, rows, keep_sample=True)
+    if not counted.sample or not tally.classes:
+        raise TallyError("cannot tune: there are no labelled rows")
+    if not holdout:
+        _subtract(
+            tally, counted.tally, "tune on", "Learn them first, or pass --holdout (holdout=True in Python)"
+        )
+    elif tally.schema.has_text and tally.could_contain(counted.tally):  # A table's values recur by nature.
+        notice("the model seems to have learned these rows; if so, --holdout makes it too sure of itself")
+    if unknown := sorted(set(counted.tally.classes) - set(tally.classes)):
+        notice(f"the model has no class {quote_all(unknown)}, so it cannot be right about those rows")
+    return tune(
+        tally, settings, counted.sample.to_holdout(tally.schema, tally.classes, are_counted=not holdout)
+    )
+
+
+def _count(model: Model, rows: LabelledSource, keep_sample: bool = False) -> CountResult:
+    spec, batches = rows.open(model, keep_sample)
+    counted = count_on_threads(spec.extract(batches), spec, rows.threads)
+    may_be_unsplit = spec.schema.multilabel and not spec.schema.label_separator and rows.source.from_file
+    if may_be_unsplit and (hint := joined_labels_hint(counted.tally.classes, model.classes)):
+        raise TallyError(f"{hint}, or to keep it whole, a separator that it lacks")
+    report_skipped(counted.skipped)
+    return counted
+
+
+def _subtract(tally: Tally, other: Tally, action: str, advice: str) -> Tally:
+    try:
+        return tally.minus(other)
+    except NegativeCount as error:
+        raise TallyError(f"cannot {action} rows that the model has not learned: {error}. {advice}") from error
+
+
+def _with_tally(model: Model, tally: Tally) -> Model:
+    """Return the model with other counts. A class that has gone leaves no trace."""
+    if len(tally.classes) < len(model.classes):
+        return _move_classes(model, tally, {label: label for label in tally.classes})
+    return Model(tally, model.settings, model.recipe, model.thresholds, model.estimate)
+
+
+def _move_classes(model: Model, tally: Tally, new_names: Mapping[Label, Label]) -> Model:
+    """Return a model of `tally`, in which what was set for each class in `new_names` has its new name.
+
+    Classes that come to share a name add up their priors, and keep what was tuned for the last of them.
+    """
+
+    def move(values: Mapping[Label, float]) -> dict[Label, float]:
+        return {new: values[old] for old, new in new_names.items() if old in values}
+
+    settings, recipe = model.settings, model.recipe
+    if not isinstance(settings.prior, str):
+        prior: dict[Label, float] = {}
+        for old, share in settings.prior.items():
+            if old in new_names:
+                prior[new_names[old]] = prior.get(new_names[old], 0.0) + share
+        settings = replace(settings, prior=prior)
+    recipe = recipe and replace(recipe, offsets=move(recipe.offsets))
+    thresholds = replace(model.thresholds, cutoffs=move(model.thresholds.cutoffs))
+    return Model(tally, settings, recipe, thresholds, model.estimate)
+
+
+def _report_new_classes(model: Model, tally: Tally) -> None:
+    if len(tally.classes) == len(model.classes):
+        return
+    if not isinstance(model.settings.prior, str):
+        new = sorted(set(tally.classes) - set(model.classes))
+        notice(f"the prior does not name {quote_all(new)}, which will have its share of the rows")
+    report_lookalikes(tally.classes)
+
+
+def _check_renames(classes: tuple[Label, ...], names: Mapping[Any, Any], as_text: bool) -> dict[Label, Label]:
+    if not isinstance(names, Mapping):
+        raise TallyError("relabel takes a mapping, such as {'old': 'new'}")
+    renames = {to_builtin(old): to_builtin(new) for old, new in names.items()}
+    if as_text and classes:
+        renames = {cast_label(old, classes[0]): new for old, new in renames.items()}
+        try:
+            renames = {old: cast_label(new, classes[0]) for old, new in renames.items()}
+        except TallyError:
+            if len(renames) < len(classes):  # Labels may become text only if they all do.
+                raise
+    if unknown := [old for old in renames if old not in classes]:
+        raise TallyError(f"the model has no class {quote_all(unknown)}; it has {quote_all(classes)}")
+    for new in renames.values():
+        if new == "" or not (isinstance(new, str) or (isinstance(new, int) and fits_int64(new))):
+            raise TallyError(f"{new!r} cannot be a label, which is text or a whole number")
+    return renames

@@ -1,0 +1,115 @@
+"""`HoldoutRows`: labelled rows, with what must leave the counts for each to be scored fairly."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tallybayes._util.chunks import LEAVE_ONE_OUT_BYTES
+from tallybayes._util.typing import Flags, Floats, Ints
+from tallybayes.features.examples import Examples
+from tallybayes.kinds.classes import ClassTotals
+from tallybayes.kinds.interfaces import Scores
+from tallybayes.kinds.values import Values, split_for_scoring, take_rows
+from tallybayes.tally import Tally
+
+FOLDS = 5
+"""Whatever is fitted to the left-out scores is cross-validated in turn, over this many folds."""
+
+_MAX_SCORES = 2**22  # Tuning keeps a score for each row and class, so with many classes it takes fewer rows,
+_MIN_ROWS = 250  # but no fewer than these.
+
+
+@dataclass(frozen=True, eq=False)
+class HoldoutRows:
+    values: list[Values]
+    label_rows: Ints
+    """In ascending order. Row `label_rows[i]` has the class `label_classes[i]`, an index into the tally's."""
+    label_classes: Ints
+    groups: Ints
+    """Each row's group, in ascending order. The rows of one group leave the counts together."""
+    removed_weight: Floats
+    """The weight with which each row is in the tally. It is 0 for a row that was never counted."""
+    sample_weight: Floats
+    """How much each row matters to a fit or an estimate, where a typical row of the data has 1."""
+    observations: Floats
+    """How many independent rows of the data each row stands for."""
+    folds: Ints
+
+    @staticmethod
+    def from_examples(examples: Examples, tally: Tally) -> "HoldoutRows":
+        """Leave out every row by itself. A row whose label the tally lacks has no class."""
+        classes, each = examples.labels.to_indices(tally.classes), np.arange(len(examples))
+        return HoldoutRows(
+            examples.values,
+            examples.labels.rows[classes >= 0],
+            classes[classes >= 0],
+            groups=each,
+            removed_weight=examples.weights,
+            sample_weight=examples.weights,
+            observations=np.ones(len(examples)),
+            folds=each % FOLDS,
+        )
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+    @cached_property
+    def classes(self) -> Ints:
+        """With one label a row, each row's class, or −1 if it has none."""
+        classes = np.full(len(self), -1)
+        classes[self.label_rows] = self.label_classes
+        return classes
+
+    def truth(self, n_classes: int) -> Flags:
+        """Return which classes each row has, by row and class."""
+        truth = np.zeros((len(self), n_classes), bool)
+        truth[self.label_rows, self.label_classes] = True
+        return truth
+
+    def take(self, rows: slice, totals: ClassTotals) -> tuple[list[Values], Floats]:
+        """Return some rows' values and, by row and class, the weight that leaves the counts with the row."""
+        groups = self.groups[rows]
+        first, last = np.searchsorted(self.groups, [groups[0], groups[-1] + 1])
+        low, high = np.searchsorted(self.label_rows, [first, last])
+        members = self.label_rows[low:high]
+        removed = np.zeros((groups[-1] + 1 - groups[0], len(totals.rows)))
+        where = self.groups[members] - groups[0], self.label_classes[low:high]
+        np.add.at(removed, where, self.removed_weight[members])
+        if totals.multilabel:
+            removed[:, -1] = np.bincount(self.groups[first:last] - groups[0], self.removed_weight[first:last])
+        by_row = removed if len(removed) == len(groups) else removed[groups - groups[0]]
+        return take_rows(self.values, rows), by_row
+
+    def head(self, n_rows: int) -> "HoldoutRows":
+        """Return the first rows, and the rest of the last one's group."""
+        stop = int(np.searchsorted(self.groups, self.groups[n_rows - 1], "right"))
+        kept = self.label_rows < stop
+        return HoldoutRows(
+            take_rows(self.values, slice(stop)),
+            self.label_rows[kept],
+            self.label_classes[kept],
+            self.groups[:stop],
+            self.removed_weight[:stop],
+            self.sample_weight[:stop],
+            self.observations[:stop],
+            self.folds[:stop],
+        )
+
+    def limit_scores(self, n_classes: int) -> "HoldoutRows":
+        """Return as many of the rows as there is memory to keep the scores of."""
+        return self.head(min(len(self), max(_MAX_SCORES // n_classes, _MIN_ROWS)))
+
+
+@dataclass(frozen=True, eq=False)
+class HoldoutScores:
+    """Rows, with the scores that they got from a model that had not seen them."""
+
+    rows: HoldoutRows
+    scores: Scores
+
+
+def split_for_leave_one_out(values: Sequence[Values], totals: ClassTotals) -> Iterator[slice]:
+    """Cut rows into parts that are small enough to be left out and scored together."""
+    return split_for_scoring(values, len(totals.rows), LEAVE_ONE_OUT_BYTES * len(values))
