@@ -5,7 +5,6 @@ writer holds an `flock` on its draft. The system releases that when the process 
 can tell an abandoned draft from a live one without a lock file.
 """
 
-import fcntl
 import os
 import re
 import stat
@@ -45,7 +44,9 @@ def replace_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-            os.replace(file.name, target)  # Closing it first would make it look abandoned.
+            if os.name != "posix":  # Windows cannot rename an open file.
+                file.close()
+            os.replace(file.name, target)  # With its lock gone, it would look abandoned.
         _sync_folder(folder)
     except BrokenPipeError:
         raise
@@ -94,8 +95,8 @@ def _open_draft(folder: str, stem: str) -> Iterator[BinaryIO]:
         _drafts.add(draft)
         try:
             with open(draft, "xb") as file:
-                with suppress(OSError):  # On a file system without locks, no draft counts as abandoned.
-                    fcntl.flock(file, fcntl.LOCK_EX)
+                with suppress(OSError):  # Where there are no locks, no draft counts as abandoned.
+                    _flock(file.fileno(), is_writer=True)
                 if os.path.exists(draft):  # Another writer may have removed it before it was locked.
                     yield file
                     return
@@ -115,8 +116,17 @@ def _remove_abandoned_drafts(folder: str, stem: str, digits: int) -> None:
     for name in filter(pattern.fullmatch, names):
         draft = os.path.join(folder, name)
         with suppress(OSError), _open_descriptor(draft) as descriptor:
-            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)  # This fails while the writer lives.
+            _flock(descriptor, is_writer=False)  # This fails while the writer lives.
             os.unlink(draft)
+
+
+def _flock(descriptor: int, is_writer: bool) -> None:
+    """Lock a draft. Raise OSError if its writer holds it, or if the system has no such locks."""
+    if os.name != "posix":
+        raise OSError("there is no flock")
+    import fcntl
+
+    fcntl.flock(descriptor, fcntl.LOCK_EX if is_writer else fcntl.LOCK_SH | fcntl.LOCK_NB)
 
 
 def _sync_folder(folder: str) -> None:
@@ -127,7 +137,7 @@ def _sync_folder(folder: str) -> None:
 
 @contextmanager
 def _open_descriptor(path: str) -> Iterator[int]:
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0))
     try:
         yield descriptor
     finally:

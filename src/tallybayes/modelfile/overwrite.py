@@ -86,7 +86,7 @@ def _is_model(path: FilePath) -> bool:
     with suppress(OSError):
         if os.path.isfile(path) and os.path.getsize(path):
             with open(path, "rb") as file:
-                return os.pread(file.fileno(), len(MAGIC), 0) == MAGIC
+                return file.read(len(MAGIC)) == MAGIC
     return False
 
 
