@@ -20,7 +20,7 @@ from tallybayes.training.options import TrainOptions
 def compare(specs: tuple[str, ...], as_json: bool, format: str | None, encoding: str, **given: Any) -> None:
     """Estimate every rule's accuracy on labelled DATA.
 
-    It counts once, and then leaves out each row of a sample in turn.
+    It counts the rows once, and then predicts each row of a sample as if it had not been counted.
     """
     train_options = TrainOptions.from_arguments(**given)
     data = FileSource(specs, format=format, encoding=encoding)
@@ -39,16 +39,18 @@ def _print_comparison(comparison: Comparison) -> None:
     for result in classic:
         table.setdefault(result["rule"], [result["rule"]]).append(f"{result['accuracy']:.1%}")
     best = max(classic, key=lambda result: result["accuracy"])
-    console.print_result(f"Accuracy on {count_of(comparison['rows'], 'row')}, each left out in turn")
+    console.print_result(
+        f"Accuracy of each rule, from predicting {count_of(comparison['rows'], 'row')} as if they were new"
+    )
     console.print_result()
     console.print_table(
         ["alpha", *(f"{alpha:g}" for alpha in ALPHAS)], table.values(), range(1, len(ALPHAS) + 1)
     )
     console.print_result()
     console.print_result(
-        f"Best named rule: {best['accuracy']:.1%}, with --rule {best['rule']} --alpha {best['alpha']:g}"
+        f"Best classic rule: {best['accuracy']:.1%}, with --rule {best['rule']} --alpha {best['alpha']:g}"
     )
-    console.print_result(f"auto: {auto['accuracy']:.1%}")
+    console.print_result(f"The default, which tunes itself: {auto['accuracy']:.1%}")
     console.print_result()
     console.print_result(
         f"At alpha {Settings.alpha:g}, multinomial and ova disagree on "

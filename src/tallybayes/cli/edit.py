@@ -51,7 +51,10 @@ def forget(**given: Any) -> None:
 @options.precision
 @click.option("--holdout", is_flag=True, help="DATA is rows that MODEL has not learned, such as later ones.")
 def tune(precision: float | None, holdout: bool, **given: Any) -> None:
-    """Refit the blend, the threshold and the estimate of MODEL on rows that it has learned."""
+    """Bring the probabilities, the threshold for sure and the accuracy estimate of MODEL up to date.
+
+    DATA is rows that it has learned, unless --holdout is given. Its counts do not change.
+    """
     model = _change_by_rows(partial(update.retune, precision=precision, holdout=holdout), **given)
     for line in summary.describe_estimate(model):
         console.print_result(line)

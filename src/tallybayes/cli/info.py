@@ -36,7 +36,7 @@ def info(path: str, as_json: bool, top: int | None) -> None:
     headings = ["label" if model.schema.multilabel else "class", "rows"]
     rows = [[label, f"{round(count, 2):,}"] for label, count in fields["classes"].items()]
     if top is not None:
-        headings.append("telling features")
+        headings.append("top features")
         rows = [[*row, " · ".join(names)] for row, names in zip(rows, fields["top"].values(), strict=True)]
     if rows:
         console.print_result()
@@ -53,5 +53,7 @@ def _describe(model: Model, fields: dict[str, Any]) -> Iterator[str]:
         due = "; tuning is due: run tallybayes tune" if model.tuning_is_due else ""
         yield f"The {made} made at {count_of(model.estimate.model_rows, 'row')}{due}"
     yield (
-        "Shrunk: it holds weights and no counts" if fields["shrunk"] else f"Digest: {fields['tally_digest']}"
+        "Shrunk: it holds weights and no counts"
+        if fields["shrunk"]
+        else f"Checksum of the counts: {fields['tally_digest']}"
     )

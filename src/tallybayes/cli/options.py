@@ -44,7 +44,10 @@ data = click.argument("specs", metavar="DATA...", nargs=-1, required=True)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 force = click.option("--force", is_flag=True, help="Let the model replace a file that is not a model.")
 precision = click.option(
-    "--precision", type=float, metavar="P", help="Be sure only where a share P of answers are right."
+    "--precision",
+    type=float,
+    metavar="P",
+    help="The share of sure answers that should be right, such as 0.95.",
 )
 label = click.option("--label", metavar="COL", help="The column of labels, if not the one used in training.")
 weight = click.option(

@@ -75,7 +75,7 @@ def shrink(
             ["", "before", "after", "change"], _list_changes(before, after), numeric=(1, 2, 3)
         )
     elif model.settings.precision is not None:
-        notice("the threshold for `sure` was set before shrinking; check its precision with --data")
+        notice("the threshold for `sure` was set before shrinking; check it with --data")
     console.print_result(f"Saved {output}: {n_bytes:,} bytes")
 
 

@@ -5,14 +5,18 @@ from collections.abc import Iterator
 from tallybayes.errors import count_of
 from tallybayes.kinds import KINDS
 from tallybayes.model.model import Model
+from tallybayes.model.settings import Settings
 
 _MAX_NAMES = 40
 
 
 def describe_size(model: Model) -> str:
+    """Give the rows and the classes, and say how the model was trained unless that was the default way."""
     nouns = ("label", "labels") if model.schema.multilabel else ("class", "classes")
-    rule = model.settings.rule + (", refined" if model.refinement else "")
-    return f"{count_of(model.n_rows, 'row')}, {count_of(len(model.classes), *nouns)}, rule {rule}"
+    size = f"{count_of(model.n_rows, 'row')}, {count_of(len(model.classes), *nouns)}"
+    if model.settings.rule != Settings.rule:
+        return f"{size}, trained with --rule {model.settings.rule}"
+    return f"{size}, trained with --refine" if model.refinement else size
 
 
 def describe_columns(model: Model) -> Iterator[str]:
@@ -25,14 +29,19 @@ def describe_columns(model: Model) -> Iterator[str]:
 def describe_estimate(model: Model) -> Iterator[str]:
     if (estimate := model.estimate) is None:
         return
-    method = "held out" if estimate.holdout or model.refinement else "each left out in turn"
     what = "accuracy" if estimate.micro_f1 is None else "accuracy (all of a row's labels right)"
     yield (
-        f"Estimated {what}: {estimate.accuracy:.1%} (95% interval {estimate.low:.1%} to {estimate.high:.1%}) "
-        f"on data like this, from {count_of(estimate.sample_rows, 'row')} {method}"
+        f"Estimated {what}: {estimate.accuracy:.1%} on new rows like these "
+        f"(95% interval {estimate.low:.1%} to {estimate.high:.1%})"
     )
     if estimate.micro_f1 is not None:
         yield f"Estimated micro-F1: {estimate.micro_f1:.3f}"
-    if model.settings.precision is not None:
-        target = model.settings.precision
-        yield f"At a precision of {target:g}, expects to answer {estimate.coverage:.1%} of rows"
+    if (target := model.settings.precision) is not None:
+        yield (
+            f"Expects to be sure of {estimate.coverage:.1%} of rows, so that at least {100 * target:g}% of "
+            "the sure answers are right"
+        )
+    if estimate.holdout:
+        yield f"Measured on {count_of(estimate.sample_rows, 'row')} held out from training"
+    else:
+        yield f"Measured by predicting {count_of(estimate.sample_rows, 'training row')} as if they were new"

@@ -24,7 +24,7 @@ _MOSTLY_COPIES = 0.8
 @options.rule
 @options.precision
 @click.option(
-    "--refine", is_flag=True, help="Add discriminative training. The model can then no longer learn."
+    "--refine", is_flag=True, help="Train further, for more accuracy. The model can then no longer learn."
 )
 @click.option("--cluster", metavar="ADDRESS", help="Count on a Dask cluster; 'local' starts one.")
 @options.reading
@@ -67,7 +67,6 @@ def _describe_rows(trained: Trained) -> Iterator[str]:
         )
     if state.schema.has_text and duplicates >= _MOSTLY_COPIES * rows:
         yield (
-            f"Nearly all are copies of {count_of(rows - duplicates, 'distinct text')}. Each is "
-            "left out with all its copies, so the estimate and the probabilities are for new texts, "
-            "and may be low"
+            f"Nearly all are copies of {count_of(rows - duplicates, 'distinct text')}. The estimate and "
+            "the probabilities are for texts that are new to the model, and so may be low"
         )

@@ -18,7 +18,7 @@ def saved(path="m.tally"):
 
 def test_it_prints_what_it_decided(command, examples):
     out = command("train", examples / "tickets.csv", "--label", "queue", "-o", "m.tally").out
-    assert out.startswith("360 rows, 5 classes, rule auto\n")
+    assert out.startswith("360 rows, 5 classes\n")
     assert "Read as text: body, subject\nRead as category: plan\nRead as number: seats\n" in out
     assert "Estimated accuracy" in out
 
