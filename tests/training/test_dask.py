@@ -2,7 +2,6 @@
 
 import pickle
 import threading
-from importlib import import_module
 
 import psutil
 import pytest
@@ -55,7 +54,7 @@ def test_a_scheduler_that_dies_is_an_error_and_not_a_wait(tmp_path, monkeypatch)
             threading.Timer(0.3, scheduler.kill).start()
 
         monkeypatch.setattr(dask, "notice", notice)
-        monkeypatch.setattr(import_module("tallybayes.training.dask.connect"), "_CONNECT_SECONDS", 2)
+        monkeypatch.setattr("tallybayes.training.dask.client._CONNECT_SECONDS", 2)
         with pytest.raises(TallyError, match="the cluster stopped"):
             Classifier(cluster=address_of(scheduler)).fit(["a", "b"], [0, 1])
     assert notices == ["the cluster has no workers yet; waiting for one to join"]

@@ -18,7 +18,7 @@ from tallybayes.io.source import Source
 from tallybayes.kinds.values import split_evenly
 from tallybayes.training.count import CountResult, CountSpec, count_on_threads
 from tallybayes.training.dask import tasks
-from tallybayes.training.dask.connect import connect
+from tallybayes.training.dask.client import connect
 from tallybayes.training.dask.tasks import TaskResult
 from tallybayes.training.options import TrainOptions
 
