@@ -1,4 +1,7 @@
-"""A linear model with all its weights in one array."""
+"""From scores to answers, and `LinearModel`, which holds all its weights in one array.
+
+`LinearModel` is for `rules` and `sklearn`. A trained `Model` scores with `model.scorer.LinearScorer` instead.
+"""
 
 from dataclasses import dataclass
 from typing import Any
