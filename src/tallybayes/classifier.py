@@ -3,6 +3,7 @@
 The methods here only turn arguments into a source of rows, and hand it to the package that does the work.
 """
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeAlias, TypeVar
@@ -12,21 +13,21 @@ import numpy as np
 from tallybayes import modelfile
 from tallybayes._util import limits
 from tallybayes._util.threads import thread_count
-from tallybayes._util.typing import Floats, Label
+from tallybayes._util.typing import FilePath, Floats, Label
 from tallybayes.errors import TallyError, check_count
 from tallybayes.io import convert
 from tallybayes.io.arguments import (
     Data,
     FileOptions,
-    FilePath,
     Targets,
     Weights,
+    is_row_of_frame,
     list_paths,
     open_labelled,
     open_one_row,
     open_unlabelled,
 )
-from tallybayes.io.memory import WEIGHT_COLUMN, MemorySource
+from tallybayes.io.memory import WEIGHT_COLUMN
 from tallybayes.io.python_data import open_data
 from tallybayes.io.source import DEFAULT_ENCODING, DEFAULT_LABEL, Source
 from tallybayes.io.writers.output_columns import to_arrow, to_python
@@ -151,8 +152,6 @@ class Classifier:
         source, options = self._open_for_training(X, y, sample_weight, label)
         with self._lock:
             model = train_model(source, options).model
-            if isinstance(source, MemorySource):
-                notices.report_leaks(source, model)
             self._said_tuning_is_due = False
             return self._set_model(model)
 
@@ -266,6 +265,10 @@ class Classifier:
         from tallybayes.io.frames import append_columns, check_frame
 
         model = self._model
+        if not isinstance(prefix, str):
+            raise TallyError(f"prefix must be a string, such as 'new_', not {prefix!r}")
+        if is_row_of_frame(frame, model.schema.inputs):
+            raise TallyError("annotate takes a frame, not one of its rows; select it as frame.iloc[[0]]")
         check_frame(frame, [prefix + name for name in ("predicted", "probability", "sure")])
         batches = open_data(frame).batches(model.schema.inputs, only=True)
         table = self._tabulate(model, map(model.read, batches), top, prefix)
@@ -314,7 +317,7 @@ class Classifier:
         """
         from tallybayes.inspection.report import write_report
 
-        if path is None:
+        if not isinstance(path, str | os.PathLike) or path == "-":
             raise TallyError("report needs a file to write: report(X, y, path), or report(X, path=...)")
         model = self._model
         rows = self._open(model, X, y, sample_weight, label)

@@ -1,5 +1,6 @@
 """Names for the types that every package passes around."""
 
+import os
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,6 +10,8 @@ Ints: TypeAlias = np.ndarray[Any, np.dtype[np.signedinteger[Any]]]
 Keys: TypeAlias = np.ndarray[Any, np.dtype[np.uint64]]
 """64-bit hashes, such as those that stand for features."""
 Flags: TypeAlias = np.ndarray[Any, np.dtype[np.bool_]]
+
+FilePath: TypeAlias = str | os.PathLike[str]
 
 Label: TypeAlias = str | int
 """The name of a class. A boolean counts as an int."""

@@ -62,9 +62,8 @@ def shrink(
                 raise TallyError("--data is read twice, so it cannot be a pipe; save it to a file first")
             return evaluate(candidate, LabelledSource(data, n_threads, label))
 
-    before = (
-        measure(model) if specs else None
-    )  # This comes first, so that a mistake in the data costs no wait.
+    # This comes first, so that a mistake in the data costs no wait.
+    before = measure(model) if specs else None
     with console.show_progress("shrinking"):
         shrunk = shrink_model(model, most_bytes)
     after = measure(shrunk) if specs else None
@@ -75,7 +74,7 @@ def shrink(
             ["", "before", "after", "change"], _list_changes(before, after), numeric=(1, 2, 3)
         )
     elif model.settings.precision is not None:
-        notice("the threshold for `sure` was set before shrinking; check it with --data")
+        notice("the threshold for `sure` was set before shrinking; check its precision with --data")
     console.print_result(f"Saved {output}: {n_bytes:,} bytes")
 
 

@@ -4,8 +4,10 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+from tallybayes._util.typing import FilePath
 from tallybayes.errors import TallyError
 from tallybayes.io.files import FileSource
+from tallybayes.io.huggingface import is_dataset
 from tallybayes.io.memory import WEIGHT_COLUMN
 from tallybayes.io.python_data import open_data
 from tallybayes.io.source import Source
@@ -17,7 +19,6 @@ class ArrowStream(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
 
 
-FilePath: TypeAlias = str | os.PathLike[str]
 Data: TypeAlias = FilePath | Iterable[Any] | Mapping[str, Any] | ArrowStream
 """Texts, a table, a stream of record batches, or the path of a file or a folder."""
 Targets: TypeAlias = Iterable[Any] | str | None
@@ -59,8 +60,8 @@ def open_unlabelled(X: Any, inputs: Sequence[str], files: FileOptions) -> Source
         return open_labelled(X, None, None, files) if X and isinstance(X[0], os.PathLike) else open_data(X)
     if isinstance(X, str) and not os.path.exists(X):
         raise TallyError(f"there is no file {X[:60]!r}; to classify one text, put it in a list")
-    if _is_series(X) and X.index.is_unique and sum(name in X.index for name in inputs) >= min(len(inputs), 2):
-        return open_data([dict(X.items())])  # This is one row of a frame, and not a column of texts.
+    if is_row_of_frame(X, inputs):
+        return open_data([dict(X.items())])
     return open_labelled(X, None, None, files) if isinstance(X, str | os.PathLike) else open_data(X)
 
 
@@ -68,8 +69,15 @@ def open_one_row(row: Any, inputs: Sequence[str], files: FileOptions) -> Source:
     """Open a text, a dict, a list of cells, a row of a frame, or a table that should have just one row."""
     if _is_series(row):
         row = dict(row.items())
-    is_table = hasattr(row, "__arrow_c_stream__") or getattr(row, "ndim", 1) == 2
+    is_table = hasattr(row, "__arrow_c_stream__") or getattr(row, "ndim", 1) == 2 or is_dataset(row)
     return open_unlabelled(row if is_table else [row], inputs, files)
+
+
+def is_row_of_frame(X: Any, inputs: Sequence[str]) -> bool:
+    """Tell a Series that is one row of a frame, with the columns `inputs`, from one that holds texts."""
+    return (
+        _is_series(X) and X.index.is_unique and sum(name in X.index for name in inputs) >= min(len(inputs), 2)
+    )
 
 
 def list_paths(source: Source) -> Iterable[str | None]:

@@ -88,6 +88,10 @@ def _append_to_arrow(frame: pa.Table | pa.RecordBatch, columns: Columns) -> pa.T
 
 
 def _append_to_dataset(frame: Dataset, columns: Columns) -> Dataset:
+    if frame.format["type"] == "custom":
+        raise TallyError(
+            "the dataset has a transform, which would hide the new columns; apply it with map, or use answers"
+        )
     for name, column in columns.items():
         frame = frame.add_column(name, column)
     return frame

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from tallybayes.errors import notice
 from tallybayes.io.foreign import is_instance, refuse_dataset_dict
 from tallybayes.io.huggingface import is_dataset
 from tallybayes.io.memory import MemorySource, is_plain_iterable
@@ -31,6 +32,8 @@ def open_data(X: Any, extra_columns: Mapping[str, Any] | None = None) -> "Memory
     first = list(islice(rest, 1))
     if first and _is_record_batch(first[0]):
         return _stream(X, extra_columns, _put_back(first, rest))
+    if not first and rest is X and not extra_columns:
+        notice("the iterator gave no rows; if it was read before, it is used up, so make a new one")
     return MemorySource([*first, *rest], extra_columns)
 
 

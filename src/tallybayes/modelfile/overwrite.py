@@ -10,10 +10,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import TextIO, TypeAlias
 
+from tallybayes._util.typing import FilePath
 from tallybayes.errors import TallyError
 from tallybayes.modelfile.container import MAGIC
 
-FilePath: TypeAlias = str | os.PathLike[str]
 Inputs: TypeAlias = Iterable[FilePath | None]
 """The files that are read, as `FileSource.paths` lists them. None is standard input."""
 

@@ -6,8 +6,9 @@ import unicodedata
 from tallybayes._util.typing import Label
 from tallybayes.errors import count_of, notice, quote_all
 from tallybayes.features.label_types import strip_point_zero
+from tallybayes.features.schema import Schema
 from tallybayes.io import convert
-from tallybayes.io.memory import MemorySource
+from tallybayes.io.batch import Batch
 from tallybayes.model.model import Model
 
 _MAX_LOOKALIKE_NOTICES = 5
@@ -34,18 +35,15 @@ def report_lookalikes(classes: tuple[Label, ...]) -> None:
         )
 
 
-def report_leaks(source: MemorySource, model: Model) -> None:
-    """Give notice of a column of X that is a copy of y."""
-    schema = model.schema
-    if schema.multilabel or len(model.classes) < 2 or schema.label not in source.extra_columns:
-        return
-    columns = next(source.batches(schema.inputs)).columns
-    copies = [name for name in schema.inputs if name in columns]
+def report_leaks(batch: Batch, schema: Schema) -> None:
+    """Give notice of a column that is a copy of the labels, as when X still holds y."""
+    columns = batch.columns
+    copies = [name for name in schema.inputs if name in columns and not schema.multilabel]
     for rows in (slice(32), slice(None)):  # The first few rows clear nearly every column.
         if copies:
             labels = convert.to_strings(columns[schema.label][rows]).to_bytes()
             copies = [name for name in copies if convert.to_strings(columns[name][rows]).to_bytes() == labels]
-    if copies:
+    if copies and len(convert.factorise(convert.to_strings(columns[schema.label]))[0]) > 1:
         notice(
             f"column {quote_all(copies)} of X equals y, so it gives the answer away; drop it, or use ignore="
         )

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from tallybayes.errors import TallyError, notice, quote_all
 from tallybayes.features.inference import infer_schema
+from tallybayes.features.schema import Schema
 from tallybayes.io.batch import Batch
 from tallybayes.io.source import Source
 from tallybayes.kinds import KINDS
 from tallybayes.model.model import Model
 from tallybayes.model.refinement import REFINABLE_KINDS
 from tallybayes.training.count import CountResult, CountSpec, count_on_threads
-from tallybayes.training.notices import report_lookalikes, report_skipped
+from tallybayes.training.notices import report_leaks, report_lookalikes, report_skipped
 from tallybayes.training.options import TrainOptions
 from tallybayes.tuning.sample import Sample
 from tallybayes.tuning.tune import tune
@@ -74,7 +75,16 @@ def _open(source: Source, options: TrainOptions, keep_sample: bool) -> tuple[Cou
     if options.settings.rule != "auto":
         classic_kinds = [name for name, kind in KINDS.items() if kind.has_classic_rules]
         schema.require_kinds(classic_kinds, f"use the rule {options.settings.rule!r}")
+    if schema.label in getattr(source, "extra_columns", ()):  # The caller passed y apart from X.
+        batches = _check_first_for_leaks(batches, schema)
     return CountSpec(schema, keep_sample), batches
+
+
+def _check_first_for_leaks(batches: Iterator[Batch], schema: Schema) -> Iterator[Batch]:
+    for index, batch in enumerate(batches):
+        yield batch
+        if not index:
+            report_leaks(batch, schema)
 
 
 def _check(counted: CountResult) -> CountResult:
