@@ -8,7 +8,7 @@ from tallybayes._util.typing import FilePath
 from tallybayes.errors import TallyError
 from tallybayes.io.files import FileSource
 from tallybayes.io.huggingface import is_dataset
-from tallybayes.io.memory import WEIGHT_COLUMN
+from tallybayes.io.memory import WEIGHT_COLUMN, check_label_column
 from tallybayes.io.python_data import open_data
 from tallybayes.io.source import Source
 
@@ -42,6 +42,8 @@ def open_labelled(X: Data, y: Targets, sample_weight: Weights, files: FileOption
     elif y is None and isinstance(X, list | tuple) and X and isinstance(X[0], str | os.PathLike):
         paths = X
     else:
+        if y is None:
+            check_label_column(X, files.label)
         extra = {files.label: y, WEIGHT_COLUMN: sample_weight}
         return open_data(X, {name: cells for name, cells in extra.items() if cells is not None})
     if y is not None or sample_weight is not None:

@@ -54,6 +54,28 @@ def from_lists(offsets: Ints, items: pa.Array, present: Flags | None = None) -> 
     return pa.Array.from_buffers(pa.list_(items.type), len(offsets) - 1, buffers, children=[items])
 
 
+def from_matrix(matrix: np.ndarray[Any, Any]) -> pa.Array:
+    """Build an array with a fixed-size list for each row. It shares the memory of a C-contiguous matrix.
+
+    A masked number becomes a null item, and a row that is wholly masked becomes a null.
+    """
+    values = np.asarray(matrix)
+    dtype = np.dtype(np.float64) if values.dtype.itemsize > 8 else values.dtype.newbyteorder("=")
+    shown = ~np.ma.getmaskarray(matrix) if np.ma.is_masked(matrix) else None
+    items = from_numpy(np.ascontiguousarray(values, dtype).ravel(), None if shown is None else shown.ravel())
+    validity = _pack_validity(None if shown is None else np.asarray(shown.any(axis=1)))
+    type_ = pa.list_(items.type, values.shape[1])
+    return pa.Array.from_buffers(type_, len(values), [validity], children=[items])
+
+
+def slice_strings(strings: pa.Array, starts: Ints, ends: Ints) -> pa.Array:
+    """Return the strings at these spans of the bytes that `to_spans` gives. The spans must be in order."""
+    bounds = pa.py_buffer(np.column_stack([starts, ends]).astype(np.int64).ravel())
+    buffers = [None, bounds, strings.buffers()[2]]
+    with_gaps = pa.Array.from_buffers(pa.large_string(), 2 * len(starts) - 1, buffers)
+    return with_gaps.take(from_numpy(np.arange(0, 2 * len(starts), 2)))
+
+
 def repeat_string(text: str, rows: int) -> pa.Array:
     """Build an array that has the same string in every row."""
     data = text.encode(errors="backslashreplace")
@@ -70,6 +92,39 @@ def compute_offsets(pieces: Sequence[Sized]) -> Ints:
 def is_string(type_: pa.DataType) -> bool:
     """Whether this type stores text as offsets and bytes, which `to_spans` can read."""
     return bool(pa.types.is_string(type_) or pa.types.is_large_string(type_))
+
+
+def is_number(type_: pa.DataType) -> bool:
+    """Whether this is a type of integers or of floats."""
+    return bool(pa.types.is_integer(type_) or pa.types.is_floating(type_))
+
+
+def is_list_view(type_: pa.DataType) -> bool:
+    """Whether this is a type of lists that may overlap, or be stored out of order."""
+    return bool(pa.types.is_list_view(type_) or pa.types.is_large_list_view(type_))
+
+
+def is_list(type_: pa.DataType) -> bool:
+    """Whether this is any of Arrow's list types."""
+    checks = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list, is_list_view)
+    return any(check(type_) for check in checks)
+
+
+def storage_type(type_: pa.DataType) -> pa.DataType:
+    """Return the type that an extension type is stored as, and any other type as it is."""
+    return type_.storage_type if isinstance(type_, pa.BaseExtensionType) else type_
+
+
+def to_storage(array: pa.Array) -> pa.Array:
+    """Return the array without its extension type. A tensor of several dimensions becomes nested lists."""
+    if not isinstance(array.type, pa.BaseExtensionType):
+        return array
+    if not isinstance(array.type, pa.FixedShapeTensorType) or len(array.type.shape) < 2:
+        return array.storage
+    items, lengths = flatten_lists(array.storage)
+    for size in reversed(array.type.shape[1:]):
+        items, lengths = pa.FixedSizeListArray.from_arrays(items, size), lengths // size
+    return from_lists(np.append(0, np.cumsum(lengths)), items, is_valid(array))
 
 
 def to_spans(strings: pa.Array) -> tuple[np.ndarray[Any, np.dtype[np.uint8]], Ints]:
@@ -118,6 +173,40 @@ def _unpack_bits(array: pa.Array, buffer: int) -> Flags:
 def list_offsets(lists: pa.Array) -> Ints:
     """Return where each list starts in `lists.values`, and where the last one ends."""
     return np.frombuffer(lists.buffers()[1], np.int32, lists.offset + len(lists) + 1)[lists.offset :]
+
+
+def list_spans(lists: pa.Array) -> tuple[Ints, Ints]:
+    """Return where each list starts in `lists.values`, and its length, which is 0 for a null."""
+    type_, first, end = lists.type, lists.offset, lists.offset + len(lists)
+    if not len(lists):
+        return np.zeros(0, np.int64), np.zeros(0, np.int64)
+    is_large = pa.types.is_large_list(type_) or pa.types.is_large_list_view(type_)
+    dtype = np.dtype(np.int64 if is_large else np.int32)
+    if pa.types.is_fixed_size_list(type_):
+        starts, lengths = np.arange(first, end) * type_.list_size, np.full(len(lists), type_.list_size)
+    elif is_list_view(type_):
+        starts, lengths = (np.frombuffer(buffer, dtype, end)[first:] for buffer in lists.buffers()[1:3])
+    else:
+        offsets = np.frombuffer(lists.buffers()[1], dtype, end + 1)[first:]
+        starts, lengths = offsets[:-1], np.diff(offsets)
+    return starts.astype(np.int64), np.where(is_valid(lists), lengths, 0).astype(np.int64)
+
+
+def flatten_lists(lists: pa.Array) -> tuple[pa.Array, Ints]:
+    """Return the items of the lists end to end, and each list's length. A null has no items."""
+    starts, lengths = list_spans(lists)
+    starts, ends = starts[lengths > 0], (starts + lengths)[lengths > 0]
+    if not len(starts):
+        return lists.values[:0], lengths
+    if (starts[1:] == ends[:-1]).all():
+        return lists.values[int(starts[0]) : int(ends[-1])], lengths
+    return lists.flatten(), lengths
+
+
+def to_plain_lists(lists: pa.Array) -> pa.Array:
+    """Convert lists of any of Arrow's list types to the ordinary one."""
+    items, lengths = flatten_lists(lists)
+    return from_lists(np.append(0, np.cumsum(lengths)), items, is_valid(lists))
 
 
 def combine_chunks(table: pa.Table) -> list[pa.Array]:

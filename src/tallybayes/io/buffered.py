@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from tallybayes._util.typing import Ints
-from tallybayes.io import arrow, format_column, header, sizes
+from tallybayes.io import arrow, convert, format_column, header, sizes
 from tallybayes.io.batch import Batch, Cells, Fields, FileCells, RawRows
 from tallybayes.io.readers.jsonl import JsonRows
 
@@ -89,7 +89,7 @@ class _Column:
         wide = pa.large_string() if is_text else self.type  # Together, the pieces may pass 2 GiB.
         arrays: Iterator[tuple[pa.Array, int]] = zip(pieces, lengths, strict=True)
         whole = pa.concat_arrays([pa.nulls(n, wide) if a is None else a.cast(wide) for a, n in arrays])
-        self.cells, self.size = whole, whole.nbytes
+        self.cells, self.size = whole, whole.get_total_buffer_size()
 
     def take(self, rows: Ints) -> FileCells:
         if isinstance(self.cells, list):
@@ -108,10 +108,21 @@ def _to_arrow(cells: Cells) -> pa.Array:
     """Convert a Python caller's column to Arrow. Cells of mixed types become text."""
     if not isinstance(cells, list | np.ndarray):
         return cells
+    if (isinstance(cells, list) or cells.dtype == object) and not _are_like_arrays(cells):
+        cells = convert.unwrap_arrays(list(cells))
     try:
         return pa.array(cells, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError, ValueError):
-        return format_column.from_python(list(cells))
+        return format_column.from_python(convert.unwrap_arrays(list(cells)))
+
+
+def _are_like_arrays(cells: Iterable[Any]) -> bool:
+    """Whether the cells are NumPy arrays of one type, which Arrow copies without making Python's floats."""
+    present = (cell for cell in cells if not convert.is_missing(cell))
+    first = next(present, None)
+    return type(first) is np.ndarray and all(
+        type(cell) is np.ndarray and cell.dtype == first.dtype for cell in present
+    )
 
 
 def _to_list(cells: Cells) -> list[Any]:

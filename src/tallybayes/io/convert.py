@@ -1,6 +1,7 @@
 """Converting a column of any kind (a list, NumPy or Arrow) to native strings or to floats."""
 
 import re
+from collections.abc import Iterable
 from datetime import datetime, time, timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +30,47 @@ def to_builtin(cell: object) -> Any:
     if isinstance(cell, float):
         return None if cell != cell else int(cell) if cell.is_integer() and abs(cell) <= 2**53 else cell
     return None if type(cell).__name__ in ("NAType", "NaTType") else cell
+
+
+def is_missing(cell: object) -> bool:
+    """Whether a cell is None, a NaN, or one of pandas' missing values."""
+    if isinstance(cell, float | np.floating):
+        return bool(cell != cell)
+    return cell is None or type(cell).__name__ in ("NAType", "NaTType")
+
+
+def is_array(cell: object) -> bool:
+    """Whether a cell is a NumPy array or converts itself to one, as a tensor does."""
+    return hasattr(cell, "__array__") and not isinstance(cell, np.generic)
+
+
+def to_plain_list(items: Iterable[Any]) -> list[Any]:
+    """Copy the items, with lists in place of tuples and arrays, and Python's numbers in place of NumPy's."""
+    return [item if type(item) in (float, int, str) else _to_plain(item) for item in items]
+
+
+def _to_plain(item: Any) -> Any:
+    if isinstance(item, list | tuple):
+        return to_plain_list(item)
+    if isinstance(item, np.floating):
+        return float(item)
+    if isinstance(item, np.integer | np.bool_):
+        return item.item()
+    if not is_array(item):
+        return item
+    array = np.asanyarray(item)
+    return array.tolist() if array.dtype.kind in "biuf" or not array.ndim else to_plain_list(array)
+
+
+def unwrap_arrays(cells: list[Any]) -> list[Any]:
+    """Prepare a caller's column to be written: its arrays become lists, since their text loses numbers."""
+    kinds = set(map(type, cells))
+    if not any(
+        issubclass(kind, list | tuple) or (hasattr(kind, "__array__") and not issubclass(kind, np.generic))
+        for kind in kinds
+    ):
+        return cells
+    return to_plain_list(None if is_missing(cell) else cell for cell in cells)
 
 
 def to_text(cell: object) -> str:

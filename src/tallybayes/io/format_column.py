@@ -87,6 +87,13 @@ def decode_dictionary(column: pa.Array) -> pa.Array:
 
 def _simplify(column: pa.Array) -> pa.Array:
     column = decode_dictionary(column) if _types.is_dictionary(column.type) else column
+    if arrow.is_list(arrow.storage_type(column.type)):
+        column = arrow.to_storage(column)
+        # A cast would keep the items that lie under a null, and those outside a slice.
+        if arrow.is_list_view(column.type) or arrow.is_number(column.type.value_type):
+            column = arrow.to_plain_lists(column)
+        if _types.is_float16(column.type.value_type):  # Few of Arrow's kernels take half floats.
+            column = column.cast(pa.list_(pa.float32()))
     type_ = _simplify_type(column.type)
     return column if type_ == column.type else column.cast(type_)
 
@@ -110,7 +117,9 @@ def format_text(column: pa.Array) -> pa.Array:
     """Apply `format_value.format_text` to every cell."""
     column = _simplify(column)
     if _is_list(column.type) and _is_scalar(column.type.value_type):
-        return _join_items(column, format_text(column.values), "|")
+        present = arrow.is_valid(column) if column.null_count else None
+        text = _join_items(column, format_text(column.values), "|")
+        return text if present is None else pc.if_else(arrow.from_numpy(present), text, _make_scalar(""))
     if not _is_scalar(column.type):
         return arrow.from_strings([format_value.format_text(value) for value in column.to_pylist()])
     text = column.cast(pa.string())

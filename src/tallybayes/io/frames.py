@@ -111,8 +111,14 @@ def _append_to_rows(frame: list[Mapping[Any, Any]], columns: Columns) -> list[di
 
 def _is_dict_of_columns(frame: object) -> bool:
     return isinstance(frame, Mapping) and all(
-        hasattr(cells, "__len__") and not isinstance(cells, str | bytes) for cells in frame.values()
+        (hasattr(cells, "__len__") or getattr(cells, "shape", ())) and not isinstance(cells, str | bytes)
+        for cells in frame.values()
     )
+
+
+def _count_dict_rows(frame: Mapping[Any, Any]) -> int:
+    cells: Any = next(iter(frame.values()), ())
+    return len(cells) if hasattr(cells, "__len__") else int(cells.shape[0])
 
 
 @dataclass(frozen=True)
@@ -150,7 +156,7 @@ _KINDS = (
         _is_dict_of_columns,
         lambda frame: frame.keys(),
         _append_to_dict,
-        lambda frame: len(next(iter(frame.values()), ())),
+        _count_dict_rows,
     ),
     _Kind(
         lambda frame: isinstance(frame, list) and all(isinstance(row, Mapping) for row in frame),

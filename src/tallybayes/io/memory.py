@@ -73,15 +73,49 @@ def _to_cells(cells: Any, name: str) -> Cells:
         )
     if len(shape := getattr(cells, "shape", (0,))) != 1:
         if shape[1:] != (1,):
-            raise TallyError(
-                f"{name} must be one column, but has the shape {shape}; give several labels a row as lists"
-            )
+            raise _shape_error(name, shape)
         return np.asarray(cells)[:, 0]
     if isinstance(cells, np.ma.MaskedArray):
         return cells.tolist()
     if isinstance(getattr(cells, "dtype", None), np.dtype):
         return np.asarray(cells)
     return _import_arrow(cells) if _exports_arrow(cells) else list(cells)
+
+
+def _is_matrix(cells: Any) -> bool:
+    """Whether this is an array or a tensor of two dimensions, with more than one column."""
+    shape: Sequence[int] = getattr(cells, "shape", ()) if hasattr(cells, "__array__") else ()
+    return len(shape) == 2 and shape[1] > 1
+
+
+def _to_vectors(cells: Any, name: str) -> "pa.Array":
+    """Convert a matrix to one column that has a vector in each row."""
+    from tallybayes.io import arrow
+
+    try:
+        matrix = np.asanyarray(cells)
+    except (TypeError, ValueError, RuntimeError) as error:  # For example, a tensor is on a GPU.
+        raise TallyError(f"NumPy cannot read {name}, which is {describe_type(cells)}: {error}") from error
+    if matrix.dtype.kind not in "iuf":
+        raise TallyError(
+            f"{name} must be one column or a matrix of numbers, but has the shape {matrix.shape} and holds "
+            f"{matrix.dtype}; give several labels a row as lists"
+        )
+    return arrow.from_matrix(matrix)
+
+
+def check_label_column(X: Any, label: str) -> None:
+    """Raise if X holds its labels as a matrix, whose rows would otherwise pass for lists of labels."""
+    is_structured = isinstance(X, np.ndarray) and X.dtype.names
+    for name in X.dtype.names if is_structured else X if isinstance(X, Mapping) else ():
+        if header.fold_name(str(name)) == header.fold_name(label) and _is_matrix(X[name]):
+            raise _shape_error(f"column {name!r}", X[name].shape)
+
+
+def _shape_error(name: str, shape: Sequence[int]) -> TallyError:
+    return TallyError(
+        f"{name} must be one column, but has the shape {shape}; give several labels a row as lists"
+    )
 
 
 def is_plain_iterable(X: object) -> bool:
@@ -99,7 +133,11 @@ def _to_batch(X: Any) -> Batch:
     if isinstance(X, list):
         return batch_from_rows(X)
     if isinstance(X, Mapping):
-        if X and all(isinstance(cell, str) or not isinstance(cell, Iterable) for cell in X.values()):
+        has_columns = any(
+            _is_matrix(cell) or (isinstance(cell, Iterable) and not isinstance(cell, str))
+            for cell in X.values()
+        )
+        if X and not has_columns:
             raise TallyError("a dict must hold a list or a column under each name; put one row in a list")
         return batch_from_columns(X.items())
     if hasattr(X, "tocsr"):
@@ -150,13 +188,17 @@ def batch_from_rows(rows: list[Any]) -> Batch:
 
 
 def batch_from_columns(items: Iterable[tuple[Any, Any]]) -> Batch:
-    """Make a batch of (name, column) pairs. An index that pandas stored as a column is left out."""
+    """Make a batch of (name, column) pairs. A matrix becomes one column of vectors.
+
+    An index that pandas stored as a column is left out.
+    """
     columns: dict[str, Cells] = {}
     for name, cells in items:
         if str(name) in columns:
             raise TallyError(f"the table has two columns named {name!r}; rename or remove one")
         if not str(name).startswith(header.PANDAS_INDEX_PREFIX):
-            columns[str(name)] = _to_cells(cells, f"column {name!r}")
+            to_column = _to_vectors if _is_matrix(cells) else _to_cells
+            columns[str(name)] = to_column(cells, f"column {name!r}")
     lengths = {len(cells): name for name, cells in columns.items()}
     if len(lengths) > 1:
         found = ", ".join(f"{name!r} has {length:,}" for length, name in lengths.items())

@@ -30,6 +30,9 @@ DATASET_ROWS = 1000
 REORDERED_BATCH_BYTES = 128 * 2**20
 """The size of a batch of reordered rows. It is far below the 2 GiB that Arrow strings can hold."""
 
+PARSED_VECTOR_NUMBERS = 2**19
+"""Vectors that are text or Python objects are parsed about this many numbers at a time."""
+
 SHORT_OUTPUT_ROWS = 200
 """Up to this many rows are written in plain Python, which spares the import of PyArrow's kernels."""
 
@@ -38,3 +41,6 @@ SHORT_LABEL_ROWS = 1000
 
 SHORT_JSON_ROWS = 200
 """Python parses a block of up to this many JSON rows. It also parses this many to learn a file's types."""
+
+SHORT_JSON_BYTES = 2**20
+"""PyArrow parses a block of more bytes than this, however few its rows: they may hold long vectors."""

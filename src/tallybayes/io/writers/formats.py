@@ -17,8 +17,8 @@ import numpy as np
 from tallybayes import _native
 from tallybayes._util.typing import Flags
 from tallybayes.errors import TallyError
-from tallybayes.io import format_value, header, sizes
-from tallybayes.io.batch import Batch, Fields, FileCells
+from tallybayes.io import convert, format_value, header, sizes
+from tallybayes.io.batch import Batch, Cells, Fields, FileCells
 from tallybayes.io.writers.output_columns import OutputColumn, to_arrow, to_python
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ AddedColumns = Mapping[str, OutputColumn]
 def _input_fields(batch: Batch, added: AddedColumns) -> Fields:
     """Return the input's own columns, and raise if one has the name of an added column."""
     if batch.raw_rows is None:
-        fields = [(name, c.tolist() if isinstance(c, np.ndarray) else c) for name, c in batch.columns.items()]
+        fields = [(name, _to_file_cells(cells)) for name, cells in batch.columns.items()]
     else:
         fields = batch.raw_rows.all_fields()
     for name, _ in fields:
@@ -43,6 +43,12 @@ def _input_fields(batch: Batch, added: AddedColumns) -> Fields:
                 "give the new columns other names with --prefix, such as --prefix new_"
             )
     return fields
+
+
+def _to_file_cells(cells: Cells) -> FileCells:
+    if isinstance(cells, np.ndarray):
+        cells = cells.tolist()
+    return convert.unwrap_arrays(cells) if isinstance(cells, list) else cells
 
 
 def _to_list(cells: FileCells) -> list[Any]:
@@ -249,7 +255,7 @@ class ParquetEncoder:
         cells = [
             format_column.from_python(column) if isinstance(column, list) else column for _, column in fields
         ]
-        cells += map(to_arrow, added.values())
+        cells = [*map(self._make_portable, cells), *map(to_arrow, added.values())]
         if self.writer is None:
             schema = pa.schema([(name, column.type) for name, column in zip(names, cells, strict=True)])
             self.writer = pyarrow.parquet.ParquetWriter(self.file, schema)
@@ -261,6 +267,17 @@ class ParquetEncoder:
                 cells[index] = self._cast_exactly(column, field, batch)
         rows = pa.RecordBatch.from_arrays(cells, schema=self.writer.schema)
         self.writer.write_batch(rows if keep is None else rows.filter(arrow.from_numpy(keep)))
+
+    @staticmethod
+    def _make_portable(column: pa.Array) -> pa.Array:
+        """Convert the views that PyArrow cannot always store: list views, and polars' categories."""
+        import pyarrow as pa
+
+        from tallybayes.io import arrow, format_column
+
+        if pa.types.is_dictionary(column.type) and pa.types.is_string_view(column.type.value_type):
+            return format_column.decode_dictionary(column)
+        return arrow.to_plain_lists(column) if arrow.is_list_view(column.type) else column
 
     @staticmethod
     def _cast_exactly(column: pa.Array, field: pa.Field, batch: Batch) -> pa.Array:

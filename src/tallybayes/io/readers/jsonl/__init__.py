@@ -176,7 +176,8 @@ class _Parser:
     def parse_columns(self, objects: JsonRows) -> dict[str, FileCells]:
         """Parse the column of each key that is needed."""
         large = objects.ends - objects.starts > limits.CELL_BYTES
-        if len(objects) > sizes.SHORT_JSON_ROWS and not large.any():
+        is_long = len(objects) > sizes.SHORT_JSON_ROWS or len(objects.data) > sizes.SHORT_JSON_BYTES
+        if is_long and len(objects) and not large.any():
             if not self.types_by_key:
                 self._learn_types(objects.parse(sizes.SHORT_JSON_ROWS))
             if found := self._parse_with_arrow(objects):

@@ -26,7 +26,8 @@ def widen(known: JsonType, value: object) -> JsonType:
         return known
     if isinstance(value, list) and (known is None or isinstance(known, list)):
         inner = known[0] if known else None
-        for item in value:
+        is_vector = set(map(type, value)) == {float}  # Then one item stands for them all.
+        for item in value[:1] if is_vector else value:
             inner = widen(inner, item)
         return [inner]
     if isinstance(value, dict) and (known is None or isinstance(known, dict)):
