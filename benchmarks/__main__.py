@@ -1,6 +1,7 @@
-"""Usage: python -m benchmarks DATA_FOLDER [SECTION ...]
+"""Usage: python -m benchmarks DATA_FOLDER [SECTION ...] [--update]
 
-Prints the tables of docs/reference/benchmarks.md. Run it while the machine does nothing else.
+Prints the tables of docs/reference/benchmarks.md, and with --update also writes them into that page.
+Run it while the machine does nothing else.
 """
 
 import importlib
@@ -10,20 +11,26 @@ import sys
 import tempfile
 from pathlib import Path
 
-SECTIONS = ("accuracy", "trust", "tables", "multilabel", "speed", "latency", "scale", "shipping")
+SECTIONS = ("accuracy", "trust", "tables", "multilabel", "vectors", "speed", "latency", "scale", "shipping")
+PAGE = Path(__file__).resolve().parents[1] / "docs/reference/benchmarks.md"
 
 
 def main() -> None:
-    if len(sys.argv) < 2 or not Path(sys.argv[1]).is_dir() or not set(sys.argv[2:]) <= set(SECTIONS):
+    arguments = [argument for argument in sys.argv[1:] if argument != "--update"]
+    if not arguments or not Path(arguments[0]).is_dir() or not set(arguments[1:]) <= set(SECTIONS):
         sys.exit(f"{__doc__}\nThe sections are {', '.join(SECTIONS)}.")
     os.environ["OPENBLAS_NUM_THREADS"] = (
         "1"  # Idle BLAS threads spin, and would count as everyone's CPU time.
     )
     logging.getLogger("tallybayes").setLevel(logging.ERROR)
-    data = Path(sys.argv[1]).resolve()
-    for section in sys.argv[2:] or SECTIONS:
+    from benchmarks.measure import update_page  # This loads NumPy, which reads the setting above.
+
+    data = Path(arguments[0]).resolve()
+    for section in arguments[1:] or SECTIONS:
         with tempfile.TemporaryDirectory() as scratch:
             importlib.import_module(f"benchmarks.{section}").run(data, Path(scratch))
+        if "--update" in sys.argv:
+            update_page(PAGE)
 
 
 main()

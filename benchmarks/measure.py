@@ -1,6 +1,7 @@
 """Loading the data, measuring, and printing tables."""
 
 import gc
+import re
 import subprocess
 import sys
 import time
@@ -18,6 +19,9 @@ start = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
 print(time.perf_counter() - start, peak * (1 if sys.platform == "darwin" else 1024))"""
+
+shown: dict[str, str] = {}
+"""The tables that `show` has printed, by title."""
 
 
 def load(data: Path, name: str, part: str) -> tuple[list[str], list[Any]]:
@@ -74,5 +78,20 @@ def megabytes(texts: Iterable[str]) -> float:
 
 def show(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     print(f"\n### {title}\n")
+    shown[title] = ""
     for row in (headings, ["---"] * len(headings), *rows):
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+        line = "| " + " | ".join(map(str, row)) + " |"
+        shown[title] += line + "\n"
+        print(line, flush=True)
+
+
+def update_page(page: Path) -> None:
+    """Put each table shown since the last call in place of the page's table of the same title."""
+    text = page.read_text(encoding="utf-8")
+    for title, table in shown.items():
+        if old := re.search(rf"^### {re.escape(title)}\n\n((?:\|.*\n)+)", text, re.M):
+            text = text[: old.start(1)] + table + text[old.end(1) :]
+        else:
+            print(f"{page.name} has no table with the title {title!r}: paste it in.", file=sys.stderr)
+    page.write_text(text, encoding="utf-8")
+    shown.clear()
