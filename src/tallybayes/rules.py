@@ -16,6 +16,7 @@ __all__ = ["LinearModel", "bernoulli", "gaussian", "multinomial", "one_vs_all"]
 
 CLASSIC = ("multinomial", "ova", "complement", "bernoulli")
 VARIANCE_FLOOR = 1e-9  # As a share of a column's total variance.
+_SYMMETRY_TOLERANCE = 1e-6  # Between two correlations. It allows for a covariance that was summed in float32.
 
 
 def sum_of_others(values: Floats) -> Floats:
@@ -87,6 +88,13 @@ def gaussian_weights(mean: Floats, variance: Floats) -> tuple[Floats, Floats, Fl
     return -(mean**2) / (2 * variance) - np.log(variance) / 2, mean / variance, -1 / (2 * variance)
 
 
+def shared_covariance_weights(mean: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+    """Return the weights of 1 and x in the log density, −μᵀΣ⁻¹μ/2 and Σ⁻¹μ, less what all classes share."""
+    scale = np.sqrt(covariance.diagonal())  # Solving with correlations keeps the features' units out of it.
+    linear = np.linalg.solve(covariance / scale / scale[:, None], (mean / scale).T).T / scale
+    return -(linear * mean).sum(axis=1) / 2, linear
+
+
 def check_prior(prior: Any, classes: int) -> Floats:
     shares = _check_array(prior, "the prior")
     if shares.shape != (classes,):
@@ -125,9 +133,22 @@ def bernoulli(p: Any, prior: Any = None) -> LinearModel:
     return LinearModel(log_odds(p), _make_bias("bernoulli", prior, len(p)) + np.log1p(-p).sum(axis=1))
 
 
-def gaussian(mean: Any, variance: Any, prior: Any = None) -> LinearModel:
-    """Gaussian Naive Bayes. A variance of shape (d,) is shared; one of shape (m, d) adds weights for x²."""
-    mean, variance = _check_matrix(mean, "mean"), _check_array(variance, "variance")
+def gaussian(mean: Any, variance: Any = None, prior: Any = None, *, covariance: Any = None) -> LinearModel:
+    """Gaussian Naive Bayes. A variance of shape (d,) is shared; one of shape (m, d) adds weights for x².
+
+    For features that are correlated, give `covariance` in place of `variance`: one symmetric, positive
+    definite matrix of shape (d, d), which all classes share. That is linear discriminant analysis.
+
+    >>> gaussian([[0, 0], [3, 0]], covariance=[[2, 1], [1, 2]]).weights.round(3).tolist()[1]
+    [2.0, -1.0]
+    """
+    if (variance is None) == (covariance is None):
+        raise TallyError("give either variance or covariance, and not both")
+    mean = _check_matrix(mean, "mean")
+    if covariance is not None:
+        constant, linear = shared_covariance_weights(mean, _check_covariance(covariance, mean.shape[1]))
+        return LinearModel(linear, _make_bias("gaussian", prior, len(mean)) + constant)
+    variance = _check_array(variance, "variance")
     if variance.shape not in (mean.shape, mean.shape[1:]) or (variance <= 0).any():
         raise TallyError(f"variance must be positive, with the shape {mean.shape[1:]} or {mean.shape}")
     constant, linear, square = gaussian_weights(mean, variance)
@@ -156,6 +177,28 @@ def _check_matrix(values: Any, name: str) -> Floats:
     if matrix.ndim != 2 or not len(matrix):
         raise TallyError(f"{name} needs a row for each class and a column for each feature")
     return matrix
+
+
+def _check_covariance(values: Any, d: int) -> Floats:
+    matrix = _check_array(values, "covariance")
+    if matrix.shape != (d, d):
+        raise TallyError(
+            f"covariance must be one matrix for all classes, with the shape {(d, d)}, not {matrix.shape}"
+        )
+    if (matrix.diagonal() <= 0).any():
+        raise TallyError("covariance must be positive definite, so its diagonal must be above 0")
+    scale = np.sqrt(matrix.diagonal())
+    correlation = matrix / scale / scale[:, None]
+    if (abs(correlation - correlation.T) > _SYMMETRY_TOLERANCE).any():
+        raise TallyError("covariance must be symmetric")
+    # Rounding can leave a singular matrix with eigenvalues just above 0, and Cholesky would accept that.
+    eigenvalues = np.linalg.eigvalsh((correlation + correlation.T) / 2)
+    if not (eigenvalues > d * np.finfo(np.float64).eps * eigenvalues.max(initial=0)).all():
+        raise TallyError(
+            "covariance must be positive definite; if it comes from too few rows, or some features "
+            "determine another, add a small number to its diagonal"
+        )
+    return (matrix + matrix.T) / 2
 
 
 def _check_probabilities(values: Any, name: str) -> Floats:
