@@ -6,6 +6,7 @@ The methods here only turn arguments into a source of rows, and hand it to the p
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -94,6 +95,8 @@ class Classifier:
         text: Columns of text. Once any kind of column is named, only named columns are used.
         category: Columns of categories.
         number: Columns of numbers.
+        vector: Columns of vectors, such as embeddings.
+        encoder: A sentence encoder's name on the Hugging Face Hub, or its folder. It embeds the text columns.
         ignore: Columns to leave out.
         weight: A column that says how much each row counts.
         multilabel: Whether a row may have several labels. Lists of labels imply it.
@@ -122,6 +125,8 @@ class Classifier:
         text: Names = None,
         category: Names = None,
         number: Names = None,
+        vector: Names = None,
+        encoder: FilePath | None = None,
         ignore: Names = None,
         weight: str | None = None,
         multilabel: bool = False,
@@ -136,6 +141,7 @@ class Classifier:
         self.label, self.weight = label, weight
         self.multilabel, self.label_separator = multilabel, label_separator
         self.text, self.category, self.number, self.ignore = text, category, number, ignore
+        self.vector, self.encoder = vector, encoder
         self.format, self.encoding, self.threads, self.cluster = format, encoding, threads, cluster
 
     # Training and changing
@@ -270,8 +276,9 @@ class Classifier:
         if is_row_of_frame(frame, model.schema.inputs):
             raise TallyError("annotate takes a frame, not one of its rows; select it as frame.iloc[[0]]")
         check_frame(frame, [prefix + name for name in ("predicted", "probability", "sure")])
+        threads = thread_count(self.threads)
         batches = open_data(frame).batches(model.schema.inputs, only=True)
-        table = self._tabulate(model, map(model.read, batches), top, prefix)
+        table = self._tabulate(model, (model.read(batch, threads) for batch in batches), top, prefix)
         annotated: Frame = append_columns(frame, dict(zip(table.column_names, table.columns, strict=True)))
         return annotated
 
@@ -545,7 +552,8 @@ class Classifier:
         return open_unlabelled(X, model.schema.inputs, self._file_options(model.schema.label))
 
     def _read(self, model: Model, X: Data) -> Iterator[list[Values]]:
-        return map(model.read, self._open_unlabelled(model, X).batches(model.schema.inputs, only=True))
+        batches = self._open_unlabelled(model, X).batches(model.schema.inputs, only=True)
+        return map(model.read, batches, repeat(thread_count(self.threads)))
 
     def _collect(self, model: Model, X: Data, function: Callable[[Decisions], _Array]) -> _Array:
         """Apply a function to the decisions for each part of the rows, and join its results."""
@@ -572,13 +580,15 @@ class Classifier:
 _DEFAULTS: dict[str, Any] = dict(Classifier.__init__.__kwdefaults__ or {})
 
 
-def load(path: FilePath) -> Classifier:
+def load(path: FilePath, *, encoder: FilePath | None = None) -> Classifier:
     """Open a model file that `Classifier.save` or the command wrote.
 
     The Classifier has the arguments that would train such a model again. A file that is damaged, or is not a
     model, raises `TallyError`. Opening a file never runs code from it.
+
+    If the model has an encoder that is no longer where it was, `encoder` is its folder or name now.
     """
-    model = modelfile.load(path)
+    model = modelfile.load(path, encoder)
     schema, settings = model.schema, model.settings
     classifier = Classifier(
         rule=settings.rule,
@@ -589,6 +599,7 @@ def load(path: FilePath) -> Classifier:
         buckets=schema.text_options.buckets or None,
         precision=settings.precision,
         refine=model.refinement is not None,
+        encoder=None if schema.encoder is None else schema.encoder.name,
         label=schema.label,
         weight=None if schema.weight == WEIGHT_COLUMN else schema.weight,
         multilabel=schema.multilabel,

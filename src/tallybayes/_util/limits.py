@@ -2,6 +2,7 @@
 
 CELL_BYTES = 16 * 2**20
 COLUMNS = 10_000
+VECTOR_WIDTH = 4096
 CLASSES = 100_000
 BUCKETS = 2**32
 TOP = 10**6  # The most runners-up, or features of a class, that may be asked for.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TextIO
 
-from tallybayes._util.progress import watch_stages
+from tallybayes._util.progress import ReportProgress, describe_time_left, watch_stages, watch_work
 from tallybayes.io.format_value import escape_controls
 
 
@@ -61,6 +61,8 @@ def show_progress(first_stage: str) -> Iterator[Callable[[int, int | None], None
 
     class BytesColumn(bars.DownloadColumn):
         def render(self, task: bars.Task) -> Text:
+            if task.fields.get("is_work"):
+                return Text("" if task.time_remaining is None else describe_time_left(task.time_remaining))
             return super().render(task) if task.completed else Text()
 
     columns = bars.TextColumn("{task.description}"), bars.BarColumn(), BytesColumn(), bars.TimeElapsedColumn()
@@ -72,7 +74,15 @@ def show_progress(first_stage: str) -> Iterator[Callable[[int, int | None], None
             bar.remove_task(bar.task_ids[0])
             bar.add_task(name, total=None)
 
-        with watch_stages(start_stage):
+        @contextmanager
+        def track(name: str) -> Iterator[ReportProgress]:
+            task = bar.add_task(name, total=None, visible=False, is_work=True)
+            try:
+                yield lambda done, total: bar.update(task, completed=done, total=total, visible=True)
+            finally:
+                bar.remove_task(task)
+
+        with watch_stages(start_stage), watch_work(track):
             yield lambda done, total: bar.update(bar.task_ids[0], completed=done, total=total)
 
 

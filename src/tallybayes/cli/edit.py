@@ -28,6 +28,7 @@ _with_rows = options.combine(
     options.label,
     options.weight,
     options.label_separator,
+    options.moved_encoder,
     options.reading,
 )
 
@@ -122,6 +123,7 @@ def _change_by_rows(
     label: str | None,
     weight: str | None,
     label_separator: str | None,
+    encoder: str | None,
     format: str | None,
     encoding: str,
     threads: int | None,
@@ -129,6 +131,7 @@ def _change_by_rows(
     data = FileSource(specs, format=format, encoding=encoding)
 
     def change(model: Model) -> Model:
+        model = model if encoder is None else model.relocate_encoder(encoder)
         with options.start_reading(data, label or model.schema.label):
             return edit(model, LabelledSource(data, thread_count(threads), label, weight, label_separator))
 

@@ -37,6 +37,7 @@ _MAX_FEATURES = 15
 @click.option("--label", metavar="LABEL", help="The class to explain.  [default: the likeliest]")
 @click.option("--against", metavar="LABEL", help="The class to compare it with.  [default: the best other]")
 @options.as_json
+@options.moved_encoder
 @options.reading
 def explain(
     path: str,
@@ -45,6 +46,7 @@ def explain(
     label: str | None,
     against: str | None,
     as_json: bool,
+    encoder: str | None,
     format: str | None,
     encoding: str,
     threads: int | None,
@@ -54,10 +56,10 @@ def explain(
         raise TallyError("give either a TEXT to explain or --data FILE")
     if text == "-":
         data = text
-    thread_count(threads)  # Explaining uses one thread, but a bad number is refused as elsewhere.
+    n_threads = thread_count(threads)
     source = FileSource([] if data is None else [data], format=format, encoding=encoding)
     options.check_output(None, source, [path])
-    model = modelfile.load(path)
+    model = modelfile.load(path, encoder)
     for asked in (label, against):
         if asked is not None:
             model.find_class(asked)
@@ -70,7 +72,7 @@ def explain(
         return
     with options.start_reading(source, model.schema.label, not sys.stdout.isatty()):
         for batch in source.batches(model.schema.inputs, only=True):
-            values = model.read(batch)
+            values = model.read(batch, n_threads)
             for row in range(batch.rows):
                 explanation = explain_row(model, take_rows(values, slice(row, row + 1)), against, label)
                 if as_json:

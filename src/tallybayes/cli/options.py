@@ -53,6 +53,9 @@ label = click.option("--label", metavar="COL", help="The column of labels, if no
 weight = click.option(
     "--weight", metavar="COL", help="The column of weights, if not the one used in training."
 )
+moved_encoder = click.option(
+    "--encoder", metavar="NAME_OR_FOLDER", help="Where the encoder of MODEL is, if it has moved."
+)
 label_separator = click.option(
     "--label-separator", metavar="TEXT", help="What stands between several labels in one cell."
 )
@@ -87,7 +90,10 @@ columns = combine(
     click.option(
         "--label", metavar="COL", default=DEFAULT_LABEL, show_default=True, help="The column of labels."
     ),
-    *(_column_list(f"--{kind}", column.flag_help) for kind, column in KINDS.items()),
+    *(_column_list(f"--{kind}", column.flag_help) for kind, column in KINDS.items() if column.flag_help),
+    click.option(
+        "--encoder", metavar="NAME_OR_FOLDER", help="Also embed the text columns with this sentence encoder."
+    ),
     _column_list("--ignore", "Columns to leave out."),
     click.option("--weight", metavar="COL", help="A column that says how much each row counts."),
     click.option(

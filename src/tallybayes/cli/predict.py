@@ -29,6 +29,7 @@ from tallybayes.model.predictions import Predictions, predict_rows
 @click.option(
     "--keep", metavar="LABEL", multiple=True, help="Write only the rows given this label. May be repeated."
 )
+@options.moved_encoder
 @options.reading
 def predict(
     path: str,
@@ -38,6 +39,7 @@ def predict(
     top: int,
     keep: tuple[str, ...],
     prefix: str,
+    encoder: str | None,
     format: str | None,
     encoding: str,
     threads: int | None,
@@ -48,7 +50,7 @@ def predict(
     """
     data = FileSource(specs or ["-"], format=format, encoding=encoding)
     options.check_output(output, data, [path])
-    model, n_threads = modelfile.load(path), thread_count(threads)
+    model, n_threads = modelfile.load(path, encoder), thread_count(threads)
     kept = [model.find_class(label) for label in keep]
     unseen = UnseenValues(model)
     if not specs and options.is_typed(data):
@@ -56,10 +58,11 @@ def predict(
     show_bar = output is not None or not sys.stdout.isatty()
     with options.start_reading(data, model.schema.label, show_bar), Writer(output, output_format) as writer:
         # Threads read ahead, which would hold back the answers to a pipe that is fed a row at a time.
-        batches_ahead = n_threads if data.rereadable else 1
+        # An encoder keeps them all busy with one batch.
+        batches_ahead = n_threads if data.rereadable and model.schema.encoder is None else 1
 
         def answer(batch: Batch) -> tuple[Batch, list[Values], Predictions]:
-            values = model.read(batch)
+            values = model.read(batch, n_threads // batches_ahead)
             return batch, values, predict_rows(model, values, n_threads // batches_ahead, top)
 
         for batch, values, predictions in ordered_map(

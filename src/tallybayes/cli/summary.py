@@ -20,10 +20,12 @@ def describe_size(model: Model) -> str:
 
 
 def describe_columns(model: Model) -> Iterator[str]:
-    for kind in KINDS:
+    for kind in (kind for kind, column in KINDS.items() if column.flag_help):
         if names := [column.name for column in model.schema.columns if column.kind == kind]:
             more = f" and {len(names) - _MAX_NAMES:,} more" if len(names) > _MAX_NAMES else ""
             yield f"Read as {kind}: {', '.join(names[:_MAX_NAMES])}{more}"
+    if (encoder := model.schema.encoder) is not None:
+        yield f"Text is also embedded by {encoder.name}"
 
 
 def describe_estimate(model: Model) -> Iterator[str]:

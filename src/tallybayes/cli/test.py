@@ -22,6 +22,7 @@ from tallybayes.training.labelled_source import LabelledSource
 @options.label_separator
 @options.as_json
 @click.option("--report", metavar="FILE.html", help="Also write a page of charts and mistakes.")
+@options.moved_encoder
 @options.reading
 def test(
     path: str,
@@ -31,6 +32,7 @@ def test(
     label_separator: str | None,
     as_json: bool,
     report: str | None,
+    encoder: str | None,
     format: str | None,
     encoding: str,
     threads: int | None,
@@ -40,7 +42,7 @@ def test(
         raise TallyError("--report takes the name of a file, such as report.html")
     data = FileSource(specs, format=format, encoding=encoding)
     options.check_output(report, data, [path])
-    model = modelfile.load(path)
+    model = modelfile.load(path, encoder)
     with options.start_reading(data, label or model.schema.label):
         rows = LabelledSource(data, thread_count(threads), label, weight, label_separator)
         if report is None:

@@ -41,7 +41,7 @@ class EncoderSpec:
         return replace(self, name=name, revision=self.revision if name == self.name else None)
 
 
-def resolve_name(name_or_folder: str | os.PathLike[str]) -> str:
+def resolve_name(name_or_folder: object) -> str:
     """Return a hub name as it is, and anything else as an absolute path. A folder that exists wins."""
     if not isinstance(name_or_folder, str | os.PathLike) or name_or_folder == "":
         raise TallyError(f"encoder must be a hub name or a folder, not {quote(name_or_folder)}")

@@ -20,17 +20,19 @@ FindMainColumn: TypeAlias = Callable[[], str | None]
 """Says which of a model's columns a bare text belongs in. It is slow, so it is asked only if needed."""
 
 
-def extract_values(batch: Batch, schema: Schema, find_main: FindMainColumn | None = None) -> list[Values]:
+def extract_values(
+    batch: Batch, schema: Schema, find_main: FindMainColumn | None = None, threads: int = 1
+) -> list[Values]:
     """Return the batch's values for each column of the schema."""
     if not batch.named and (renamed := _name_lone_column(batch, schema, find_main)) is not None:
         batch = renamed
     elif absent := [name for name in schema.inputs if name not in batch.columns]:
         _check_absent(batch, absent, has_others=len(absent) < len(schema.inputs))
-    return [column.read(batch) for column in schema.columns]
+    return [column.read_on_threads(batch, threads) for column in schema.columns]
 
 
 def extract_examples(
-    batch: Batch, schema: Schema, find_main: FindMainColumn | None = None
+    batch: Batch, schema: Schema, find_main: FindMainColumn | None = None, threads: int = 1
 ) -> tuple[Examples, int]:
     """Return the batch's rows with their labels and weights, and how many are skipped for having no label."""
     require_labels(batch, schema.label)
@@ -41,7 +43,7 @@ def extract_examples(
     elif schema.weight is not None and batch.from_file and batch.rows:
         notice(f"{batch.origin} has rows with no column {schema.weight!r}, so each of them weighs 1")
     skipped = batch.rows - int(np.count_nonzero(is_labelled))
-    return Examples(extract_values(batch, schema, find_main), labels, weights), skipped
+    return Examples(extract_values(batch, schema, find_main, threads), labels, weights), skipped
 
 
 def require_labels(batch: Batch, name: str) -> None:

@@ -7,6 +7,7 @@ from itertools import chain
 import numpy as np
 
 from tallybayes._util import limits
+from tallybayes._util.typing import FilePath
 from tallybayes.errors import TallyError, notice, quote_all
 from tallybayes.features.extract import no_such_column, require_labels
 from tallybayes.features.labels import flatten_lists
@@ -16,6 +17,7 @@ from tallybayes.io.batch import Batch, Cells
 from tallybayes.kinds import KINDS
 from tallybayes.kinds.column import AnyColumn, Guess
 from tallybayes.kinds.preview import ColumnPreview
+from tallybayes.kinds.vector.embedding import EmbeddingColumn
 
 PREVIEW_ROWS = 10_000
 
@@ -27,6 +29,8 @@ class ColumnSpec:
     template: Schema
     """The schema as far as it is known. If it has columns, only those are used; if not, they are inferred."""
     ignore: tuple[str, ...] = ()
+    encoder: FilePath | None = None
+    """The name or the folder of a sentence encoder for the text columns."""
 
     @property
     def wanted(self) -> list[str]:
@@ -56,7 +60,12 @@ def infer_schema(spec: ColumnSpec, batches: Iterator[Batch]) -> tuple[Schema, It
     unassigned = [name for name in names if name not in spec.wanted]
     if len(template.columns or unassigned) > limits.COLUMNS:
         raise TallyError(f"the data has more than the limit of {limits.COLUMNS:,} columns")
-    columns = template.columns or _infer_columns(unassigned, preview)
+    columns = [
+        column.complete(_preview_column(column.name, preview)) if column.needs_preview else column
+        for column in template.columns
+    ] or _infer_columns(unassigned, preview)
+    if spec.encoder is not None:
+        columns += _embed_texts(columns, spec.encoder)
     evidence = [name for name in names if name not in (template.label, template.weight)]
     schema = replace(
         template,
@@ -98,6 +107,8 @@ def _is_settled(spec: ColumnSpec, batch: Batch) -> bool:
     """Tell whether more rows could not change the schema, so that a stream need not be kept waiting."""
     if batch.format == "fasttext":  # Any later line may have a second label.
         return False
+    if any(column.needs_preview for column in spec.template.columns):
+        return False
     others = [name for name in batch.names if name not in spec.wanted]
     has_all = all(name in batch.names for name in spec.wanted)
     return has_all and (spec.is_explicit or (others == ["text"] and not batch.open_ended))
@@ -130,7 +141,7 @@ def _infer_columns(names: list[str], preview: list[tuple[Batch, int]]) -> list[A
     evidence = [guess.column for guess in guesses if not guess.is_identifier]
     identifiers = [guess.column for guess in guesses if guess.is_identifier]
     if evidence and identifiers:
-        flags = [f"--{kind}" for kind in KINDS]
+        flags = [f"--{kind}" for kind, column in KINDS.items() if column.flag_help]
         notice(
             f"set aside {quote_all([column.name for column in identifiers])}: a different value in nearly "
             f"every row, like an id. To choose the columns yourself, use {', '.join(flags[:-1])} and "
@@ -139,7 +150,26 @@ def _infer_columns(names: list[str], preview: list[tuple[Batch, int]]) -> list[A
     return evidence or identifiers
 
 
-def _guess_kind(name: str, batches: list[tuple[Batch, int]]) -> Guess:
+def _embed_texts(columns: list[AnyColumn], name_or_folder: FilePath) -> list[EmbeddingColumn]:
+    """Make a column of embeddings for each column of text."""
+    from tallybayes.encoder.locate import find_encoder
+
+    if not (texts := [column.name for column in columns if column.is_text]):
+        raise TallyError(
+            "an encoder embeds text, but no column was read as text; name one with --text (text= in Python)"
+        )
+    encoder = find_encoder(name_or_folder)
+    embeddings = [EmbeddingColumn.beside(name, encoder) for name in texts]
+    if taken := sorted({column.name for column in columns} & {column.name for column in embeddings}):
+        raise TallyError(f"the encoder needs the name of column {quote_all(taken)}; rename that column")
+    return embeddings
+
+
+def _preview_column(name: str, batches: list[tuple[Batch, int]]) -> ColumnPreview:
     parts = [(batch, batch.columns[name][:rows]) for batch, rows in batches if name in batch.columns]
-    preview = ColumnPreview(name, parts)
+    return ColumnPreview(name, parts)
+
+
+def _guess_kind(name: str, batches: list[tuple[Batch, int]]) -> Guess:
+    preview = _preview_column(name, batches)
     return next(guess for kind in reversed(KINDS.values()) if (guess := kind.infer(preview)) is not None)

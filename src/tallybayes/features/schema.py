@@ -4,10 +4,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from tallybayes._util.typing import FilePath
+from tallybayes.encoder.spec import EncoderSpec
 from tallybayes.errors import TallyError
 from tallybayes.io.source import DEFAULT_LABEL
 from tallybayes.kinds.column import AnyColumn
 from tallybayes.kinds.interfaces import TextOptions
+from tallybayes.kinds.vector.embedding import EmbeddingColumn
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,23 @@ class Schema:
     def has_text(self) -> bool:
         return any(column.is_text for column in self.columns)
 
+    @cached_property
+    def repeats_are_copies(self) -> bool:
+        """Whether equal rows are copies of one row, as equal texts are. In a plain table they are not."""
+        return any(column.repeats_are_copies for column in self.columns)
+
+    @cached_property
+    def encoder(self) -> EncoderSpec | None:
+        """The sentence encoder that embeds the text columns, if there is one."""
+        return next((c.encoder for c in self.columns if isinstance(c, EmbeddingColumn)), None)
+
+    def relocate_encoder(self, name_or_folder: FilePath) -> "Schema":
+        """Return the schema that looks for its encoder in another place."""
+        if self.encoder is None:
+            raise TallyError("the model was trained without an encoder, so it cannot be given one now")
+        columns = (c.relocate(name_or_folder) if isinstance(c, EmbeddingColumn) else c for c in self.columns)
+        return replace(self, columns=tuple(columns))
+
     def with_text_options(self, options: TextOptions) -> "Schema":
         """Return the schema with these options, which it passes on to its columns."""
         columns = tuple(column.with_text_options(options) for column in self.columns)
@@ -42,11 +62,16 @@ class Schema:
 
     def name_feature(self, column: AnyColumn, feature: str) -> str:
         """Return a feature's name, with its column's if there are other columns to confuse it with."""
-        return feature if len(self.columns) == 1 else column.qualify(feature)
+        return feature if len(self.inputs) == 1 else column.qualify(feature)
 
     def require_kinds(self, kinds: Collection[str], action: str) -> None:
         """Refuse an action, such as "shrink the model", that knows only some kinds of column."""
         for column in self.columns:
+            if column.kind not in kinds and isinstance(column, EmbeddingColumn):
+                raise TallyError(
+                    f"cannot {action}: column {column.source!r} is embedded by the encoder "
+                    f"{column.encoder.name!r}; train without --encoder (encoder= in Python)"
+                )
             if column.kind not in kinds:
                 raise TallyError(
                     f"cannot {action}: column {column.name!r} is of the kind {column.kind!r}, and this works "
@@ -55,6 +80,9 @@ class Schema:
 
     def find_difference(self, other: "Schema") -> str | None:
         """Say what keeps tallies with these two schemas from being added, or return None if nothing does."""
+        if self.encoder != other.encoder:
+            names = [repr(each.name) if each else "none" for each in (self.encoder, other.encoder)]
+            return f"their encoders differ: one has {names[0]} and the other {names[1]}"
         our_kinds, their_kinds = ({c.name: c.kind for c in schema.columns} for schema in (self, other))
         for name in sorted({*our_kinds, *their_kinds}):
             kinds = our_kinds.get(name, "absent"), their_kinds.get(name, "absent")

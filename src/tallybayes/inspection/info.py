@@ -1,5 +1,6 @@
 """What a model holds."""
 
+from dataclasses import asdict
 from typing import Any
 
 from tallybayes.model.model import Model
@@ -16,7 +17,8 @@ def describe_model(model: Model, top: int | None = None) -> dict[str, Any]:
         "rule": model.settings.rule,
         "estimated_accuracy": estimate.accuracy if estimate and model.classes else None,
         "tally_digest": state.digest if isinstance(state, Tally) else None,
-        "columns": {column.name: column.kind for column in model.schema.columns},
+        "columns": {column.name: column.kind for column in model.schema.columns if column.flag_help},
+        "encoder": model.schema.encoder and asdict(model.schema.encoder),
         "multilabel": model.schema.multilabel,
         "precision": model.settings.precision,
         "tuned_at_rows": to_count(estimate.model_rows) if estimate else None,
@@ -32,7 +34,7 @@ def describe_model(model: Model, top: int | None = None) -> dict[str, Any]:
 
 
 def count_features(model: Model) -> int:
-    """Return how many words, pairs, subwords and values have weights. A number column counts as one."""
+    """Return how many words, pairs, subwords and values have weights. Numbers or vectors count as one."""
     sources = model.state.counts if isinstance(model.state, Tally) else model.scorer.columns
     return sum(
         column.n_features(source) for column, source in zip(model.schema.columns, sources, strict=True)

@@ -1,4 +1,4 @@
-"""The kinds of column. Everything that differs between text, categories and numbers is in this package.
+"""The kinds of column. Everything that differs between text, numbers, vectors and so on is here.
 
 A kind is a subclass of `Column`, which says how its cells are read, counted, weighed and left out. To add a
 kind, write that subclass and list it in `KINDS`. docs/internals/architecture.md has the steps.
@@ -8,9 +8,12 @@ from tallybayes.kinds.category import CategoryColumn
 from tallybayes.kinds.column import AnyColumn
 from tallybayes.kinds.number import NumberColumn
 from tallybayes.kinds.text import TextColumn
+from tallybayes.kinds.vector import VectorColumn
+from tallybayes.kinds.vector.embedding import EmbeddingColumn
 
 KINDS: dict[str, type[AnyColumn]] = {
-    column.kind: column for column in (TextColumn, CategoryColumn, NumberColumn)
+    column.kind: column
+    for column in (TextColumn, CategoryColumn, NumberColumn, VectorColumn, EmbeddingColumn)
 }
 """Each kind by its name, from the most general to the most particular.
 

@@ -55,12 +55,14 @@ class Column(ABC, Generic[V, C, W]):
 
     kind: ClassVar[str]
     """The kind's name, in model files and as the flag that asks for it."""
-    flag_help: ClassVar[str]
-    """The help of that flag."""
+    flag_help: ClassVar[str | None]
+    """The help of that flag, or None if the kind has no flag."""
     n_terms: ClassVar[int]
     """How many terms of evidence the column has under `auto`. The recipe has a coefficient for each."""
     is_text: ClassVar[bool] = False
-    """True for free text. Rows with equal texts are taken for copies; equal rows of a table are not."""
+    """True for free text."""
+    repeats_are_copies: ClassVar[bool] = False
+    """True if rows hardly ever have the same value by chance, so that equal rows are copies of one."""
     has_classic_rules: ClassVar[bool] = False
     """True if the kind has `classic_weights` and `classic_scores`. Otherwise it works only under `auto`."""
     format_version: ClassVar[int] = 1
@@ -72,6 +74,15 @@ class Column(ABC, Generic[V, C, W]):
     def infer(cls, preview: ColumnPreview) -> Guess | None:
         """Claim a column whose first rows look like this kind. By default a kind must be asked for."""
         return None
+
+    @property
+    def needs_preview(self) -> bool:
+        """Whether a column that the user has named is of no use until `complete` has seen its first rows."""
+        return False
+
+    def complete(self, preview: ColumnPreview) -> Self:
+        """Return the column with whatever it had to learn from its first rows."""
+        return self
 
     def with_text_options(self, options: TextOptions) -> Self:
         """Return the column as it is in a model with these options, which matter only to text."""
@@ -87,6 +98,10 @@ class Column(ABC, Generic[V, C, W]):
     @abstractmethod
     def read(self, batch: Batch) -> V:
         """Make the values of a batch's rows. An input that the batch lacks is missing in every row."""
+
+    def read_on_threads(self, batch: Batch, threads: int) -> V:
+        """Do what `read` does. A kind whose values are slow to make shares the work among threads."""
+        return self.read(batch)
 
     @abstractmethod
     def fingerprint(self, values: V) -> tuple[Keys, Ints | int]:

@@ -105,6 +105,12 @@ class ColumnPreview:
         wordy = words >= 3 or (words >= 1.5 and (varied or n_values > 200))
         return wordy or (varied and (words >= 0.9 or self.has_addresses) and n_values >= 50)
 
+    def find_vector_width(self, strict: bool) -> int | None:
+        """Return the usual length of the cells' vectors. If `strict`, they must plainly be vectors."""
+        from tallybayes.io.vectors import find_width
+
+        return find_width([cells for _, cells in self.parts], strict)
+
     @cached_property
     def _factorised(self) -> tuple[list[str], Ints]:
         """The distinct cells as text, and each row's index among them."""

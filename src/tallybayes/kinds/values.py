@@ -15,7 +15,7 @@ from tallybayes._util.chunks import chunk_size
 from tallybayes._util.typing import Floats, Ints
 
 Values: TypeAlias = StringColumn | Floats
-"""One column of some rows. A missing string is empty, and a missing float is NaN."""
+"""One column of some rows. A missing string is empty, a missing float NaN, and a missing vector zeros."""
 
 
 def take_rows(columns: Sequence[Values], rows: slice | Ints) -> list[Values]:
@@ -46,6 +46,8 @@ def measure_rows(columns: Sequence[Values]) -> Ints:
     for values in columns:
         if isinstance(values, StringColumn):
             sizes += values.sizes()
+        elif values.ndim == 2:
+            sizes += values.shape[1] * values.itemsize
     return sizes
 
 

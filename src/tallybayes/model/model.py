@@ -1,7 +1,7 @@
 """`Model`: everything that a model file holds. A model never changes; `training.update` makes new ones."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from tallybayes._util.chunks import PART_BYTES, chunk_size
 from tallybayes._util.threads import ordered_map
-from tallybayes._util.typing import Floats, Label
+from tallybayes._util.typing import FilePath, Floats, Label
 from tallybayes.errors import TallyError, quote_all
 from tallybayes.features.extract import extract_values
 from tallybayes.features.label_types import cast_label
@@ -112,6 +112,10 @@ class Model:
             )
         return self.state
 
+    def relocate_encoder(self, name_or_folder: FilePath) -> "Model":
+        """Return the model that looks for its encoder in another place."""
+        return replace(self, state=replace(self.state, schema=self.schema.relocate_encoder(name_or_folder)))
+
     def require_classes(self) -> None:
         if not self.classes:
             raise TallyError("the model has forgotten all its rows; learn some before using it")
@@ -159,9 +163,9 @@ class Model:
             texts.sort(key=self._count_words, reverse=True)
         return self.schema.columns[texts[0]].inputs[0] if texts else None
 
-    def read(self, batch: Batch) -> list[Values]:
+    def read(self, batch: Batch, threads: int = 1) -> list[Values]:
         """Return a batch's values for each of the model's columns."""
-        return extract_values(batch, self.schema, lambda: self.main_column)
+        return extract_values(batch, self.schema, lambda: self.main_column, threads)
 
     def decide(self, values: Sequence[Values]) -> Decisions:
         """Score some rows all at once. For many rows, use `map_decisions`."""

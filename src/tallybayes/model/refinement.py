@@ -10,10 +10,13 @@ from tallybayes.kinds.tokens.stored import DenseWeights
 from tallybayes.kinds.tokens.weights import TokenWeights
 from tallybayes.model.scorer import LinearScorer
 
-REFINABLE_KINDS = ("text", "category", "number")
+REFINABLE_KINDS = ("text", "category", "number", "vector", "embedding")
 
 ColumnRefinement: TypeAlias = tuple[DenseWeights, ...] | Floats
-"""For text, the weights of its three families; for a category, of its values; for a number, of its bins."""
+"""For text, the weights of its three families; for a category, of its values; for a number, of its bins.
+
+A column of vectors has none, and so an empty tuple.
+"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,8 @@ def _add(weights: ColumnWeights[Any], extra: ColumnRefinement) -> ColumnWeights[
     if not isinstance(extra, tuple):
         assert isinstance(weights, NumberWeights)
         return replace(weights, steps=weights.steps + extra)
+    if not extra:
+        return weights
     assert isinstance(weights, TokenWeights)
     from_counts = weights.weight_fn
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from tallybayes._util import limits
 from tallybayes._util.atomic import lock_file, replace_file
+from tallybayes._util.typing import FilePath
 from tallybayes._util.validate import check_integer, check_number, require
 from tallybayes.errors import TallyError
 from tallybayes.kinds.interfaces import ArrayReader
@@ -51,7 +52,13 @@ def measure_size(model: Model) -> int:
     return sum(map(len, _pack(model).to_pieces()))
 
 
-def load(path: str | os.PathLike[str]) -> Model:
+def load(path: FilePath, encoder: FilePath | None = None) -> Model:
+    """Open a model. `encoder` says where its encoder is, if that is not where the file says."""
+    model = _read_file(path)
+    return model if encoder is None else model.relocate_encoder(encoder)
+
+
+def _read_file(path: FilePath) -> Model:
     name = os.fspath(path)
     try:
         with open(path, "rb") as file:

@@ -10,7 +10,7 @@ import numpy as np
 from tallybayes.errors import TallyError
 
 MAGIC = b"\x89TALLY\r\n"
-VERSION = 1
+VERSION = 2
 """The newest version of the format that this release reads."""
 ALIGNMENT = 8
 PREAMBLE = struct.Struct("<8sIIQQ")

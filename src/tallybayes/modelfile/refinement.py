@@ -44,7 +44,9 @@ def unpack(entry: Any, unrefined: Model, arrays: ArrayReader) -> Refinement:
     def read_column(locations: Any, base: ColumnWeights[Any]) -> ColumnRefinement:
         if isinstance(base, NumberWeights):
             return read_weights(locations, len(base.steps))
-        assert isinstance(base, TokenWeights)
+        if not isinstance(base, TokenWeights):
+            require(locations == [], "a column of vectors is refined")
+            return ()
         require(
             len(locations) == (1 if base.config.whole else len(FAMILIES)), "a family's weights are missing"
         )

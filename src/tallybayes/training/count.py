@@ -58,6 +58,8 @@ class CountSpec:
     """Where there is no model yet, a label whose type all the others are to take."""
     keep_misfit_labels: bool = False
     """Whether a file's label that cannot take that type is kept as text. Such rows cannot be counted."""
+    threads: int = 1
+    """How many threads may make a batch's values."""
 
     @property
     def wanted(self) -> list[str]:
@@ -69,7 +71,7 @@ class CountSpec:
         """Read each batch by the schema. All the labels get one type: that of the first, if none is known."""
         typed_like = self.known_classes or self.example_labels
         for batch in batches:
-            examples, skipped = extract_examples(batch, self.schema, self.find_main_column)
+            examples, skipped = extract_examples(batch, self.schema, self.find_main_column, self.threads)
             labels = cast_labels(examples.labels, typed_like, batch, self.keep_misfit_labels)
             typed_like = typed_like or labels.classes
             yield LabelledBatch(batch, Examples(examples.values, labels, examples.weights), skipped)

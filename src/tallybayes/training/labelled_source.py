@@ -37,7 +37,7 @@ class LabelledSource:
             schema = replace(schema, label=label, weight=weight)
         if self.label_separator not in (None, schema.label_separator):
             schema = replace(schema, label_separator=check_separator(self.label_separator))
-        spec = CountSpec(schema, keep_sample, model.classes, lambda: model.main_column)
+        spec = CountSpec(schema, keep_sample, model.classes, lambda: model.main_column, threads=self.threads)
         return spec, map(self._require_weights, self.source.batches(spec.wanted, only=only))
 
     def _require_weights(self, batch: Batch) -> Batch:

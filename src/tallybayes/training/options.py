@@ -7,6 +7,7 @@ from typing import Any
 
 from tallybayes._util import limits
 from tallybayes._util.threads import thread_count
+from tallybayes.encoder.spec import resolve_name
 from tallybayes.errors import TallyError, check_count, notice, quote_all
 from tallybayes.features.inference import ColumnSpec
 from tallybayes.features.labels import check_separator
@@ -39,6 +40,7 @@ class TrainOptions:
         buckets: object = None,
         precision: object = None,
         refine: object = False,
+        encoder: object = None,
         label: object = DEFAULT_LABEL,
         ignore: object = None,
         weight: object = None,
@@ -79,7 +81,8 @@ class TrainOptions:
                 "buckets hold pairs, which this model does not use; add them with --features words,pairs "
                 "(features= in Python)"
             )
-        spec = ColumnSpec(template.with_text_options(text_options), tuple(ignored))
+        location = None if encoder is None else resolve_name(encoder)
+        spec = ColumnSpec(template.with_text_options(text_options), tuple(ignored), location)
         return TrainOptions(spec, settings, classic_families, bool(refine), thread_count(threads), cluster)
 
 

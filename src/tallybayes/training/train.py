@@ -77,7 +77,7 @@ def _open(source: Source, options: TrainOptions, keep_sample: bool) -> tuple[Cou
         schema.require_kinds(classic_kinds, f"use the rule {options.settings.rule!r}")
     if schema.label in getattr(source, "extra_columns", ()):  # The caller passed y apart from X.
         batches = _check_first_for_leaks(batches, schema)
-    return CountSpec(schema, keep_sample), batches
+    return CountSpec(schema, keep_sample, threads=options.threads), batches
 
 
 def _check_first_for_leaks(batches: Iterator[Batch], schema: Schema) -> Iterator[Batch]:

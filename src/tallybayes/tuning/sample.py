@@ -20,9 +20,9 @@ from tallybayes.kinds.values import Values
 from tallybayes.tuning.loo.rows import FOLDS, HoldoutRows
 
 TEXT_ROWS = 4000
-"""The most distinct rows in the sample of a model that has text."""
+"""The most distinct rows in the sample of a model that has text or vectors."""
 TABLE_ROWS = 16000
-"""The same for a model that has none, whose rows are much cheaper to leave out."""
+"""The same for a model that has neither, whose rows are much cheaper to leave out."""
 
 _MAX_BYTES = 16 * 2**20
 _CELL_BYTES = 8  # What a cell is taken to need besides its text.
@@ -101,8 +101,8 @@ class Sample:
     def to_holdout(self, schema: Schema, classes: tuple[Label, ...], are_counted: bool = True) -> HoldoutRows:
         """Return the sample as rows to leave out. Without `are_counted`, the tally never had them."""
         groups, weight_per_copy = self.contents, self.weights / self.copies
-        if schema.has_text:
-            # The copies of a text leave the counts with it, and are one observation between them.
+        if schema.repeats_are_copies:
+            # The copies of a row leave the counts with it, and are one observation between them.
             entries, removed = np.arange(len(groups)), self.weights
             observations = self.copies / np.bincount(groups, self.copies)[groups]
         else:
@@ -158,7 +158,7 @@ def _choose_entries(
     order = order[np.argsort(hashes[order])]
     firsts = np.flatnonzero(_starts_run(hashes[order]))
     fitting_in_memory = int(np.searchsorted(np.cumsum(sizes[order[firsts]]), _MAX_BYTES)) + 1
-    n_contents = min(TEXT_ROWS if schema.has_text else TABLE_ROWS, fitting_in_memory)
+    n_contents = min(TEXT_ROWS if schema.repeats_are_copies else TABLE_ROWS, fitting_in_memory)
     if n_contents < len(firsts):
         order = order[: firsts[n_contents]]
     order = order[np.lexsort((label_hashes[order], hashes[order]))]

@@ -65,7 +65,10 @@ def count_file(spec: CountSpec, columns: ColumnSpec, part: FileSource) -> TaskRe
     part = copy.copy(part)
     part.progress = lambda done, _: bytes_read.append(done)
     batches = part.batches(columns.wanted, only=columns.is_explicit)
-    return TaskResult(count_on_threads(spec.extract(batches), spec, threads=1), bytes_read=bytes_read[-1])
+    return TaskResult(
+        count_on_threads(replace(spec, threads=1).extract(batches), spec, threads=1),
+        bytes_read=bytes_read[-1],
+    )
 
 
 def count_parcel(spec: CountSpec, parcel: Parcel) -> TaskResult:

@@ -106,15 +106,30 @@ class BinFeatures:
         return weights[0] * np.float32(share)
 
 
+class NoFeatures:
+    """A column of vectors gives the SVM nothing. Its evidence comes from the counts alone."""
+
+    def __init__(self) -> None:
+        self.config, self.words = WHOLE_CELL, StringColumn.from_strings([])
+        self.families = [_NO_FEATURES] * len(FAMILIES)
+
+    def to_tokens(self, values: Floats) -> StringColumn:
+        return StringColumn.from_strings([""] * len(values))
+
+    def to_refinement(self, weights: list[Floats], share: float) -> ColumnRefinement:
+        return ()
+
+
 def choose_features(
     column: AnyColumn,
     counts: ColumnCounts,
     weights: ColumnWeights[Any],
     totals: ClassTotals,
     row_weight: float,
-) -> TokenFeatures | BinFeatures:
+) -> TokenFeatures | BinFeatures | NoFeatures:
     """Choose for a column of one of the `REFINABLE_KINDS`. `row_weight` is the weight of a typical row."""
     if isinstance(weights, NumberWeights):
         return BinFeatures(weights.edges)
-    assert isinstance(column, TokenColumn) and isinstance(counts, TokenCounts)
-    return TokenFeatures(column, counts, totals, row_weight)
+    if isinstance(column, TokenColumn) and isinstance(counts, TokenCounts):
+        return TokenFeatures(column, counts, totals, row_weight)
+    return NoFeatures()

@@ -1,0 +1,69 @@
+"""A vector column's scores: for new rows, and for rows that are left out of its counts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tallybayes._util.chunks import chunk_slices
+from tallybayes._util.typing import Floats
+from tallybayes.kinds.classes import ClassTotals
+from tallybayes.kinds.column import AutoTerms, ClassicScores, Column
+from tallybayes.kinds.interfaces import ClassicRule, Scores
+from tallybayes.kinds.vector.gaussian import RIDGES, GaussianRule
+
+DEFAULT_COEFFICIENTS = (0.0, 0.0, 0.03, 0.06, 0.03)
+"""One for each of `RIDGES`. They add up to well under 1, since embeddings are far from Gaussian."""
+
+_CLASSIC_RIDGE = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class VectorWeights:
+    weights: Floats
+    """By class and coordinate."""
+    bias: Floats
+    """What any vector adds to each class. A missing one adds nothing."""
+    known_values: float
+
+    def score(self, values: Floats) -> Scores:
+        scores = np.empty((len(values), len(self.bias)))
+        for rows in chunk_slices(*values.shape):
+            scores[rows] = values[rows].astype(np.float64) @ self.weights.T + self.bias
+        present = values.any(axis=1, keepdims=True)
+        return Scores(scores * present, present * np.full(2, self.known_values))
+
+
+class VectorTerms(AutoTerms[Floats]):
+    def __init__(
+        self, column: Column[Floats, Any, Any], totals: ClassTotals, rule: GaussianRule, known_values: float
+    ) -> None:
+        super().__init__(column, totals)
+        self._rule, self._known_values = rule, known_values
+
+    def add_to(self, terms: Floats, first: int, values: Floats, removed: Floats) -> tuple[Floats, int]:
+        present = values.any(axis=1, keepdims=True)
+        for rows in chunk_slices(*values.shape):
+            found = self._rule.left_out_terms(values[rows], removed[rows] * present[rows]) * present[rows]
+            terms[rows, :, first : first + len(RIDGES)] += np.moveaxis(found, 0, 2)
+        return present * np.full(2, self._known_values), 0
+
+
+class VectorClassicScores(ClassicScores[Floats]):
+    """The ridge keeps its full value, and α plays no part."""
+
+    def __init__(self, terms: VectorTerms, rule: ClassicRule) -> None:
+        super().__init__(terms.column, terms.totals, rule)
+        self._terms = terms
+
+    def score(self, values: Floats, removed: Floats, alphas: Sequence[float]) -> tuple[Floats, Floats]:
+        terms = np.zeros((len(values), self.totals.n_classes, len(RIDGES)))
+        known_and_total, _ = self._terms.add_to(terms, 0, values, removed)
+        scores = terms @ np.array(classic_coefficients(self.rule, self.totals))
+        return np.stack([scores.T] * len(alphas)), known_and_total
+
+
+def classic_coefficients(rule: ClassicRule, totals: ClassTotals) -> list[float]:
+    """A classic rule is not tuned, so it takes one term, as the log-likelihood that it is."""
+    return [rule.likelihood_gain(totals) * (ridge == _CLASSIC_RIDGE) for ridge in RIDGES.tolist()]
