@@ -60,6 +60,7 @@ nav:
       - guide/checking.md
       - guide/wrong-labels.md
       - guide/accuracy.md
+      - guide/meaning.md
       - guide/updating.md
       - guide/shipping.md
       - guide/big-data.md
@@ -71,6 +72,7 @@ nav:
       - Rules by topic:
           - reference/files.md
           - reference/columns.md
+          - reference/encoders.md
           - reference/labels.md
           - reference/training.md
           - reference/predicting.md
