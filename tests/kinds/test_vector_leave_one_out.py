@@ -7,7 +7,7 @@ import pytest
 
 from tallybayes.kinds.classes import LabelAssignments
 from tallybayes.kinds.vector.counts import VectorCounts, quantise
-from tallybayes.kinds.vector.gaussian import RIDGES, CompetingClasses, EachAgainstRest
+from tallybayes.kinds.vector.gaussian import N_TERMS, RIDGES, CompetingClasses, EachAgainstRest
 
 CASES = [
     "plain",
@@ -91,32 +91,53 @@ def fit_naively(rows, groups):
     return means, scatter
 
 
+class Constants(NamedTuple):
+    """What keeps its full value when a row leaves. All but the centre have an item for each ridge."""
+
+    ridges: np.ndarray
+    scales: np.ndarray
+    centre: np.ndarray
+    typical_lengths: np.ndarray
+
+
 def find_constants(rows, multilabel):
-    """Return the ridges, and the factors from squared distances to terms. No row's leaving changes them."""
-    n_rows, total_scatter = rows.weights.sum(), fit_naively(rows, [rows.weights > 0])[1]
-    scatter = total_scatter if multilabel else fit_naively(rows, rows.members.T)[1]
-    n_means = 2 if multilabel else rows.members.any(axis=0).sum()
-    mean_eigenvalue = (np.trace(scatter) + np.trace(total_scatter) / n_rows) / len(scatter)
-    return RIDGES * mean_eigenvalue, -(n_rows - n_means + 1) * (1 + RIDGES) / 2
+    n_rows, ((centre,), total_scatter) = rows.weights.sum(), fit_naively(rows, [rows.weights > 0])
+    groups = rows.members.T[rows.members.any(axis=0)]
+    means, scatter = fit_naively(rows, groups)
+    scatter, n_means = (total_scatter, 2) if multilabel else (scatter, len(groups))
+    ridges = RIDGES * (np.trace(scatter) + np.trace(total_scatter) / n_rows) / len(scatter)
+    squared_lengths = multiply(means - centre, means - centre, scatter, ridges)
+    typical_lengths = np.sqrt(np.average(squared_lengths, axis=1, weights=groups @ rows.weights))
+    return Constants(ridges, (n_rows - n_means + 1) * (1 + RIDGES), centre, typical_lengths)
+
+
+def multiply(left, right, scatter, ridges):
+    """Return leftᵀ (scatter + ridge)⁻¹ right, by ridge and group."""
+    inverses = np.linalg.inv(scatter + ridges[:, None, None] * np.eye(len(scatter)))
+    return ((left @ inverses) * right).sum(axis=2)
 
 
 def measure_distances(vector, rows, groups, ridges):
     """Return the squared distance to each group's mean, by ridge and group."""
     means, scatter = fit_naively(rows, groups)
-    inverses = np.linalg.inv(scatter + ridges[:, None, None] * np.eye(len(scatter)))
-    return np.einsum("gi,rij,gj->rg", vector - means, inverses, vector - means)
+    return multiply(vector - means, vector - means, scatter, ridges)
 
 
 def find_terms(vector, rows, constants, multilabel):
-    """Return the terms by ridge and class. They are zero where there is no mean to measure from."""
-    ridges, factors = constants
+    """Return the terms, of distances and then of projections, by class. With no mean, they are zero."""
+    ridges, scales, centre, typical_lengths = constants
     if multilabel:
         splits = [measure_distances(vector, rows, [has, ~has], ridges) for has in rows.members.T[:-1]]
         distances = np.column_stack([split[:, 0] - split[:, 1] for split in splits])
+        terms = np.concatenate([-distances / 2, np.zeros_like(distances)])
     else:
+        means, scatter = fit_naively(rows, rows.members.T)
+        lengths = np.sqrt(multiply(means - centre, means - centre, scatter, ridges))
+        projections = multiply(means - centre, vector - centre, scatter, ridges) / lengths
         distances = measure_distances(vector, rows, rows.members.T, ridges)
-        distances -= np.nanmean(distances, axis=1, keepdims=True)
-    return np.nan_to_num(distances * factors[:, None])
+        terms = np.concatenate([-distances / 2, projections * typical_lengths[:, None]])
+        terms -= np.nanmean(terms, axis=1, keepdims=True)
+    return np.nan_to_num(terms * np.tile(scales, 2)[:, None])
 
 
 def fit(rows, multilabel):
@@ -126,7 +147,7 @@ def fit(rows, multilabel):
 @pytest.mark.parametrize("case", CASES)
 def test_left_out_distances_are_those_of_refitting(case):
     rule, rows = fit(make_rows(case), False), make_rows(case).with_vectors()
-    ridges, _ = find_constants(rows, False)
+    ridges, *_ = find_constants(rows, False)
     assert rule.ridges == pytest.approx(ridges)
     found = rule.left_out_distances(rows.vectors, rows.weigh_copies())
     for row, vector in enumerate(rows.vectors):
@@ -155,7 +176,7 @@ def test_with_nothing_removed_the_terms_are_those_of_the_weights(case, multilabe
     terms = rule.left_out_terms(new, np.zeros((6, rows.members.shape[1])))
     expected = np.stack([find_terms(vector, rows, constants, multilabel) for vector in new], axis=1)
     np.testing.assert_allclose(terms, expected, rtol=1e-6, atol=1e-7)
-    for coefficients in [*np.eye(len(RIDGES)), random.normal(size=len(RIDGES))]:
+    for coefficients in [*np.eye(N_TERMS), random.normal(size=N_TERMS)]:
         weights, bias = rule.make_weights(coefficients)
         np.testing.assert_allclose(new @ weights.T + bias, np.tensordot(coefficients, terms, 1), atol=1e-6)
 
@@ -166,6 +187,6 @@ def test_vectors_that_tell_nothing_give_no_evidence(vector, multilabel):
     rows = make_rows("weights", multilabel)
     rows = rows._replace(vectors=quantise(np.tile(vector, (24, 1))).astype(float))
     rule = fit(rows, multilabel)
-    weights, bias = rule.make_weights(np.ones(len(RIDGES)))
+    weights, bias = rule.make_weights(np.ones(N_TERMS))
     assert abs(np.array(vector) @ weights.T + bias).max() < 1e-3
     assert not rule.left_out_terms(rows.vectors, rows.weigh_copies() * any(vector)).any()
