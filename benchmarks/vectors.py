@@ -16,7 +16,9 @@ from sklearn.preprocessing import normalize
 
 from benchmarks.measure import accuracy, calibration_error, cpu, in_turns, load, process, show
 from tallybayes import Classifier, TallyError
-from tallybayes.encoder import EncoderSpec, embed, find_encoder
+from tallybayes.encoder.embedding import embed
+from tallybayes.encoder.locate import find_encoder
+from tallybayes.encoder.spec import EncoderSpec
 
 ENCODER = "Xenova/all-MiniLM-L6-v2"
 SETS = ("banking77", "hwu64", "trec", "mr", "subj", "sms_spam")

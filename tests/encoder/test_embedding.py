@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 from support.encoders import make_tiny_encoder, real_encoder
 
-from tallybayes.encoder import embed, embedding, find_encoder, session
+from tallybayes.encoder import embedding, session
 from tallybayes.encoder.cache import LruCache
+from tallybayes.encoder.embedding import embed
 from tallybayes.encoder.hub import find_snapshot
+from tallybayes.encoder.locate import find_encoder
 from tallybayes.errors import TallyError
 
 WORDS = ["my", "card", "was", "lost", "refund", "transfer", "pending", "why", "café", "東京", "?"]

@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 from support.encoders import make_tiny_encoder
 
-from tallybayes.encoder import embed, find_encoder
+from tallybayes.encoder.embedding import embed
+from tallybayes.encoder.locate import find_encoder
 from tallybayes.errors import TallyError
 
 RELOCATE = r"--encoder FOLDER \(load\(path, encoder=...\) in Python\)"

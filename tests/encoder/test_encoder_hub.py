@@ -14,12 +14,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from support.encoders import make_tiny_encoder
 
-from tallybayes.encoder import find_encoder
+from tallybayes.encoder.locate import find_encoder
 
 COMMIT = "1" * 40
 PROGRAM = """
 import sys
-from tallybayes.encoder import EncoderSpec, embed, find_encoder
+from tallybayes.encoder.spec import EncoderSpec
+from tallybayes.encoder.embedding import embed
+from tallybayes.encoder.locate import find_encoder
 from tallybayes.errors import TallyError
 for expression in sys.argv[1:]:
     try:

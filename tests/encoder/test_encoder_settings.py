@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from support.encoders import make_tiny_encoder, make_tiny_table, real_encoder
 
-from tallybayes.encoder import embed, find_encoder
+from tallybayes.encoder.embedding import embed
+from tallybayes.encoder.locate import find_encoder
 from tallybayes.errors import TallyError
 
 TABLE = make_tiny_table()

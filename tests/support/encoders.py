@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tallybayes.encoder import find_encoder
+from tallybayes.encoder.locate import find_encoder
 from tallybayes.errors import TallyError
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Some tests import ONNX Runtime themselves.

@@ -10,6 +10,7 @@ from tallybayes.errors import TallyError
 from tallybayes.io.source import DEFAULT_LABEL
 from tallybayes.kinds.column import AnyColumn
 from tallybayes.kinds.interfaces import TextOptions
+from tallybayes.kinds.vector import VectorColumn
 from tallybayes.kinds.vector.embedding import EmbeddingColumn
 
 
@@ -37,6 +38,10 @@ class Schema:
     @cached_property
     def has_text(self) -> bool:
         return any(column.is_text for column in self.columns)
+
+    @cached_property
+    def has_vectors(self) -> bool:
+        return any(isinstance(column, VectorColumn) for column in self.columns)
 
     @cached_property
     def repeats_are_copies(self) -> bool:

@@ -20,6 +20,7 @@ _TEXT_RIDGE = 1.0  # For terms that have been scaled to a spread of 1.
 _FEW_ROWS = 2000  # At this many rows the ridge of text is doubled, and with fewer it grows further.
 _SMALL_CLASS_RIDGE = 10.0
 _SCALE_RIDGE = 1.0  # For a factor that is common to all of a text column's coefficients.
+_TEXT_BESIDE_VECTORS = 0.4  # Words and vectors tell much the same, so the words then count for less.
 _RIGID = 1e4
 _MIN_SCALE = 0.02
 _SIGNIFICANT = 3.0  # In standard errors.
@@ -29,6 +30,11 @@ def make_default_recipe(schema: Schema) -> Recipe:
     columns = tuple(column.default_coefficients(schema.multilabel) for column in schema.columns)
     if not schema.has_text:
         return Recipe(columns, (1.0, 0.0))
+    if schema.has_vectors:
+        columns = tuple(
+            tuple(_TEXT_BESIDE_VECTORS * value for value in values) if column.is_text else values
+            for column, values in zip(schema.columns, columns, strict=True)
+        )
     return Recipe(columns, SEVERAL_LABELS_BIAS if schema.multilabel else ONE_LABEL_BIAS)
 
 

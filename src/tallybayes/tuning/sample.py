@@ -20,9 +20,9 @@ from tallybayes.kinds.values import Values
 from tallybayes.tuning.loo.rows import FOLDS, HoldoutRows
 
 TEXT_ROWS = 4000
-"""The most distinct rows in the sample of a model that has text or vectors."""
+"""The most distinct rows in the sample of a model that has text and no vectors."""
 TABLE_ROWS = 16000
-"""The same for a model that has neither, whose rows are much cheaper to leave out."""
+"""The same for any other. A table's rows are much cheaper to leave out, and vectors repay more rows."""
 
 _MAX_BYTES = 16 * 2**20
 _CELL_BYTES = 8  # What a cell is taken to need besides its text.
@@ -158,7 +158,9 @@ def _choose_entries(
     order = order[np.argsort(hashes[order])]
     firsts = np.flatnonzero(_starts_run(hashes[order]))
     fitting_in_memory = int(np.searchsorted(np.cumsum(sizes[order[firsts]]), _MAX_BYTES)) + 1
-    n_contents = min(TEXT_ROWS if schema.repeats_are_copies else TABLE_ROWS, fitting_in_memory)
+    n_contents = min(
+        TEXT_ROWS if schema.has_text and not schema.has_vectors else TABLE_ROWS, fitting_in_memory
+    )
     if n_contents < len(firsts):
         order = order[: firsts[n_contents]]
     order = order[np.lexsort((label_hashes[order], hashes[order]))]

@@ -18,10 +18,11 @@ from tallybayes.kinds.classes import ClassTotals, LabelAssignments
 from tallybayes.kinds.column import Column, Guess
 from tallybayes.kinds.interfaces import ArrayReader, ArrayWriter, ClassicRule
 from tallybayes.kinds.preview import ColumnPreview
-from tallybayes.kinds.vector.counts import VectorCounts, quantise
-from tallybayes.kinds.vector.gaussian import RIDGES, fit_gaussian
+from tallybayes.kinds.vector.counts import VectorCounts, is_present, quantise
+from tallybayes.kinds.vector.gaussian import N_TERMS, fit_gaussian
 from tallybayes.kinds.vector.scores import (
-    DEFAULT_COEFFICIENTS,
+    ONE_LABEL_COEFFICIENTS,
+    SEVERAL_LABELS_COEFFICIENTS,
     VectorClassicScores,
     VectorTerms,
     VectorWeights,
@@ -38,7 +39,7 @@ class VectorColumn(Column[Floats, VectorCounts, VectorWeights]):
 
     kind = "vector"
     flag_help: ClassVar[str | None] = "Columns of vectors, such as embeddings."
-    n_terms = len(RIDGES)
+    n_terms = N_TERMS
     repeats_are_copies = True
     has_classic_rules = True
     format_version = 2
@@ -99,7 +100,7 @@ class VectorColumn(Column[Floats, VectorCounts, VectorWeights]):
         return VectorCounts.unpack(entry, arrays, n_classes, self.width)
 
     def default_coefficients(self, multilabel: bool) -> tuple[float, ...]:
-        return DEFAULT_COEFFICIENTS
+        return SEVERAL_LABELS_COEFFICIENTS if multilabel else ONE_LABEL_COEFFICIENTS
 
     def auto_weights(
         self, counts: VectorCounts, totals: ClassTotals, coefficients: Sequence[float], cache_bytes: int
@@ -121,7 +122,7 @@ class VectorColumn(Column[Floats, VectorCounts, VectorWeights]):
         return VectorClassicScores(self.auto_terms(counts, totals), rule)
 
     def describe(self, values: Floats) -> list[str]:
-        return [f"(vector {self.name})" if any_ else f"{self.name} is missing" for any_ in values.any(axis=1)]
+        return [f"(vector {self.name})" if has else f"{self.name} is missing" for has in is_present(values)]
 
 
 def check_width(width: int, name: str) -> int:

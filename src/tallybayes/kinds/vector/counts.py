@@ -13,7 +13,7 @@ import numpy as np
 
 from tallybayes._util import limits
 from tallybayes._util.chunks import chunk_slices
-from tallybayes._util.typing import Floats, Ints
+from tallybayes._util.typing import Flags, Floats, Ints
 from tallybayes._util.validate import check_integer, require
 from tallybayes.kinds.classes import LabelAssignments
 from tallybayes.kinds.interfaces import ArrayReader, ArrayWriter
@@ -41,6 +41,11 @@ def quantise(vectors: Floats) -> Floats:
     return rounded
 
 
+def is_present(vectors: Floats) -> Flags:
+    """Return which rows have a vector."""
+    return np.asarray(vectors.any(axis=1))
+
+
 @dataclass(frozen=True, eq=False)
 class VectorCounts:
     """Row weights are in units of `limits.WEIGHT_STEP`, and coordinates in units of `STEP`."""
@@ -56,7 +61,7 @@ class VectorCounts:
     def count(vectors: Floats, labels: LabelAssignments) -> "VectorCounts":
         width, n_classes = vectors.shape[1], labels.n_classes
         is_labelled = np.bincount(labels.rows, minlength=len(vectors)) > 0
-        weights = labels.weights / limits.WEIGHT_STEP * (is_labelled & vectors.any(axis=1))
+        weights = labels.weights / limits.WEIGHT_STEP * (is_labelled & is_present(vectors))
         rows, sums = WideIntegers.zeros(n_classes), WideIntegers.zeros(n_classes, width)
         products, upper = WideIntegers.zeros(width * (width + 1) // 2), _upper_triangle(width)
         for start in range(0, len(vectors), _ROWS_AT_ONCE):

@@ -11,10 +11,12 @@ from tallybayes._util.typing import Floats
 from tallybayes.kinds.classes import ClassTotals
 from tallybayes.kinds.column import AutoTerms, ClassicScores, Column
 from tallybayes.kinds.interfaces import ClassicRule, Scores
-from tallybayes.kinds.vector.gaussian import RIDGES, GaussianRule
+from tallybayes.kinds.vector.counts import is_present
+from tallybayes.kinds.vector.gaussian import N_TERMS, RIDGES, GaussianRule
 
-DEFAULT_COEFFICIENTS = (0.0, 0.0, 0.03, 0.06, 0.03)
-"""One for each of `RIDGES`. They add up to well under 1, since embeddings are far from Gaussian."""
+# The default coefficients add up to well under 1, because embeddings are far from Gaussian.
+ONE_LABEL_COEFFICIENTS = (0.005, 0.005, 0.01, 0.005, 0.005, 0.005, 0.005, 0.01, 0.01, 0.01)
+SEVERAL_LABELS_COEFFICIENTS = (0.02, 0.02, 0.03, 0.03, 0.02, 0.0, 0.0, 0.0, 0.0, 0.0)
 
 _CLASSIC_RIDGE = 0.3
 
@@ -31,7 +33,7 @@ class VectorWeights:
         scores = np.empty((len(values), len(self.bias)))
         for rows in chunk_slices(*values.shape):
             scores[rows] = values[rows].astype(np.float64) @ self.weights.T + self.bias
-        present = values.any(axis=1, keepdims=True)
+        present = is_present(values)[:, None]
         return Scores(scores * present, present * np.full(2, self.known_values))
 
 
@@ -43,10 +45,10 @@ class VectorTerms(AutoTerms[Floats]):
         self._rule, self._known_values = rule, known_values
 
     def add_to(self, terms: Floats, first: int, values: Floats, removed: Floats) -> tuple[Floats, int]:
-        present = values.any(axis=1, keepdims=True)
+        present = is_present(values)[:, None]
         for rows in chunk_slices(*values.shape):
             found = self._rule.left_out_terms(values[rows], removed[rows] * present[rows]) * present[rows]
-            terms[rows, :, first : first + len(RIDGES)] += np.moveaxis(found, 0, 2)
+            terms[rows, :, first : first + N_TERMS] += np.moveaxis(found, 0, 2)
         return present * np.full(2, self._known_values), 0
 
 
@@ -58,7 +60,7 @@ class VectorClassicScores(ClassicScores[Floats]):
         self._terms = terms
 
     def score(self, values: Floats, removed: Floats, alphas: Sequence[float]) -> tuple[Floats, Floats]:
-        terms = np.zeros((len(values), self.totals.n_classes, len(RIDGES)))
+        terms = np.zeros((len(values), self.totals.n_classes, N_TERMS))
         known_and_total, _ = self._terms.add_to(terms, 0, values, removed)
         scores = terms @ np.array(classic_coefficients(self.rule, self.totals))
         return np.stack([scores.T] * len(alphas)), known_and_total
@@ -66,4 +68,5 @@ class VectorClassicScores(ClassicScores[Floats]):
 
 def classic_coefficients(rule: ClassicRule, totals: ClassTotals) -> list[float]:
     """A classic rule is not tuned, so it takes one term, as the log-likelihood that it is."""
-    return [rule.likelihood_gain(totals) * (ridge == _CLASSIC_RIDGE) for ridge in RIDGES.tolist()]
+    chosen = RIDGES.tolist().index(_CLASSIC_RIDGE)
+    return [rule.likelihood_gain(totals) * (term == chosen) for term in range(N_TERMS)]

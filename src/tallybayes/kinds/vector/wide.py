@@ -60,7 +60,8 @@ class WideIntegers:
     def sum_rows_into(self, new_indices: Ints, n_rows: int) -> "WideIntegers":
         """Add row i into row `new_indices[i]` of a new array, or drop it if that is −1."""
         limbs, kept = np.zeros((len(self.limbs), n_rows, *self.limbs.shape[2:]), np.int64), new_indices >= 0
-        np.add.at(limbs, (slice(None), new_indices[kept]), self.limbs[:, kept])
+        for new, old in zip(limbs, self.limbs, strict=True):
+            np.add.at(new, new_indices[kept], old[kept])
         return WideIntegers.from_limbs(limbs)
 
     def to_floats(self, unit: float) -> Floats:
