@@ -1,63 +1,75 @@
-"""Write a small model of each kind into tests/golden, with its answers.
+"""Write a small model for each part of the newest file format into tests/golden, with its answers.
 
-Run it once for each new format version. Files that exist are never replaced: they stand for users' files.
+Run it when the format gains something. Files that exist are never replaced: they stand for users' files.
+A model gets the lowest version that can hold it, so each one here must use something that is new.
 """
 
 import csv
 import json
+import sys
 from pathlib import Path
 
-from tallybayes import Classifier, cli, load
+import numpy as np
+
+from tallybayes import Classifier, load
 from tallybayes.modelfile.container import VERSION
 
 ROOT = Path(__file__).resolve().parents[1]
 FOLDER = ROOT / "tests" / "golden"
-ODD = {"subject": "Réfund İnvoice 发票 👍", "body": "", "plan": "unheard of", "seats": None}
+ENCODER = FOLDER / "encoder"
+ODD = {"subject": "Réfund İnvoice 发票 👍", "body": "", "plan": "unheard of", "seats": None, "photo": None}
 
 
-def tickets(name):
+def read_tickets(name):
+    """Return the example tickets, each with a made-up vector that says something of its queue."""
     with open(ROOT / "examples" / name, encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
+        rows = list(csv.DictReader(file))
+    random, queues = np.random.default_rng(0), sorted({row["queue"] for row in rows})
+    for row in rows:
+        row["photo"] = (random.normal(size=6) + 2 * np.eye(6)[queues.index(row["queue"])]).round(3).tolist()
+    return rows
+
+
+def make_encoder():
+    sys.path.insert(0, str(ROOT / "tests"))
+    from support.encoders import make_tiny_encoder
+
+    if not ENCODER.exists():
+        make_tiny_encoder(ENCODER, width=6)
+    return ENCODER
+
+
+def write_golden(path, trained, asked):
+    trained.save(path)
+    model = load(path, encoder=trained.encoder)
+    expected = {
+        "rows": asked,
+        "info": {name: value for name, value in model.info().items() if name != "encoder"},
+        "probabilities": model.predict_proba(asked).round(8).tolist(),
+        "answers": model.answers(asked).select(["predicted", "sure"]).to_pydict(),
+    }
+    path.with_suffix(".json").write_text(json.dumps(expected) + "\n")
+    if trained.encoder:  # The file must not name a folder of the machine that made it.
+        load(path, encoder="golden/encoder").save(path)
 
 
 def main():
-    rows = tickets("tickets.csv")
+    rows = read_tickets("tickets.csv")
     queues = [row["queue"] for row in rows]
-    numbered = [10 * sorted(set(queues)).index(queue) - 20 for queue in queues]
     tags = [[row["queue"], *["big"] * (row["plan"] == "enterprise")] for row in rows]
-    mixed = {"text": "subject", "category": "plan", "number": "seats"}
-    prior = dict.fromkeys(sorted(set(queues)), 0.2)
+    mixed = {"text": "subject", "features": "words", "number": "seats", "vector": "photo"}
     kinds = {
         "auto": ({**mixed, "precision": 0.7}, queues),
-        "multilabel": ({**mixed, "features": "words,pairs", "buckets": 500}, tags),
-        "refined": ({**mixed, "text": "body", "features": "words", "refine": True}, tags),
-        "multinomial": (
-            {**mixed, "rule": "multinomial", "features": "words,subwords", "alpha": 0.5},
-            numbered,
-        ),
-        "ova": ({**mixed, "rule": "ova", "variance": "shared", "prior": prior}, queues),
-        "complement": ({"text": "subject", "rule": "complement"}, [queue == "bug" for queue in queues]),
-        "bernoulli": ({"text": "subject", "rule": "bernoulli", "features": "words,pairs"}, tags),
+        "multilabel": (mixed, tags),
+        "refined": ({**mixed, "refine": True}, queues),
+        "ova": ({**mixed, "rule": "ova"}, queues),
+        "encoder": ({"text": "subject", "features": "words", "encoder": make_encoder()}, queues),
     }
-    asked = [*({name: row[name] for name in ODD} for row in tickets("later.csv")[:6]), ODD]
-    for kind in [*kinds, "shrunk"]:
-        path = FOLDER / f"{kind}-{VERSION}.tally"
-        if path.exists():
-            continue
-        if kind == "shrunk":
-            cli.run(["shrink", str(FOLDER / f"auto-{VERSION}.tally"), "-o", str(path), "--size", "12kB"])
-        else:
-            options, labels = kinds[kind]
+    asked = [*({name: row[name] for name in ODD} for row in read_tickets("later.csv")[:6]), ODD]
+    for kind, (options, labels) in kinds.items():
+        if not (path := FOLDER / f"{kind}-{VERSION}.tally").exists():
             weights = [1 + at % 3 / 4 for at in range(len(rows))] if kind == "ova" else None
-            Classifier(**options).fit(rows, labels, weights).save(path)
-        model = load(path)
-        expected = {
-            "rows": asked,
-            "info": model.info(),
-            "probabilities": model.predict_proba(asked).round(8).tolist(),
-            "answers": model.answers(asked).select(["predicted", "sure"]).to_pydict(),
-        }
-        path.with_suffix(".json").write_text(json.dumps(expected) + "\n")
+            write_golden(path, Classifier(**options).fit(rows, labels, weights), asked)
     for lock in FOLDER.glob(".*.lock"):
         lock.unlink()
 

@@ -15,7 +15,11 @@ FILES = sorted((Path(__file__).parents[1] / "golden").glob("*.tally"))
 def test_a_saved_model_answers_as_it_did(path, tmp_path):
     expected = json.loads(path.with_suffix(".json").read_text())
     load(path).save(tmp_path / "again.tally")
-    for model in (load(path), load(tmp_path / "again.tally")):
+    encoder = None
+    if load(path).info()["encoder"]:
+        pytest.importorskip("onnxruntime")
+        encoder = path.with_name("encoder")
+    for model in (load(each, encoder=encoder) for each in (path, tmp_path / "again.tally")):
         info = json.loads(json.dumps(model.info()))
         assert {name: info[name] for name in expected["info"]} == expected["info"]
         np.testing.assert_allclose(

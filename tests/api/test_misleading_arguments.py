@@ -1,5 +1,6 @@
 """Arguments that would give a plausible but wrong result get an error or a notice."""
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -43,3 +44,16 @@ def test_a_dataset_with_a_transform_is_not_given_hidden_columns():
     assert model.explain(dataset.select([1])).label == "bug"
     with pytest.raises(TallyError, match="has a transform"):
         model.annotate(dataset.with_transform(lambda rows: {"text": rows["text"]}))
+
+
+def test_bare_vectors_are_pointed_out_in_training_and_understood_by_a_model_of_vectors(caplog):
+    vectors = np.random.default_rng(0).normal(size=(6, 128))
+    model = Classifier().fit({"vector": vectors}, LABELS)
+    expected = model.predict_proba({"vector": vectors})
+    for bare in (vectors, pd.Series(list(vectors))):
+        np.testing.assert_array_equal(model.predict_proba(bare), expected)
+    with pytest.raises(TallyError, match="has 127 numbers"):
+        model.predict(vectors[:, 1:])
+    assert "embeddings" not in caplog.text
+    Classifier().fit(vectors, LABELS)
+    assert "if its rows are embeddings" in caplog.text

@@ -64,11 +64,15 @@ def no_such_column(batch: Batch, names: list[str], role: str) -> TallyError:
 def _name_lone_column(batch: Batch, schema: Schema, find_main: FindMainColumn | None) -> Batch | None:
     """Give a lone column with no name, such as a list of texts, the name of the input that it stands for.
 
-    The model's other inputs are then missing. Return None if the batch is not such a column.
+    The model's other inputs are then missing. To a model of just one column of vectors, a bare array is
+    such a column too. Return None if the batch is not one.
     """
     names = [name for name in batch.columns if name not in (schema.label, schema.weight)]
     if schema.width not in (None, len(names)) and batch.rows:
         raise TallyError(f"the model was trained on {schema.width} columns, but X has {len(names)}")
+    if len(names) > 1 and schema.has_vectors and len(schema.columns) == 1:
+        matrix = np.column_stack([numbers.read(batch, name) for name in names])
+        return replace(batch, columns={schema.inputs[0]: list(matrix)})
     if len(names) != 1:
         return None
     if len(schema.inputs) == 1:

@@ -20,6 +20,7 @@ from tallybayes.kinds.preview import ColumnPreview
 from tallybayes.kinds.vector.embedding import EmbeddingColumn
 
 PREVIEW_ROWS = 10_000
+_WIDE_AS_AN_EMBEDDING = 100
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,8 @@ def infer_schema(spec: ColumnSpec, batches: Iterator[Batch]) -> tuple[Schema, It
     if spec.encoder is not None:
         columns += _embed_texts(columns, spec.encoder)
     evidence = [name for name in names if name not in (template.label, template.weight)]
+    if not first.named and not spec.is_explicit and len(evidence) >= _WIDE_AS_AN_EMBEDDING:
+        notice(f"X is read as {len(evidence):,} columns; if its rows are embeddings, pass {{'vector': X}}")
     schema = replace(
         template,
         columns=tuple(sorted(columns, key=lambda column: column.name)),
