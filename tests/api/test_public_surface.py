@@ -137,7 +137,9 @@ def assert_accepts(function, released):
     new = {name: found for name, found in inspect.signature(function).parameters.items() if name != "self"}
     for name, parameter in old.items():
         assert name in new
-        assert (new[name].kind, repr(new[name].default)) == (parameter.kind, repr(parameter.default)), name
+        assert new[name].kind == parameter.kind, name
+        if parameter.default is not parameter.empty:  # One that had to be given may become optional.
+            assert repr(new[name].default) == repr(parameter.default), name
     positional = [name for name, parameter in old.items() if parameter.kind != parameter.KEYWORD_ONLY]
     assert list(new)[: len(positional)] == positional
     for added in (new[name] for name in new.keys() - old.keys()):

@@ -105,7 +105,8 @@ def find_constants(rows, multilabel):
     groups = rows.members.T[rows.members.any(axis=0)]
     means, scatter = fit_naively(rows, groups)
     scatter, n_means = (total_scatter, 2) if multilabel else (scatter, len(groups))
-    ridges = RIDGES * (np.trace(scatter) + np.trace(total_scatter) / n_rows) / len(scatter)
+    variance = np.trace(total_scatter) / n_rows
+    ridges = RIDGES * max(np.trace(scatter) + variance, (n_rows - n_means + 1) * variance / 2) / len(scatter)
     squared_lengths = multiply(means - centre, means - centre, scatter, ridges)
     typical_lengths = np.sqrt(np.average(squared_lengths, axis=1, weights=groups @ rows.weights))
     return Constants(ridges, (n_rows - n_means + 1) * (1 + RIDGES), centre, typical_lengths)

@@ -37,7 +37,7 @@ def test_bytes_after_the_end_are_damage():
 
 def test_a_newer_format_or_tokeniser_asks_for_an_upgrade():
     data = kinds.file("text")
-    refused(data[:8] + struct.pack("<I", 2) + data[12:], r"newer format \(version 2.*upgrade")
+    refused(data[:8] + struct.pack("<I", 99) + data[12:], r"newer format \(version 99.*upgrade")
     file = lying.File.of(data)
     file.header["tokeniser"] = 2
     refused(file.sealed(), "tokeniser 2.*upgrade")

@@ -159,7 +159,8 @@ def _embed_texts(columns: list[AnyColumn], name_or_folder: FilePath) -> list[Emb
 
     if not (texts := [column.name for column in columns if column.is_text]):
         raise TallyError(
-            "an encoder embeds text, but no column was read as text; name one with --text (text= in Python)"
+            "an encoder embeds text, but no column was read as text; name one with --text (text= in Python). "
+            "Once any column is named, only named columns are used"
         )
     encoder = find_encoder(name_or_folder)
     embeddings = [EmbeddingColumn.beside(name, encoder) for name in texts]

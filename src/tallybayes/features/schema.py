@@ -44,11 +44,6 @@ class Schema:
         return any(isinstance(column, VectorColumn) for column in self.columns)
 
     @cached_property
-    def repeats_are_copies(self) -> bool:
-        """Whether equal rows are copies of one row, as equal texts are. In a plain table they are not."""
-        return any(column.repeats_are_copies for column in self.columns)
-
-    @cached_property
     def encoder(self) -> EncoderSpec | None:
         """The sentence encoder that embeds the text columns, if there is one."""
         return next((c.encoder for c in self.columns if isinstance(c, EmbeddingColumn)), None)
@@ -86,7 +81,10 @@ class Schema:
     def find_difference(self, other: "Schema") -> str | None:
         """Say what keeps tallies with these two schemas from being added, or return None if nothing does."""
         if self.encoder != other.encoder:
-            names = [repr(each.name) if each else "none" for each in (self.encoder, other.encoder)]
+            names = [
+                f"{e.name!r} (checksum {e.checksum[:8]})" if e else "none"
+                for e in (self.encoder, other.encoder)
+            ]
             return f"their encoders differ: one has {names[0]} and the other {names[1]}"
         our_kinds, their_kinds = ({c.name: c.kind for c in schema.columns} for schema in (self, other))
         for name in sorted({*our_kinds, *their_kinds}):
@@ -101,6 +99,9 @@ class Schema:
         if self.multilabel != other.multilabel:
             return "one takes several labels a row and the other one label"
         for column, other_column in zip(self.columns, other.columns, strict=True):
+            widths = [each.width for each in (column, other_column) if isinstance(each, VectorColumn)]
+            if len(set(widths)) > 1:
+                return f"the vectors of {column.name!r} have {widths[0]} and {widths[1]} numbers"
             if column != other_column:
                 return f"column {column.name!r} is made in one way for one, and in another for the other"
         return None

@@ -61,8 +61,6 @@ class Column(ABC, Generic[V, C, W]):
     """How many terms of evidence the column has under `auto`. The recipe has a coefficient for each."""
     is_text: ClassVar[bool] = False
     """True for free text."""
-    repeats_are_copies: ClassVar[bool] = False
-    """True if rows hardly ever have the same value by chance, so that equal rows are copies of one."""
     has_classic_rules: ClassVar[bool] = False
     """True if the kind has `classic_weights` and `classic_scores`. Otherwise it works only under `auto`."""
     format_version: ClassVar[int] = 1
@@ -106,6 +104,10 @@ class Column(ABC, Generic[V, C, W]):
     @abstractmethod
     def fingerprint(self, values: V) -> tuple[Keys, Ints | int]:
         """Return a hash of each value, equal where no model could tell them apart, and its size in bytes."""
+
+    def find_distinctive(self, values: V) -> Flags:
+        """Return which values hardly ever recur by chance, so that equal rows with one are copies."""
+        return np.full(len(values), self.is_text)
 
     # Counting
 

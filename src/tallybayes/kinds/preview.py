@@ -111,6 +111,13 @@ class ColumnPreview:
 
         return find_width([cells for _, cells in self.parts], strict)
 
+    def starts_with_long_lists(self, least_width: int) -> bool:
+        """Tell whether both of the first two runs of cells have a list of so many numbers, in any form."""
+        from tallybayes.io.vectors import find_width
+
+        runs = (cells for cells in (self._first_cells[:5], self._first_cells[5:10]) if len(cells))
+        return all((find_width([cells], strict=False) or 0) >= least_width for cells in runs)
+
     @cached_property
     def _factorised(self) -> tuple[list[str], Ints]:
         """The distinct cells as text, and each row's index among them."""

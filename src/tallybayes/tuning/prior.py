@@ -1,14 +1,18 @@
 """What the recipe is expected to be before any rows are seen, and how firmly."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from tallybayes import _native
 from tallybayes._util.typing import Floats
 from tallybayes.features.schema import Schema
+from tallybayes.kinds.column import AnyColumn
 from tallybayes.kinds.interfaces import FAMILIES
 from tallybayes.kinds.text.default_coefficients import ONE_LABEL_BIAS, SEVERAL_LABELS_BIAS
+from tallybayes.kinds.vector import VectorColumn
 from tallybayes.model.weights import Recipe
-from tallybayes.tuning.choice_sets import ChoiceSets
+from tallybayes.tuning.choice_sets import ChoiceSets, weigh_for_fit
 from tallybayes.tuning.loo.auto import DesignMatrix
 from tallybayes.tuning.loo.rows import HoldoutRows
 from tallybayes.tuning.regression import GaussianPrior
@@ -21,6 +25,9 @@ _FEW_ROWS = 2000  # At this many rows the ridge of text is doubled, and with few
 _SMALL_CLASS_RIDGE = 10.0
 _SCALE_RIDGE = 1.0  # For a factor that is common to all of a text column's coefficients.
 _TEXT_BESIDE_VECTORS = 0.4  # Words and vectors tell much the same, so the words then count for less.
+_VECTOR_RIDGE = 100.0  # For terms that have been scaled to a spread of 1, and divided by the number of rows.
+_FEW_VECTORS = 16  # At this many rows, the expected coefficients of a vector are halved.
+_UNTESTED_ROWS = 8  # Vectors get the trust of this many rows, even if no row can be left out.
 _RIGID = 1e4
 _MIN_SCALE = 0.02
 _SIGNIFICANT = 3.0  # In standard errors.
@@ -55,12 +62,14 @@ def make_prior(design: DesignMatrix, sets: ChoiceSets, rows: HoldoutRows) -> Gau
     precision[bias, bias] *= (_BIAS_RIDGE + distortion) / _TABLE_RIDGE
     lower_bounds[bias] = -np.inf
 
-    blocks = zip(tally.schema.columns, design.blocks, strict=True)
-    text_blocks = {
-        block.start: block for column, block in blocks if column.is_text
-    }  # Tied columns share one.
-    spreads = sets.measure_spreads() if text_blocks else np.zeros(0)
-    for block in text_blocks.values():
+    text_blocks = _find_blocks(design, lambda column: column.is_text)
+    spreads = sets.measure_spreads() if text_blocks or tally.schema.has_vectors else np.zeros(0)
+    for block in _find_blocks(design, lambda column: isinstance(column, VectorColumn)):
+        # A vector has so many coordinates that a few rows can always be told apart, and prove little.
+        n_rows = np.count_nonzero(weigh_for_fit(rows, tally.totals)) + _UNTESTED_ROWS
+        mean[block] *= n_rows / (n_rows + _FEW_VECTORS)
+        precision[block, block] += np.diag(_VECTOR_RIDGE / n_rows * spreads[block] ** 2)
+    for block in text_blocks:
         scales, expected = _scale_text_terms(spreads[block], tally.schema.multilabel), mean[block]
         ridge = (_TEXT_RIDGE + _FEW_ROWS / len(rows) + distortion) * scales**2
         lower_bounds[block] = -np.inf
@@ -73,6 +82,12 @@ def make_prior(design: DesignMatrix, sets: ChoiceSets, rows: HoldoutRows) -> Gau
         common_scale = np.outer(pull, pull) / ((pull * expected).sum() + _SCALE_RIDGE + distortion)
         precision[block, block] = np.diag(ridge) - common_scale
     return GaussianPrior(mean, precision, lower_bounds)
+
+
+def _find_blocks(design: DesignMatrix, is_wanted: Callable[[AnyColumn], bool]) -> list[slice]:
+    """Return where the terms of some columns are. Tied columns share a block, which is listed once."""
+    blocks = zip(design.tally.schema.columns, design.blocks, strict=True)
+    return list({block.start: block for column, block in blocks if is_wanted(column)}.values())
 
 
 def _scale_text_terms(spreads: Floats, multilabel: bool) -> Floats:

@@ -100,18 +100,19 @@ class Sample:
 
     def to_holdout(self, schema: Schema, classes: tuple[Label, ...], are_counted: bool = True) -> HoldoutRows:
         """Return the sample as rows to leave out. Without `are_counted`, the tally never had them."""
-        groups, weight_per_copy = self.contents, self.weights / self.copies
-        if schema.repeats_are_copies:
-            # The copies of a row leave the counts with it, and are one observation between them.
-            entries, removed = np.arange(len(groups)), self.weights
-            observations = self.copies / np.bincount(groups, self.copies)[groups]
-        else:
-            # In a table, equal rows are the evidence. One leaves at a time, and they spread over the folds.
-            n_pieces = np.minimum(self.copies, FOLDS)
-            entries = np.repeat(np.arange(len(groups)), n_pieces)
-            groups = np.arange(len(entries))
-            removed = np.round(weight_per_copy / limits.WEIGHT_STEP)[entries] * limits.WEIGHT_STEP
-            observations = (self.copies / n_pieces)[entries]
+        contents, weight_per_copy = self.contents, self.weights / self.copies
+        # The copies of a text or a vector leave the counts with it, and are one observation between them.
+        # In a table, equal rows are the evidence. One leaves at a time, and they spread over the folds.
+        are_copies = np.zeros(len(self), bool)
+        for column, values in zip(schema.columns, self.columns, strict=True):
+            are_copies |= column.find_distinctive(_to_values(values))
+        n_pieces = np.where(are_copies, 1, np.minimum(self.copies, FOLDS))
+        entries = np.repeat(np.arange(len(self)), n_pieces)
+        groups = np.cumsum(_starts_run(contents[entries]) | ~are_copies[entries]) - 1
+        one_copy = np.round(weight_per_copy / limits.WEIGHT_STEP) * limits.WEIGHT_STEP
+        removed = np.where(are_copies, self.weights, one_copy)[entries]
+        all_copies = np.bincount(contents, self.copies)[contents]
+        observations = (self.copies / np.where(are_copies, all_copies, n_pieces))[entries]
         sample_weight = observations * weight_per_copy[entries]
         sample_weight *= observations.sum() / sample_weight.sum()
 

@@ -28,6 +28,7 @@ def find_width(parts: Sequence[Cells], strict: bool) -> int | None:
 
     `strict` is for a column that the user has not named. Then four in five of the cells that are not
     missing must be lists of floats of one length, which is at least 2, and text must be in square brackets.
+    Whole numbers are enough only in a matrix, or in lists whose type fixes their length.
     """
     counts: Counter[int] = Counter()
     seen = 0
@@ -65,7 +66,8 @@ def _measure_arrow(cells: pa.Array, strict: bool) -> Iterable[int | None]:
     cells = arrow.to_storage(cells)
     type_ = cells.type
     if arrow.is_list(type_):
-        if pa.types.is_floating(type_.value_type) or (arrow.is_number(type_.value_type) and not strict):
+        may_be_whole = not strict or pa.types.is_fixed_size_list(type_)
+        if pa.types.is_floating(type_.value_type) or (arrow.is_number(type_.value_type) and may_be_whole):
             lengths = arrow.list_spans(cells)[1]
             return [int(length) for length in lengths[lengths > 0][:_SAMPLED_CELLS]]
         present = arrow.list_spans(cells)[1] > 0

@@ -40,7 +40,6 @@ class TextColumn(TokenColumn):
     flag_help = "Columns of text. Once any kind is named, only named columns are used."
     n_terms = len(FAMILIES) * _native.TERMS
     is_text = True
-    repeats_are_copies = True
 
     @property
     def config(self) -> FeatureConfig:

@@ -10,9 +10,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from tallybayes._util import limits
-from tallybayes._util.typing import Floats, Keys
+from tallybayes._util.typing import Flags, Floats, Keys
 from tallybayes._util.validate import check_integer, check_type
-from tallybayes.errors import TallyError
+from tallybayes.errors import TallyError, notice
 from tallybayes.io.batch import Batch
 from tallybayes.kinds.classes import ClassTotals, LabelAssignments
 from tallybayes.kinds.column import Column, Guess
@@ -29,6 +29,9 @@ from tallybayes.kinds.vector.scores import (
     classic_coefficients,
 )
 
+_NARROW = 16  # A list of fewer numbers than this may well be something other than an embedding.
+_CATEGORY_ROWS = 10  # If narrow vectors recur this often on average, they are the values of a category.
+
 
 @dataclass(frozen=True)
 class VectorColumn(Column[Floats, VectorCounts, VectorWeights]):
@@ -40,19 +43,32 @@ class VectorColumn(Column[Floats, VectorCounts, VectorWeights]):
     kind = "vector"
     flag_help: ClassVar[str | None] = "Columns of vectors, such as embeddings."
     n_terms = N_TERMS
-    repeats_are_copies = True
     has_classic_rules = True
     format_version = 2
 
     known_values: ClassVar[float] = 1.0
     """What a vector adds to the values of its row that the model knows."""
-    tolerance: ClassVar[float] = 1e-5
-    """The excess of rows, as in `excess_rows`, that is put down to rounding."""
+    is_read_exactly: ClassVar[bool] = True
+    """Whether a row gives the same vector on every machine, so that its sums can show it was not learned."""
 
     @classmethod
     def infer(cls, preview: ColumnPreview) -> Guess | None:
-        width = preview.find_vector_width(strict=True)
-        return None if width is None else Guess(cls(preview.name, check_width(width, preview.name)))
+        name, width = preview.name, preview.find_vector_width(strict=True)
+        if width is None:
+            if preview.starts_with_long_lists(_NARROW):
+                notice(
+                    f"column {name!r} holds lists of numbers, but is not read as vectors; if it should be, "
+                    "name it with --vector (vector= in Python)"
+                )
+            return None
+        if width < _NARROW:
+            if len(preview.strings) * _CATEGORY_ROWS <= preview.filled_rows:
+                return None
+            notice(
+                f"column {name!r} is read as vectors, of which only the direction counts; if the size of its "
+                "numbers matters, give each a column of its own"
+            )
+        return Guess(cls(name, check_width(width, name)))
 
     @property
     def needs_preview(self) -> bool:
@@ -76,15 +92,19 @@ class VectorColumn(Column[Floats, VectorCounts, VectorWeights]):
         digests = [hashlib.sha256(row).digest()[:8] for row in np.ascontiguousarray(values)]
         return np.frombuffer(b"".join(digests), np.uint64), self.width * values.itemsize
 
+    def find_distinctive(self, values: Floats) -> Flags:
+        return is_present(values)
+
     def count(self, values: Floats, labels: LabelAssignments) -> VectorCounts:
         return VectorCounts.count(values, labels)
 
     def excess_rows(self, counts: VectorCounts, totals: ClassTotals) -> float:
-        tolerance = self.tolerance + 1e-9 * totals.all_rows
-        excess = max(counts.excess_length(), counts.missing_scatter(totals.multilabel, tolerance))
-        rows = counts.class_rows()
-        excess_of_rows = float(np.maximum(rows - totals.rows, -rows).max(initial=0))
-        return max(excess if excess > tolerance else 0.0, excess_of_rows)
+        rows, tolerance = counts.class_rows(), 1e-5 + 1e-9 * totals.all_rows
+        excess = float(np.maximum(rows - totals.rows, -rows).max(initial=0))
+        if not self.is_read_exactly:
+            return excess
+        of_sums = max(counts.excess_length(), counts.missing_scatter(totals.multilabel, tolerance))
+        return max(excess, of_sums) if of_sums > tolerance else excess
 
     def to_header(self) -> dict[str, Any]:
         return {**super().to_header(), "width": self.width}

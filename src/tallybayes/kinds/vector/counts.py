@@ -35,7 +35,10 @@ def quantise(vectors: Floats) -> Floats:
     rounded = np.empty(vectors.shape, np.float32)
     for rows in chunk_slices(*vectors.shape):
         some = vectors[rows].astype(np.float64)
-        some /= abs(some).max(axis=1, keepdims=True).clip(1e-300)  # So that squares cannot overflow.
+        # Files and frames may hold the same vector as float32 or float64, so all is first rounded to float32.
+        # Scaling by a power of two changes no digit, and keeps the numbers in its range.
+        _, exponents = np.frexp(abs(some).max(axis=1, keepdims=True))
+        some = np.ldexp(some, -exponents).astype(np.float32).astype(np.float64)
         some /= np.sqrt((some * some).sum(axis=1, keepdims=True)).clip(1e-300) * STEP
         rounded[rows] = np.rint(some) * STEP + 0.0  # Adding zero makes −0 into 0.
     return rounded

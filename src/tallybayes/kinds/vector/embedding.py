@@ -30,8 +30,8 @@ class EmbeddingColumn(VectorColumn):
     flag_help = None
     # An encoder makes a vector of any text at all, so only the words can show that a text is unfamiliar.
     known_values = 0.0
-    # Another CPU may round a few coordinates the other way, and then forgetting a row leaves a trace of it.
-    tolerance = 0.25
+    # Another CPU may round a few coordinates the other way. The words still show if a row was not learned.
+    is_read_exactly = False
 
     @classmethod
     def beside(cls, source: str, encoder: EncoderSpec) -> Self:

@@ -22,6 +22,7 @@ RIDGES = np.array([0.003, 0.03, 0.3, 3.0, 30.0])
 N_TERMS = 2 * len(RIDGES)
 """A distance for each ridge, and then a projection for each."""
 
+_LEAST_SCATTER = 0.5  # As a share of the total. Classes that are copies of one row must still have a ridge.
 _TINY = 1e-12  # Rounding must not take a denominator that is above zero to zero or below.
 _LEAST_SQUARE = 1e-200  # A mean at the very centre has no direction, and gets no weight.
 
@@ -38,7 +39,8 @@ class GaussianRule(ABC):
         # One more row, with the variance of all the rows, keeps the ridge sound if each class has just one.
         variance = max(np.trace(products) / max(n_rows, _TINY) - (self._centre**2).sum(), 0.0)
         degrees_of_freedom = max(n_rows - n_means, 0.0) + 1
-        mean_eigenvalue = max((eigenvalues.sum() + variance) / counts.width, degrees_of_freedom * STEP**2)
+        scatter = max(eigenvalues.sum() + variance, _LEAST_SCATTER * degrees_of_freedom * variance)
+        mean_eigenvalue = max(scatter / counts.width, degrees_of_freedom * STEP**2)
         self.ridges = RIDGES * mean_eigenvalue
         self._inverses = 1 / (eigenvalues + self.ridges[:, None])
         """For each ridge, the diagonal of (scatter + ridge)⁻¹."""

@@ -14,9 +14,10 @@ from tallybayes.kinds.interfaces import ClassicRule, Scores
 from tallybayes.kinds.vector.counts import is_present
 from tallybayes.kinds.vector.gaussian import N_TERMS, RIDGES, GaussianRule
 
-# The default coefficients add up to well under 1, because embeddings are far from Gaussian.
-ONE_LABEL_COEFFICIENTS = (0.005, 0.005, 0.01, 0.005, 0.005, 0.005, 0.005, 0.01, 0.01, 0.01)
-SEVERAL_LABELS_COEFFICIENTS = (0.02, 0.02, 0.03, 0.03, 0.02, 0.0, 0.0, 0.0, 0.0, 0.0)
+# The default coefficients add up to well under 1, because embeddings are far from Gaussian. With few
+# rows the terms of small ridges are huge, so those count only once left-out rows have spoken for them.
+ONE_LABEL_COEFFICIENTS = (0.0, 0.0, 0.0, 0.01, 0.005, 0.0, 0.0, 0.0, 0.015, 0.015)
+SEVERAL_LABELS_COEFFICIENTS = (0.0, 0.0, 0.0, 0.03, 0.015, 0.0, 0.0, 0.0, 0.0, 0.0)
 
 _CLASSIC_RIDGE = 0.3
 
