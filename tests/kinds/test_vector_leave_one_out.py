@@ -98,6 +98,7 @@ class Constants(NamedTuple):
     scales: np.ndarray
     centre: np.ndarray
     typical_lengths: np.ndarray
+    row_distances: np.ndarray
 
 
 def find_constants(rows, multilabel):
@@ -109,7 +110,9 @@ def find_constants(rows, multilabel):
     ridges = RIDGES * max(np.trace(scatter) + variance, (n_rows - n_means + 1) * variance / 2) / len(scatter)
     squared_lengths = multiply(means - centre, means - centre, scatter, ridges)
     typical_lengths = np.sqrt(np.average(squared_lengths, axis=1, weights=groups @ rows.weights))
-    return Constants(ridges, (n_rows - n_means + 1) * (1 + RIDGES), centre, typical_lengths)
+    freedom = n_rows - n_means + 1
+    traces = [np.trace(np.linalg.solve(scatter + ridge * np.eye(len(scatter)), scatter)) for ridge in ridges]
+    return Constants(ridges, freedom * (1 + RIDGES), centre, typical_lengths, np.array(traces) / freedom)
 
 
 def multiply(left, right, scatter, ridges):
@@ -126,7 +129,7 @@ def measure_distances(vector, rows, groups, ridges):
 
 def find_terms(vector, rows, constants, multilabel):
     """Return the terms, of distances and then of projections, by class. With no mean, they are zero."""
-    ridges, scales, centre, typical_lengths = constants
+    ridges, scales, centre, typical_lengths, row_distances = constants
     if multilabel:
         splits = [measure_distances(vector, rows, [has, ~has], ridges) for has in rows.members.T[:-1]]
         distances = np.column_stack([split[:, 0] - split[:, 1] for split in splits])
@@ -136,6 +139,7 @@ def find_terms(vector, rows, constants, multilabel):
         lengths = np.sqrt(multiply(means - centre, means - centre, scatter, ridges))
         projections = multiply(means - centre, vector - centre, scatter, ridges) / lengths
         distances = measure_distances(vector, rows, rows.members.T, ridges)
+        distances -= row_distances[:, None] / (rows.weights @ rows.members).clip(1)
         terms = np.concatenate([-distances / 2, projections * typical_lengths[:, None]])
         terms -= np.nanmean(terms, axis=1, keepdims=True)
     return np.nan_to_num(terms * np.tile(scales, 2)[:, None])

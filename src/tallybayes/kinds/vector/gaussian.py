@@ -46,6 +46,8 @@ class GaussianRule(ABC):
         """For each ridge, the diagonal of (scatter + ridge)⁻¹."""
         self._scales = degrees_of_freedom * (1 + RIDGES)
         """What turns each of those into the inverse of a covariance."""
+        self._row_distances = self._inverses @ eigenvalues / degrees_of_freedom
+        """For each ridge, the mean squared distance of a row from its class's mean."""
 
     def make_weights(self, coefficients: Floats) -> tuple[Floats, Floats]:
         """Return the weights by class and coordinate, and each class's bias, of the terms' weighted sum."""
@@ -69,9 +71,9 @@ class GaussianRule(ABC):
 class CompetingClasses(GaussianRule):
     """With one label a row, a class has two terms for each ridge.
 
-    The first is −½ times the squared Mahalanobis distance to its mean. The second is the projection of x on
-    the direction of that mean, times the typical length of a mean. It ignores the mean's own length, much of
-    which is noise in a class of few rows.
+    The first is −½ times the squared Mahalanobis distance to its mean, less what the noise in a mean of so
+    few rows adds to that distance. The second is the projection of x on the direction of that mean, times
+    the typical length of a mean. It ignores the mean's own length, which that noise inflates too.
 
     A class with no vectors has no mean. It gets the average of the other classes' terms.
     """
@@ -97,6 +99,7 @@ class CompetingClasses(GaussianRule):
     def left_out_terms(self, vectors: Floats, removed: Floats) -> Floats:
         terms = np.empty((2, len(RIDGES), *removed.shape))
         for ridge, (distances, projections) in enumerate(self._leave_out(vectors, removed)):
+            distances -= self._row_distances[ridge] / (self._rows - removed).clip(1)
             terms[0, ridge] = distances * (self._scales[ridge] / -2)
             terms[1, ridge] = projections * (self._scales[ridge] * self._typical_lengths[ridge])
         terms, has_mean = terms.reshape(N_TERMS, *removed.shape), self._rows > removed
@@ -142,7 +145,9 @@ class CompetingClasses(GaussianRule):
     def _make_rotated_weights(self, of_distances: Floats, of_projections: Floats) -> tuple[Floats, Floats]:
         # The part of the distance in xᵀ A⁻¹ x is the same for all classes, and is dropped.
         weights = self._means * (of_distances @ self._inverses)
-        bias = -(weights * self._means).sum(axis=1) / 2
+        bias = (
+            of_distances @ self._row_distances / self._rows.clip(1) - (weights * self._means).sum(axis=1)
+        ) / 2
         lengths = np.sqrt(self._squared_lengths.clip(_LEAST_SQUARE))
         weights += self._means * ((of_projections * self._typical_lengths / lengths.T) @ self._inverses)
         both = np.column_stack([weights, bias])
