@@ -6,7 +6,6 @@ The methods here only turn arguments into a source of rows, and hand it to the p
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import repeat
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -229,7 +228,8 @@ class Classifier:
         model, classes = self._require_fitted()
         if not model.schema.multilabel:
             return classes[self._collect(model, X, Decisions.best)]
-        parts = (predict_rows(model, values, thread_count(self.threads)) for values in self._read(model, X))
+        threads, source = thread_count(self.threads), self._open_unlabelled(model, X)
+        parts = (predict_rows(model, values, threads) for values in _read_values(model, source, threads))
         return [labels for part in parts for labels in to_python(part.to_columns(model.classes)["predicted"])]
 
     def predict_proba(self, X: Data) -> Floats:
@@ -256,7 +256,7 @@ class Classifier:
         ['predicted', 'probability', 'sure', 'predicted_2', 'probability_2']
         """
         model = self._model
-        return self._tabulate(model, self._read(model, X), top)
+        return self._tabulate(model, self._open_unlabelled(model, X), top)
 
     def annotate(self, frame: Frame, top: int = 1, prefix: str = "") -> Frame:
         """Return a copy of a frame with the columns of `answers` added, each with `prefix` before its name.
@@ -276,9 +276,7 @@ class Classifier:
         if is_row_of_frame(frame, model.schema.inputs):
             raise TallyError("annotate takes a frame, not one of its rows; select it as frame.iloc[[0]]")
         check_frame(frame, [prefix + name for name in ("predicted", "probability", "sure")])
-        threads = thread_count(self.threads)
-        batches = open_data(frame).batches(model.schema.inputs, only=True)
-        table = self._tabulate(model, (model.read(batch, threads) for batch in batches), top, prefix)
+        table = self._tabulate(model, open_data(frame), top, prefix)
         annotated: Frame = append_columns(frame, dict(zip(table.column_names, table.columns, strict=True)))
         return annotated
 
@@ -551,26 +549,20 @@ class Classifier:
     def _open_unlabelled(self, model: Model, X: Data) -> Source:
         return open_unlabelled(X, model.schema.inputs, self._file_options(model.schema.label))
 
-    def _read(self, model: Model, X: Data) -> Iterator[list[Values]]:
-        batches = self._open_unlabelled(model, X).batches(model.schema.inputs, only=True)
-        return map(model.read, batches, repeat(thread_count(self.threads)))
-
     def _collect(self, model: Model, X: Data, function: Callable[[Decisions], _Array]) -> _Array:
         """Apply a function to the decisions for each part of the rows, and join its results."""
         threads = thread_count(self.threads)
-        parts = [
-            part for values in self._read(model, X) for part in model.map_decisions(function, values, threads)
-        ]
+        batches = _read_values(model, self._open_unlabelled(model, X), threads)
+        parts = [part for values in batches for part in model.map_decisions(function, values, threads)]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def _tabulate(
-        self, model: Model, batches: Iterable[list[Values]], top: int, prefix: str = ""
-    ) -> "pa.Table":
+    def _tabulate(self, model: Model, source: Source, top: int, prefix: str = "") -> "pa.Table":
         import pyarrow as pa
 
         top, threads = check_count(top, "top", limits.TOP), thread_count(self.threads)
         parts = (
-            predict_rows(model, values, threads, top).to_columns(model.classes, prefix) for values in batches
+            predict_rows(model, values, threads, top).to_columns(model.classes, prefix)
+            for values in _read_values(model, source, threads)
         )
         return pa.concat_tables(
             pa.Table.from_arrays(list(map(to_arrow, part.values())), list(part)) for part in parts
@@ -578,6 +570,10 @@ class Classifier:
 
 
 _DEFAULTS: dict[str, Any] = dict(Classifier.__init__.__kwdefaults__ or {})
+
+
+def _read_values(model: Model, source: Source, threads: int) -> Iterator[list[Values]]:
+    return (model.read(batch, threads) for batch in source.batches(model.schema.inputs, only=True))
 
 
 def load(path: FilePath, *, encoder: FilePath | None = None) -> Classifier:

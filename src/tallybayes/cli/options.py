@@ -14,7 +14,7 @@ from tallybayes.io.detect import FORMATS
 from tallybayes.io.files import FileSource
 from tallybayes.io.source import DEFAULT_ENCODING, DEFAULT_LABEL
 from tallybayes.io.writers import OUTPUT_FORMATS
-from tallybayes.kinds import KINDS
+from tallybayes.kinds import list_flags
 from tallybayes.model.settings import RULES, VARIANCES, Settings
 from tallybayes.modelfile import overwrite
 
@@ -90,7 +90,7 @@ columns = combine(
     click.option(
         "--label", metavar="COL", default=DEFAULT_LABEL, show_default=True, help="The column of labels."
     ),
-    *(_column_list(f"--{kind}", column.flag_help) for kind, column in KINDS.items() if column.flag_help),
+    *(_column_list(f"--{kind}", meaning) for kind, meaning in list_flags().items()),
     click.option(
         "--encoder", metavar="NAME_OR_FOLDER", help="Also embed the text columns with this sentence encoder."
     ),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tallybayes.errors import count_of
-from tallybayes.kinds import KINDS
+from tallybayes.kinds import list_flags
 from tallybayes.model.model import Model
 from tallybayes.model.settings import Settings
 
@@ -20,7 +20,7 @@ def describe_size(model: Model) -> str:
 
 
 def describe_columns(model: Model) -> Iterator[str]:
-    for kind in (kind for kind, column in KINDS.items() if column.flag_help):
+    for kind in list_flags():
         if names := [column.name for column in model.schema.columns if column.kind == kind]:
             more = f" and {len(names) - _MAX_NAMES:,} more" if len(names) > _MAX_NAMES else ""
             yield f"Read as {kind}: {', '.join(names[:_MAX_NAMES])}{more}"

@@ -14,7 +14,7 @@ from tallybayes.features.labels import flatten_lists
 from tallybayes.features.schema import Schema
 from tallybayes.io import convert
 from tallybayes.io.batch import Batch, Cells
-from tallybayes.kinds import KINDS
+from tallybayes.kinds import KINDS, list_flags
 from tallybayes.kinds.column import AnyColumn, Guess
 from tallybayes.kinds.preview import ColumnPreview
 from tallybayes.kinds.vector.embedding import EmbeddingColumn
@@ -144,7 +144,7 @@ def _infer_columns(names: list[str], preview: list[tuple[Batch, int]]) -> list[A
     evidence = [guess.column for guess in guesses if not guess.is_identifier]
     identifiers = [guess.column for guess in guesses if guess.is_identifier]
     if evidence and identifiers:
-        flags = [f"--{kind}" for kind, column in KINDS.items() if column.flag_help]
+        flags = [f"--{kind}" for kind in list_flags()]
         notice(
             f"set aside {quote_all([column.name for column in identifiers])}: a different value in nearly "
             f"every row, like an id. To choose the columns yourself, use {', '.join(flags[:-1])} and "

@@ -19,3 +19,8 @@ KINDS: dict[str, type[AnyColumn]] = {
 
 To infer a column's kind, the kinds are asked from last to first. Text comes at the end, and takes anything.
 """
+
+
+def list_flags() -> dict[str, str]:
+    """Return the kinds that a user can ask for by name, each with the help of its flag."""
+    return {kind: column.flag_help for kind, column in KINDS.items() if column.flag_help}

@@ -9,6 +9,7 @@ import pytest
 from support.refining import helped, log_loss, several, table, votes
 
 from tallybayes import Classifier, TallyError, load
+from tallybayes.io.memory import MemorySource
 from tallybayes.training import refine
 from tallybayes.training.refine import spool, svm
 
@@ -30,7 +31,7 @@ def test_the_model_scores_rows_as_the_mix_that_was_fitted(make, monkeypatch):
     )
     X, y = make(1500)
     plain, refined = (Classifier(refine=flag).fit(X, y) for flag in (False, True))
-    values = next(refined._read(refined._model, X))
+    values = refined._model.read(MemorySource(X).batch)
     expected = seen["blend"] * plain._model.decide(values).scores + seen["bias"]
     difference = (
         refined._model.decide(values).scores - expected - seen["share"] * seen["svm"].score_held_out(values)
