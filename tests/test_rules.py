@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from api.test_rules import CLASSES, FEATURES, counts, distributions, normalised, numbers
 from hypothesis import given
 from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -10,24 +10,6 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from tallybayes import rules
 from tallybayes.errors import TallyError
 from tallybayes.linear import softmax
-
-CLASSES, FEATURES = st.integers(2, 4), st.integers(1, 5)
-
-
-def numbers(shape, low, high):
-    return arrays(np.float64, shape, elements=st.floats(low, high), fill=st.nothing())
-
-
-def counts(shape):
-    return arrays(np.float64, shape, elements=st.integers(0, 9), fill=st.nothing())
-
-
-def normalised(values):
-    return values / np.sum(values, axis=-1, keepdims=True)
-
-
-def distributions(shape):
-    return numbers(shape, 0.01, 1).map(normalised)
 
 
 @given(FEATURES, st.data())

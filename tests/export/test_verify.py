@@ -4,28 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from api.export import test_verify as api_tests
+from api.export.test_verify import _FILES, _all_agree
 from support.export_checks import awkward_model
 
 from tallybayes import Classifier, export
 from tallybayes.export import js, sql
 from tallybayes.model.model import FrozenWeights
 
-_FILES = {"weights": "out.csv", "sql": "out.sql", "js": "out.js"}
 _WRITERS = {"weights": (export, "write_table"), "sql": (sql, "write_query"), "js": (js, "write_module")}
 
 
-@pytest.fixture(params=_FILES)
-def target(request):
-    if request.param == "js":
-        request.getfixturevalue("node")
-    return request.param
-
-
-def _all_agree(printed, rows):
-    found = re.findall(
-        r"^(\S+) of (\S+) rows agree in .*; probabilities differ by at most (\S+)$", printed, re.M
-    )
-    return found and all(same == all_ == f"{rows:,}" and float(gap) < 1e-4 for same, all_, gap in found)
+target = api_tests.target  # The same fixture serves both files.
 
 
 def _shift_bias(monkeypatch, target, shift):

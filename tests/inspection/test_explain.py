@@ -1,23 +1,12 @@
-import csv
-
 import numpy as np
 import pytest
+from api import test_explain as api_tests
 from api.test_explain import KINDS
 
 from tallybayes import Classifier, load
 from tallybayes.inspection.explain import highlight_texts, list_contributions
 
-
-@pytest.fixture(scope="module")
-def later(examples):
-    with open(examples / "later.csv", encoding="utf-8") as file:
-        odd = {"subject": "", "body": "Refund refund REFUND refund qqzz", "plan": "unseen", "seats": ""}
-        return [*list(csv.DictReader(file))[:6], odd, dict.fromkeys(odd, "")]
-
-
-@pytest.fixture
-def small():
-    return Classifier(rule="multinomial").fit(["xx xx yy", "xx", "yy zz"], ["A", "A", "B"])
+later, small = api_tests.later, api_tests.small  # The same fixtures serve both files.
 
 
 def check_margins(model, rows):
