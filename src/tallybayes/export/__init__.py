@@ -25,10 +25,19 @@ class Export:
     path: str
     table: str
     """The database table that a SQL query reads."""
+    dialect: str | None = None
+    """The database that a SQL query is for."""
+    prefix: str = ""
+    """What the names of the columns that a SQL query adds start with."""
 
     @staticmethod
     def from_arguments(
-        target: str, path: str | os.PathLike[str], table: str | None, will_verify: bool
+        target: str,
+        path: str | os.PathLike[str],
+        table: str | None,
+        will_verify: bool,
+        dialect: str | None = None,
+        prefix: str = "",
     ) -> "Export":
         """Check a user's arguments, and that the file could be verified, before any work is done."""
         path = os.fspath(path)
@@ -40,7 +49,7 @@ class Export:
             raise TallyError('--table is for --to sql (table= is for "sql" in Python)')
         if will_verify and target == "js":
             runtimes.find_node()
-        return Export(target, path, sql.DEFAULT_TABLE if table is None else table)
+        return Export(target, path, sql.DEFAULT_TABLE if table is None else table, dialect, prefix)
 
     def write(self, model: Model) -> int | None:
         """Write the file. For a table of weights, return how many it has."""
