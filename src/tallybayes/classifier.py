@@ -32,6 +32,7 @@ from tallybayes.io.python_data import open_data
 from tallybayes.io.source import DEFAULT_ENCODING, DEFAULT_LABEL, Source
 from tallybayes.io.writers.output_columns import to_arrow, to_python
 from tallybayes.kinds import KINDS
+from tallybayes.kinds.column import list_inputs
 from tallybayes.kinds.tokens.spellings import tokenise
 from tallybayes.kinds.values import Values
 from tallybayes.model.decisions import Decisions
@@ -90,10 +91,13 @@ class Classifier:
         buckets: Hash pairs of words into this many buckets, to bound memory.
         precision: Be `sure` only of so few rows that this share of them is right, such as 0.95.
         refine: Add a linear SVM for more accuracy. The model can then no longer learn, forget or merge.
+        interactions: Search a table for columns that act together, and count their joint values too.
+        like: A trained Classifier or a model's path. Its columns and crosses are used, so that the two merge.
         label: The column of labels.
         text: Columns of text. Once any kind of column is named, only named columns are used.
         category: Columns of categories.
         number: Columns of numbers.
+        date: Columns of dates, with or without a time. They give the weekday, the month and the hour.
         vector: Columns of vectors, such as embeddings.
         encoder: A sentence encoder's name on the Hugging Face Hub, or its folder. It embeds the text columns.
         ignore: Columns to leave out.
@@ -120,10 +124,13 @@ class Classifier:
         buckets: int | None = None,
         precision: float | None = None,
         refine: bool = False,
+        interactions: bool = False,
+        like: "Classifier | FilePath | None" = None,
         label: str = DEFAULT_LABEL,
         text: Names = None,
         category: Names = None,
         number: Names = None,
+        date: Names = None,
         vector: Names = None,
         encoder: FilePath | None = None,
         ignore: Names = None,
@@ -137,10 +144,11 @@ class Classifier:
     ) -> None:
         self.rule, self.alpha, self.prior, self.variance = rule, alpha, prior, variance
         self.features, self.buckets, self.precision, self.refine = features, buckets, precision, refine
+        self.interactions, self.like = interactions, like
         self.label, self.weight = label, weight
         self.multilabel, self.label_separator = multilabel, label_separator
         self.text, self.category, self.number, self.ignore = text, category, number, ignore
-        self.vector, self.encoder = vector, encoder
+        self.date, self.vector, self.encoder = date, vector, encoder
         self.format, self.encoding, self.threads, self.cluster = format, encoding, threads, cluster
 
     # Training and changing
@@ -421,16 +429,22 @@ class Classifier:
         *,
         table: str | None = None,
         verify: Data | None = None,
+        dialect: str | None = None,
+        prefix: str = "",
     ) -> None:
         """Write the model as a file that works without tallybayes.
 
         `to` is `weights` for a table of them (end `path` in .csv or .parquet), `sql` for a query that reads
         the database table `table`, or `js` for a JavaScript module. Given rows to `verify` on, it then runs
         the file on them, and raises `TallyError` if a label differs from the model's.
+
+        A query runs on SQLite and DuckDB, or with `dialect="postgresql"` on PostgreSQL. `prefix` goes before
+        the names of the columns that it adds.
         """
         from tallybayes.export import Export
 
-        model, export = self._model, Export.from_arguments(to, path, table, will_verify=verify is not None)
+        model = self._model
+        export = Export.from_arguments(to, path, table, verify is not None, dialect=dialect, prefix=prefix)
         rows = None if verify is None else self._open_unlabelled(model, verify)
         check_output(path, () if rows is None else list_paths(rows))
         export.write(model)
@@ -534,8 +548,11 @@ class Classifier:
             if self.weight is not None:
                 raise TallyError(f"the weights are in column {self.weight!r}, so leave out sample_weight")
             arguments["weight"] = WEIGHT_COLUMN
+        if isinstance(self.like, Classifier):
+            arguments["like"] = self.like._model
         options = TrainOptions.from_arguments(**arguments)
-        return open_labelled(X, y, sample_weight, self._file_options(arguments["label"])), options
+        file_options = self._file_options(options.columns.template.label)
+        return open_labelled(X, y, sample_weight, file_options), options
 
     def _open(
         self, model: Model, X: Data, y: Targets, sample_weight: Weights, label: str | None
@@ -595,6 +612,7 @@ def load(path: FilePath, *, encoder: FilePath | None = None) -> Classifier:
         buckets=schema.text_options.buckets or None,
         precision=settings.precision,
         refine=model.refinement is not None,
+        interactions=any(column.sources for column in schema.columns),
         encoder=None if schema.encoder is None else schema.encoder.name,
         label=schema.label,
         weight=None if schema.weight == WEIGHT_COLUMN else schema.weight,
@@ -602,5 +620,5 @@ def load(path: FilePath, *, encoder: FilePath | None = None) -> Classifier:
         label_separator=schema.label_separator,
     )
     for kind in KINDS.keys() & _DEFAULTS.keys():
-        classifier.set_params(**{kind: [c.name for c in schema.columns if c.kind == kind] or None})
+        classifier.set_params(**{kind: list_inputs(schema.columns, kind) or None})
     return classifier._set_model(model)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tallybayes.errors import count_of
 from tallybayes.kinds import list_flags
+from tallybayes.kinds.column import list_inputs
 from tallybayes.model.model import Model
 from tallybayes.model.settings import Settings
 
@@ -21,7 +22,7 @@ def describe_size(model: Model) -> str:
 
 def describe_columns(model: Model) -> Iterator[str]:
     for kind in list_flags():
-        if names := [column.name for column in model.schema.columns if column.kind == kind]:
+        if names := list_inputs(model.schema.columns, kind):
             more = f" and {len(names) - _MAX_NAMES:,} more" if len(names) > _MAX_NAMES else ""
             yield f"Read as {kind}: {', '.join(names[:_MAX_NAMES])}{more}"
     if (encoder := model.schema.encoder) is not None:

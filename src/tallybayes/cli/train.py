@@ -26,6 +26,8 @@ _MOSTLY_COPIES = 0.8
 @click.option(
     "--refine", is_flag=True, help="Train further, for more accuracy. The model can then no longer learn."
 )
+@click.option("--interactions", is_flag=True, help="Search a table for columns that act together.")
+@click.option("--like", metavar="MODEL", help="Use the columns and crosses of MODEL, so that the two merge.")
 @click.option("--cluster", metavar="ADDRESS", help="Count on a Dask cluster; 'local' starts one.")
 @options.reading
 def train(
@@ -38,7 +40,7 @@ def train(
     train_options = TrainOptions.from_arguments(**given)
     data = FileSource(specs, format=format, encoding=encoding)
     options.check_model_output(output, force, data)
-    with options.start_reading(data, given["label"]):
+    with options.start_reading(data, train_options.columns.template.label):
         trained = train_model(data, train_options)
     model = trained.model
     modelfile.save_guarded(model, output, force)

@@ -14,6 +14,7 @@ from tallybayes.features.labels import read_labels
 from tallybayes.features.schema import Schema
 from tallybayes.io import numbers
 from tallybayes.io.batch import Batch
+from tallybayes.kinds.column import read_columns
 from tallybayes.kinds.values import Values
 
 FindMainColumn: TypeAlias = Callable[[], str | None]
@@ -28,7 +29,7 @@ def extract_values(
         batch = renamed
     elif absent := [name for name in schema.inputs if name not in batch.columns]:
         _check_absent(batch, absent, has_others=len(absent) < len(schema.inputs))
-    return [column.read_on_threads(batch, threads) for column in schema.columns]
+    return read_columns(schema.columns, batch, threads)
 
 
 def extract_examples(

@@ -1,5 +1,6 @@
 """Deciding the schema, once, from the first rows of the data."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -65,6 +66,10 @@ def infer_schema(spec: ColumnSpec, batches: Iterator[Batch]) -> tuple[Schema, It
         column.complete(_preview_column(column.name, preview)) if column.needs_preview else column
         for column in template.columns
     ] or _infer_columns(unassigned, preview)
+    columns = [part for column in columns for part in column.split()]
+    if len({column.name for column in columns}) < len(columns):
+        [(taken, _)] = Counter(column.name for column in columns).most_common(1)
+        raise TallyError(f"the model needs the name of column {taken!r} for a part of another; rename it")
     if spec.encoder is not None:
         columns += _embed_texts(columns, spec.encoder)
     evidence = [name for name in names if name not in (template.label, template.weight)]

@@ -17,7 +17,7 @@ def describe_model(model: Model, top: int | None = None) -> dict[str, Any]:
         "rule": model.settings.rule,
         "estimated_accuracy": estimate.accuracy if estimate and model.classes else None,
         "tally_digest": state.digest if isinstance(state, Tally) else None,
-        "columns": {column.name: column.kind for column in model.schema.columns if column.flag_help},
+        "columns": {column.inputs[0]: column.kind for column in model.schema.columns if column.flag_help},
         "encoder": model.schema.encoder and asdict(model.schema.encoder),
         "multilabel": model.schema.multilabel,
         "precision": model.settings.precision,

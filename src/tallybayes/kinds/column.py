@@ -5,7 +5,7 @@ are turned into weights; and a row is left out of them, to see what the model wo
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
@@ -82,6 +82,10 @@ class Column(ABC, Generic[V, C, W]):
         """Return the column with whatever it had to learn from its first rows."""
         return self
 
+    def split(self) -> "list[AnyColumn]":
+        """Return the columns that a model has for this one. A kind may make several of one input."""
+        return [self]
+
     def with_text_options(self, options: TextOptions) -> Self:
         """Return the column as it is in a model with these options, which matter only to text."""
         return self
@@ -100,6 +104,15 @@ class Column(ABC, Generic[V, C, W]):
     def read_on_threads(self, batch: Batch, threads: int) -> V:
         """Do what `read` does. A kind whose values are slow to make shares the work among threads."""
         return self.read(batch)
+
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The model's other columns whose values this one is made from. If it has any, it is not read."""
+        return ()
+
+    def derive(self, values: Mapping[str, Values]) -> V:
+        """Make the column's values from those of its `sources`, which are given by name."""
+        raise NotImplementedError
 
     @abstractmethod
     def fingerprint(self, values: V) -> tuple[Keys, Ints | int]:
@@ -214,6 +227,17 @@ class Column(ABC, Generic[V, C, W]):
 
 
 AnyColumn: TypeAlias = Column[Any, Any, Any]
+
+
+def read_columns(columns: Sequence[AnyColumn], batch: Batch, threads: int) -> list[Values]:
+    """Return a batch's values for each of a model's columns."""
+    read = {column.name: column.read_on_threads(batch, threads) for column in columns if not column.sources}
+    return [column.derive(read) if column.sources else read[column.name] for column in columns]
+
+
+def list_inputs(columns: Sequence[AnyColumn], kind: str) -> list[str]:
+    """Return the columns of the data that are read as this kind."""
+    return list(dict.fromkeys(column.inputs[0] for column in columns if column.kind == kind))
 
 
 class AutoTerms(ABC, Generic[V]):

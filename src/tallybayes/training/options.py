@@ -16,6 +16,7 @@ from tallybayes.io.source import DEFAULT_LABEL
 from tallybayes.kinds import KINDS
 from tallybayes.kinds.interfaces import FAMILIES, TextOptions
 from tallybayes.model.settings import Settings
+from tallybayes.training.like import copy_columns
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,10 @@ class TrainOptions:
     threads: int
     cluster: Any
     """None, `local`, a scheduler's address, or a Dask client."""
+    interactions: bool = False
+    """Whether to search for crosses."""
+    is_like_another: bool = False
+    """Whether the template of `columns` is another model's whole schema, so that nothing is inferred."""
 
     @staticmethod
     def from_arguments(
@@ -40,6 +45,8 @@ class TrainOptions:
         buckets: object = None,
         precision: object = None,
         refine: object = False,
+        interactions: object = False,
+        like: object = None,
         encoder: object = None,
         label: object = DEFAULT_LABEL,
         ignore: object = None,
@@ -57,6 +64,8 @@ class TrainOptions:
             notice("alpha and variance apply to the classic rules only; 'auto' tunes its own smoothing")
         if refine and not is_auto:
             raise TallyError(f"refining adds to the rule 'auto', and cannot be used with {rule!r}")
+        if interactions and not is_auto:
+            raise TallyError(f"interactions add to the rule 'auto', and cannot be used with {rule!r}")
         separator = check_separator(label_separator)
         columns = [KINDS[kind](name) for kind, names in names_by_kind.items() for name in parse_names(names)]
         template = Schema(
@@ -83,7 +92,20 @@ class TrainOptions:
             )
         location = None if encoder is None else resolve_name(encoder)
         spec = ColumnSpec(template.with_text_options(text_options), tuple(ignored), location)
-        return TrainOptions(spec, settings, classic_families, bool(refine), thread_count(threads), cluster)
+        if like is not None:
+            spec = copy_columns(like, spec, names_features=features is not None or buckets is not None)
+            if spec.template.has_text:
+                classic_families = _check_families(spec.template.text_options.families, settings.rule)
+        return TrainOptions(
+            spec,
+            settings,
+            classic_families,
+            bool(refine),
+            thread_count(threads),
+            cluster,
+            bool(interactions),
+            is_like_another=like is not None,
+        )
 
 
 def parse_names(names: object) -> list[str]:

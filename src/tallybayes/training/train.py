@@ -69,7 +69,9 @@ def _train_refined(source: Source, options: TrainOptions) -> Trained:
 def _open(source: Source, options: TrainOptions, keep_sample: bool) -> tuple[CountSpec, Iterator[Batch]]:
     """Infer the schema, and refuse a kind of column that the options cannot use before any row is counted."""
     columns = options.columns
-    schema, batches = infer_schema(columns, source.batches(columns.wanted, only=columns.is_explicit))
+    schema, batches = columns.template, source.batches(columns.wanted, only=columns.is_explicit)
+    if not options.is_like_another:
+        schema, batches = infer_schema(columns, batches)
     if options.refine:
         schema.require_kinds(REFINABLE_KINDS, "refine the model")
     if options.settings.rule != "auto":
