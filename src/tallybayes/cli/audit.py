@@ -22,6 +22,7 @@ def audit(
     specs: tuple[str, ...],
     output: str | None,
     output_format: str | None,
+    output_separator: str | None,
     prefix: str,
     format: str | None,
     encoding: str,
@@ -34,9 +35,10 @@ def audit(
     train_options = TrainOptions.from_arguments(**given)
     data = FileSource(specs, format=format, encoding=encoding)
     options.check_output(output, data)
-    with Writer(output, output_format) as writer:
+    with Writer(output, output_format, output_separator) as writer:
         with options.start_reading(data, given["label"]):
             found = audit_untrained(data, train_options)
+        writer.sources = found.source.stored
         for batch, added in found.batches(prefix):
             writer.write(batch, added)
     disputed = found.issues.is_disputed

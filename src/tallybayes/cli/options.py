@@ -81,10 +81,15 @@ writing = combine(
         "--output-format", type=click.Choice(OUTPUT_FORMATS), help="[default: that of DATA, or csv]"
     ),
     click.option(
+        "--output-separator",
+        metavar="CHAR",
+        help="Of CSV output. ';' also gives decimal commas, for European spreadsheets.  [default: ,]",
+    ),
+    click.option(
         "--prefix", metavar="TEXT", default="", help="Put this before the names of the added columns."
     ),
 )
-"""It gives `output`, `output_format` and `prefix`."""
+"""It gives `output`, `output_format`, `output_separator` and `prefix`."""
 
 columns = combine(
     click.option(

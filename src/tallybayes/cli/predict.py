@@ -36,6 +36,7 @@ def predict(
     specs: tuple[str, ...],
     output: str | None,
     output_format: str | None,
+    output_separator: str | None,
     top: int,
     keep: tuple[str, ...],
     prefix: str,
@@ -56,7 +57,8 @@ def predict(
     if not specs and options.is_typed(data):
         console.print_message("reading from the terminal: one text a line, and Ctrl-D to end")
     show_bar = output is not None or not sys.stdout.isatty()
-    with options.start_reading(data, model.schema.label, show_bar), Writer(output, output_format) as writer:
+    writer = Writer(output, output_format, output_separator)
+    with options.start_reading(data, model.schema.label, show_bar), writer:
         # Threads read ahead, which would hold back the answers to a pipe that is fed a row at a time.
         # An encoder keeps them all busy with one batch.
         batches_ahead = n_threads if data.rereadable and model.schema.encoder is None else 1

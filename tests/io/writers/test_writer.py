@@ -17,10 +17,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tallybayes.errors import TallyError
+from tallybayes.io import sizes
 from tallybayes.io.batch import Batch
 from tallybayes.io.files import FileSource
 from tallybayes.io.format_value import escape_controls
-from tallybayes.io.writers import Writer, formats
+from tallybayes.io.writers import Writer
 from tallybayes.io.writers.output_columns import DictionaryColumn, NumberLists
 
 from ..reading import read
@@ -51,7 +52,7 @@ def both_ways(path, batch, added):
     """Write a batch row by row and column by column, which must give the same bytes."""
     results = []
     for few in (True, False):
-        with mock.patch.object(formats, "_is_short", return_value=few), Writer(path) as writer:
+        with mock.patch.object(sizes, "SHORT_OUTPUT_ROWS", batch.rows if few else 0), Writer(path) as writer:
             writer.write(batch, added)
         results.append(path.read_bytes())
     assert results[0] == results[1]
@@ -258,7 +259,9 @@ def test_a_filter_copies_lines_and_messages(file, tmp_path):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("out.xlsx", "must be one of csv"),
+        ("out.eml", "must be one of csv"),
+        ("out.xls", "end its name with .xlsx"),
+        ("out.xlsx.gz", "compressed already"),
         ("out.parquet.gz", "compressed already"),
         ("out.mbox", "copies mail"),
         ("absent/out.csv", "cannot write"),

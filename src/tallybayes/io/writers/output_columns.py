@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -36,6 +36,12 @@ class NumberLists:
 
 
 OutputColumn: TypeAlias = "Floats | Ints | Flags | list[str] | DictionaryColumn | NumberLists"
+AddedColumns: TypeAlias = Mapping[str, OutputColumn]
+
+
+def has_floats(column: OutputColumn) -> bool:
+    """Whether the column holds floats, or lists of them."""
+    return isinstance(column, NumberLists) or (isinstance(column, np.ndarray) and column.dtype.kind == "f")
 
 
 def round_floats(column: OutputColumn) -> OutputColumn:
