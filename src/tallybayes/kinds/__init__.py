@@ -6,6 +6,7 @@ kind, write that subclass and list it in `KINDS`. docs/internals/architecture.md
 
 from tallybayes.kinds.category import CategoryColumn
 from tallybayes.kinds.column import AnyColumn
+from tallybayes.kinds.date import DateColumn
 from tallybayes.kinds.number import NumberColumn
 from tallybayes.kinds.text import TextColumn
 from tallybayes.kinds.vector import VectorColumn
@@ -13,7 +14,7 @@ from tallybayes.kinds.vector.embedding import EmbeddingColumn
 
 KINDS: dict[str, type[AnyColumn]] = {
     column.kind: column
-    for column in (TextColumn, CategoryColumn, NumberColumn, VectorColumn, EmbeddingColumn)
+    for column in (TextColumn, CategoryColumn, NumberColumn, DateColumn, VectorColumn, EmbeddingColumn)
 }
 """Each kind by its name, from the most general to the most particular.
 

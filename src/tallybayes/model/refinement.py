@@ -10,7 +10,7 @@ from tallybayes.kinds.tokens.stored import DenseWeights
 from tallybayes.kinds.tokens.weights import TokenWeights
 from tallybayes.model.scorer import LinearScorer
 
-REFINABLE_KINDS = ("text", "category", "number", "vector", "embedding")
+REFINABLE_KINDS = ("text", "category", "number", "date", "vector", "embedding")
 
 ColumnRefinement: TypeAlias = tuple[DenseWeights, ...] | Floats
 """For text, the weights of its three families; for a category, of its values; for a number, of its bins.

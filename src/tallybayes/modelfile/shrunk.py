@@ -25,7 +25,7 @@ from tallybayes.kinds.tokens.value_term import WHOLE_CELL
 from tallybayes.kinds.tokens.weights import TokenWeights
 from tallybayes.model.scorer import LinearScorer, cache_bytes_per_column
 
-SHRINKABLE_KINDS = ("text", "category", "number")
+SHRINKABLE_KINDS = ("text", "category", "number", "date")
 MAX_INFLATION = 64
 """The block may expand only this many times, so that a small file cannot pass for a huge model."""
 
