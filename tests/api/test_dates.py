@@ -37,8 +37,7 @@ def counted(cells, **options):
 
 def read_parts(model, cells):
     """What explanations call each cell's parts."""
-    explained = model.explain({"at": cells}, top=10)
-    return [{name for name, _ in each.features} for each in explained]
+    return [{each.feature for each in model.explain({"at": cell}).features} for cell in cells]
 
 
 def expect_parts(moment):
@@ -125,8 +124,8 @@ def test_a_day_equals_its_midnight_and_has_no_hour():
     "zone", [ZoneInfo("America/New_York"), timezone(-timedelta(minutes=210)), ZoneInfo("UTC")]
 )
 def test_a_zoned_time_is_its_wall_clock_time(zone):
-    summer_to_come = datetime(2045, 7, 1, 12)
-    zoned = [each.replace(tzinfo=ZoneInfo("UTC")).astimezone(zone) for each in [*MOMENTS, summer_to_come]]
+    clocks_change = [datetime(2024, 3, 10, 6, 59, 59), datetime(2024, 3, 10, 7), datetime(2045, 7, 1, 12)]
+    zoned = [each.replace(tzinfo=ZoneInfo("UTC")).astimezone(zone) for each in [*MOMENTS, *clocks_change]]
     expected = counted([moment.replace(tzinfo=None) for moment in zoned])
     series = pd.Series(zoned)
     for cells in (zoned, series, series.to_csv(index=False, header=False).splitlines()):
@@ -204,7 +203,7 @@ def test_a_cell_that_is_no_date_is_refused(model, cell):
 @pytest.mark.parametrize(("order", "form"), [("dmy", "%d/%m/%Y"), ("mdy", "%m/%d/%Y"), ("dmy", "%d.%m.%y")])
 def test_the_order_can_be_given(command, order, form):
     path = write_csv("a.csv", write(EARLY, form))
-    assert f"--date 'at:{order}'" in command("train", path, "--date", "at", "-o", "m.tally", status=1).err
+    assert f"--date 'at:{order}'" in command("train", path, "--date", "at", "-o", "m.tally", status=2).err
     command("train", path, "--date", f"at:{order}", "--rule", "multinomial", "-o", "m.tally")
     assert load("m.tally")._model.state.digest == fit(EARLY)._model.state.digest
 

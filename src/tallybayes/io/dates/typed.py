@@ -1,10 +1,13 @@
 """Reading NumPy's and Arrow's columns of dates without making text of them."""
 
 import re
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tallybayes._util.typing import Ints
+from tallybayes.errors import TallyError, quote
 from tallybayes.io.batch import Cells
 from tallybayes.io.dates.parsed import Times
 
@@ -13,6 +16,9 @@ if TYPE_CHECKING:
 
 _FIXED_ZONE = re.compile(r"UTC|([+-])(\d\d):?(\d\d)")
 _FIRST_HOUR, _LAST_HOUR = np.datetime64("0001-01-01T00"), np.datetime64("9999-12-31T23")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_DAY_SECONDS = 86_400
+_SAFE_SECONDS = -62_135_000_000, 253_402_000_000  # Python can convert these times to any zone.
 
 
 def is_typed(cells: Cells) -> bool:
@@ -36,18 +42,45 @@ def _from_arrow(cells: "pa.Array") -> Times:
 
     from tallybayes.io import arrow
 
-    minutes_ahead = 0
-    if zone := getattr(cells.type, "tz", None):
-        if fixed := _FIXED_ZONE.fullmatch(zone):  # Not every version of Arrow takes an offset for a zone.
-            sign, hours, minutes = fixed.groups("0")
-            minutes_ahead = (60 * int(hours) + int(minutes)) * (-1 if sign == "-" else 1)
-        else:
-            import pyarrow.compute as pc
-
-            cells = pc.local_timestamp(cells)
     is_days = pa.types.is_date32(cells.type)
     ticks = arrow.to_numpy(cells.view(pa.int32() if is_days else pa.int64()))
     assert ticks is not None
     unit = "D" if is_days else getattr(cells.type, "unit", "ms")
-    times = ticks.astype(f"M8[{unit}]").astype("M8[m]") + np.timedelta64(minutes_ahead, "m")
-    return np.where(arrow.is_valid(cells), times, np.datetime64("NaT", "m"))
+    times = ticks.astype(f"M8[{unit}]").astype("M8[s]")
+    if zone := getattr(cells.type, "tz", None):
+        times += _find_offsets(times.view(np.int64), _find_zone(zone)).astype("m8[s]")
+    return np.where(arrow.is_valid(cells), times, np.datetime64("NaT", "s"))
+
+
+def _find_zone(name: str) -> tzinfo:
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+    if fixed := _FIXED_ZONE.fullmatch(name):
+        sign, hours, minutes = fixed.groups("0")
+        return timezone(timedelta(hours=int(hours), minutes=int(minutes)) * (-1 if sign == "-" else 1))
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError) as error:
+        raise TallyError(
+            f"a column of dates has the unknown time zone {quote(name)}; convert it to another, or if the "
+            "name is right, run pip install tzdata"
+        ) from error
+
+
+def _find_offsets(seconds: Ints, zone: tzinfo) -> Ints:
+    """Return how many seconds a zone's clocks are ahead of UTC at each of these Unix times.
+
+    Arrow can do this too, but it knows of no summer time after 2037, so it would disagree with pandas.
+    The zone is asked about each day, and about single times only on the days when its clocks change.
+    """
+
+    def ask(moments: Ints) -> Ints:
+        local = ((_EPOCH + timedelta(seconds=moment)).astimezone(zone) for moment in moments.tolist())
+        return np.array([(each.utcoffset() or timedelta()).total_seconds() for each in local], np.int64)
+
+    seconds = seconds.clip(*_SAFE_SECONDS)
+    days, codes = np.unique(seconds // _DAY_SECONDS, return_inverse=True)
+    at_start, at_end = ask(days * _DAY_SECONDS), ask((days + 1) * _DAY_SECONDS)
+    offsets, is_changing = at_start[codes], (at_start != at_end)[codes]
+    offsets[is_changing] = ask(seconds[is_changing])
+    return offsets
