@@ -7,6 +7,7 @@ A model gets the lowest version that can hold it, so each one here must use some
 import csv
 import json
 import sys
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -17,15 +18,26 @@ from tallybayes.modelfile.container import VERSION
 ROOT = Path(__file__).resolve().parents[1]
 FOLDER = ROOT / "tests" / "golden"
 ENCODER = FOLDER / "encoder"
-ODD = {"subject": "Réfund İnvoice 发票 👍", "body": "", "plan": "unheard of", "seats": None, "photo": None}
+ODD = {
+    "subject": "Réfund İnvoice 发票 👍",
+    "body": "",
+    "plan": "unheard of",
+    "seats": None,
+    "photo": None,
+    "opened": None,
+}
 
 
 def read_tickets(name):
-    """Return the example tickets, each with a made-up vector that says something of its queue."""
+    """Return the example tickets, each with a made-up vector and date that say something of its queue."""
     with open(ROOT / "examples" / name, encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
     random, queues = np.random.default_rng(0), sorted({row["queue"] for row in rows})
-    for row in rows:
+    for at, row in enumerate(rows):
+        opened = datetime(2024, 1, 1, 9) + timedelta(
+            weeks=at % 40, hours=26 * queues.index(row["queue"]) + 23 * (at % 2)
+        )
+        row["opened"] = f"{opened:%d/%m/%Y %H:%M}"
         row["photo"] = (random.normal(size=6) + 2 * np.eye(6)[queues.index(row["queue"])]).round(3).tolist()
     return rows
 
@@ -63,6 +75,7 @@ def main():
         "multilabel": (mixed, tags),
         "refined": ({**mixed, "refine": True}, queues),
         "ova": ({**mixed, "rule": "ova"}, queues),
+        "dates": ({"category": "plan", "date": "opened"}, queues),
         "encoder": ({"text": "subject", "features": "words", "encoder": make_encoder()}, queues),
     }
     asked = [*({name: row[name] for name in ODD} for row in read_tickets("later.csv")[:6]), ODD]

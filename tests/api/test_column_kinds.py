@@ -36,7 +36,7 @@ COLUMNS = {
     "PassengerId": ([max(row, 1) for row in ROWS], None),
     "n": ([row * 7 % 60 + 1 for row in ROWS], None),
     "ticket": ([f"TK-{row * 7919:x}0" for row in ROWS], None),
-    "opened": ([f"2024-01-10 10:{row:02}:00" for row in ROWS], None),
+    "opened": ([f"2024-01-10 10:{row:02}:00" for row in ROWS], "date"),
 }
 
 
@@ -47,7 +47,7 @@ def test_each_column_gets_its_kind_and_ids_are_set_aside(tmp_path, caplog, as_fi
     model = Classifier(rule="multinomial").fit(path) if as_file else trained(table)
     assert kinds(model) == {name: kind for name, (_, kind) in COLUMNS.items() if kind}
     [said] = caplog.messages
-    assert said.startswith("set aside 'id', 'PassengerId', 'n', 'ticket', 'opened'")
+    assert said.startswith("set aside 'id', 'PassengerId', 'n', 'ticket':")
 
 
 def test_named_columns_are_the_only_ones_and_ignored_ones_are_left_out():
