@@ -1,9 +1,9 @@
 from support.export_checks import assert_answers_as_model
 
-from tallybayes.export import sql
+from tallybayes.export.sql import dialects
 
 
 def test_more_columns_than_one_union_holds_are_all_read(ask, made, monkeypatch):
-    monkeypatch.setattr(sql, "_MAX_UNION", 3)
+    monkeypatch.setattr(dialects, "_MAX_UNION", 3)
     path, _, rows = made("table")
     assert_answers_as_model(ask(path, rows), path, rows)

@@ -8,6 +8,7 @@ from tallybayes.cli import console, options
 from tallybayes.errors import count_of
 from tallybayes.export import TARGETS, Export
 from tallybayes.export.sql import DEFAULT_TABLE
+from tallybayes.export.sql.dialects import DIALECTS
 from tallybayes.export.table.write import describe_formula
 from tallybayes.export.verify import Agreement
 from tallybayes.io.files import FileSource
@@ -21,6 +22,14 @@ from tallybayes.io.files import FileSource
 )
 @click.option("--table", metavar="NAME", help=f"The table that the SQL reads.  [default: {DEFAULT_TABLE}]")
 @click.option(
+    "--dialect",
+    type=click.Choice(list(DIALECTS)),
+    help="The database that the SQL is for.  [default: both SQLite and DuckDB]",
+)
+@click.option(
+    "--prefix", metavar="TEXT", default="", help="Put this before the names of the SQL's added columns."
+)
+@click.option(
     "--verify",
     "specs",
     metavar="DATA",
@@ -33,13 +42,17 @@ def export(
     target: str,
     output: str,
     table: str | None,
+    dialect: str | None,
+    prefix: str,
     specs: tuple[str, ...],
     format: str | None,
     encoding: str,
     threads: int | None,
 ) -> None:
     """Write the model as a table of weights, a SQL query or a JavaScript module."""
-    job = Export.from_arguments(target, output, table, will_verify=bool(specs))
+    job = Export.from_arguments(
+        target, output, table, will_verify=bool(specs), dialect=dialect, prefix=prefix
+    )
     data = FileSource(specs, format=format, encoding=encoding)
     options.check_output(output, data, [path])
     model, n_threads = modelfile.load(path), thread_count(threads)
@@ -49,7 +62,7 @@ def export(
             console.print_result(line)
     elif target == "sql":
         console.print_result(
-            f"Saved {output}: a query that reads the table {job.table} (--table names another)"
+            f"Saved {output}: a query that reads the table {job.query_options.table} (--table names another)"
         )
     else:
         console.print_result(f"Saved {output}: an ES module that exports predict({{column: value}})")

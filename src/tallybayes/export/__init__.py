@@ -1,15 +1,19 @@
 """A model as a file that works without tallybayes: a table of weights, a SQL query or a JavaScript module.
 
 Each of those has a folder here. `verify` runs such a file in one of the `runtimes`, beside its model.
+The runtimes of a query are the `databases`.
 """
 
 import os
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from tallybayes.errors import TallyError
-from tallybayes.export import js, runtimes, sql
+from tallybayes.export import databases, js, runtimes, sql
+from tallybayes.export.sql.dialects import find_dialect
 from tallybayes.export.table.write import write_table
 from tallybayes.export.verify import Agreement, compare_answers
+from tallybayes.io.batch import Batch
 from tallybayes.io.source import Source
 from tallybayes.model.model import Model
 
@@ -23,12 +27,7 @@ class Export:
 
     target: str
     path: str
-    table: str
-    """The database table that a SQL query reads."""
-    dialect: str | None = None
-    """The database that a SQL query is for."""
-    prefix: str = ""
-    """What the names of the columns that a SQL query adds start with."""
+    query_options: sql.QueryOptions
 
     @staticmethod
     def from_arguments(
@@ -45,11 +44,18 @@ class Export:
             raise TallyError(f"cannot export to {target!r}: choose from {', '.join(TARGETS)}")
         if path == "-" or (will_verify and os.path.exists(path) and not os.path.isfile(path)):
             raise TallyError(f"cannot export to {path}; name a file with -o (path in Python)")
-        if table is not None and target != "sql":
-            raise TallyError('--table is for --to sql (table= is for "sql" in Python)')
+        for name, value in (("table", table), ("dialect", dialect), ("prefix", prefix or None)):
+            if value is not None and target != "sql":
+                raise TallyError(f'--{name} is for --to sql ({name}= is for "sql" in Python)')
+            if value is not None and not isinstance(value, str):
+                raise TallyError(f"{name}= takes a string, not {value!r}")
+        table = sql.DEFAULT_TABLE if table is None else table
+        options = sql.QueryOptions(table, find_dialect(dialect), prefix or "")
         if will_verify and target == "js":
             runtimes.find_node()
-        return Export(target, path, sql.DEFAULT_TABLE if table is None else table, dialect, prefix)
+        if will_verify and target == "sql":
+            databases.list_engines(options.dialect)
+        return Export(target, path, options)
 
     def write(self, model: Model) -> int | None:
         """Write the file. For a table of weights, return how many it has."""
@@ -57,15 +63,26 @@ class Export:
         if self.target == "weights":
             return write_table(model, self.path)
         if self.target == "sql":
-            sql.write_query(model, self.path, self.table)
+            sql.write_query(model, self.path, self.query_options)
         else:
             js.write_module(model, self.path)
         return None
 
     def verify(self, model: Model, rows: Source, threads: int) -> dict[str, Agreement]:
         """Run the file on some rows, and return how far each runtime agrees with the model."""
-        with runtimes.open_runtimes(model, self.target, self.path, self.table) as opened:
-            return compare_answers(model, opened, rows.batches(model.schema.inputs, only=True), threads)
+        batches = rows.batches(model.schema.inputs, only=True)
+        if self.target == "sql":
+            batches = self._report_taken_names(batches, model)
+        with runtimes.open_runtimes(model, self.target, self.path, self.query_options) as opened:
+            return compare_answers(model, opened, batches, threads)
+
+    def _report_taken_names(self, batches: Iterable[Batch], model: Model) -> Iterator[Batch]:
+        """Pass the batches on, with a notice if the first has a column that the query adds."""
+        for position, batch in enumerate(batches):
+            if not position:
+                others = [name for name in batch.names if name not in model.schema.inputs]
+                sql.report_taken_names(self.query_options, others)
+            yield batch
 
     def find_fault(self, agreements: dict[str, Agreement]) -> str | None:
         """Describe the first row whose labels differ from the model's, or return None if there is none."""

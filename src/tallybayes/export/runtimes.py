@@ -6,9 +6,8 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -16,7 +15,8 @@ from typing import Any, TypeAlias
 from tallybayes._native import StringColumn
 from tallybayes._util.typing import Label
 from tallybayes.errors import TallyError
-from tallybayes.export import sql
+from tallybayes.export import databases, sql
+from tallybayes.export.databases.tables import make_table
 from tallybayes.export.table.read import read_table
 from tallybayes.io import convert
 from tallybayes.io.batch import Batch
@@ -58,7 +58,6 @@ Runtime: TypeAlias = Callable[[Batch, list[Values]], list[Answer | None]]
 """Answers the rows of a batch, whose cells the model read as the values. A refused row gets None."""
 
 _Table: TypeAlias = dict[str, list[Any]]
-_Engine: TypeAlias = Callable[[str, _Table], list[Any]]
 
 
 def find_node() -> str:
@@ -70,16 +69,21 @@ def find_node() -> str:
 
 
 @contextmanager
-def open_runtimes(model: Model, target: str, path: str, table: str) -> Iterator[dict[str, Runtime]]:
+def open_runtimes(
+    model: Model, target: str, path: str, options: sql.QueryOptions
+) -> Iterator[dict[str, Runtime]]:
     """Yield the runtimes that can run the file, by name."""
     if target == "js":
         with _start_node(model, path) as node:
             yield {"Node": node}
     elif target == "sql":
         query = Path(path).read_bytes().decode()
-        query = query.replace(sql.make_from_clause(table), sql.make_from_clause(sql.DEFAULT_TABLE), 1)
-        engines = {"SQLite": _run_sqlite, **({"DuckDB": _run_duckdb} if find_spec("duckdb") else {})}
-        yield {name: _make_database_runtime(model, query, engine) for name, engine in engines.items()}
+        query = query.replace(sql.make_from_clause(options.table), sql.make_from_clause(sql.DEFAULT_TABLE), 1)
+        with ExitStack() as stack:
+            yield {
+                name: _make_database_runtime(model, query, stack.enter_context(databases.open_engine(name)))
+                for name in databases.list_engines(options.dialect)
+            }
     else:
         frozen = FrozenWeights(model.schema, model.classes, model.state.rows, read_table(model, path))
         copy = replace(model, state=frozen, recipe=None, refinement=None)
@@ -95,7 +99,7 @@ def answer_with_model(model: Model, values: list[Values], threads: int = 1) -> l
 
 
 def _to_table(model: Model, batch: Batch, values: list[Values]) -> _Table:
-    """Return each column as built-in values: numbers if the data has typed them, or else its text."""
+    """Return each column as JSON values: numbers if the data has typed them, or else its text."""
     table: _Table = {}
     for column, read in zip(model.schema.columns, values, strict=True):
         written = batch.columns.get(column.name) if batch.named else None
@@ -147,13 +151,13 @@ def _start_node(model: Model, path: str) -> Iterator[Runtime]:
             node.communicate()
 
 
-def _make_database_runtime(model: Model, query: str, engine: _Engine) -> Runtime:
+def _make_database_runtime(model: Model, query: str, engine: databases.Engine) -> Runtime:
     index: dict[Label, int] = {label: position for position, label in enumerate(model.classes)}
 
     def run(batch: Batch, values: list[Values]) -> list[Answer | None]:
         # There is a result for each label of each row. It ends with the row, label, probability and `sure`.
         answers: list[Answer | None] = []
-        for _, results in groupby(engine(query, _to_table(model, batch, values)), lambda result: result[-4]):
+        for _, results in groupby(engine(query, make_table(model, batch, values)), lambda result: result[-4]):
             found = [result[-3:] for result in results]
             given = [
                 (index.get(label, -1), probability) for label, probability, _ in found if label is not None
@@ -165,33 +169,3 @@ def _make_database_runtime(model: Model, query: str, engine: _Engine) -> Runtime
         return answers
 
     return run
-
-
-def _run_sqlite(query: str, table: _Table) -> list[Any]:
-    import sqlite3
-
-    with closing(sqlite3.connect(":memory:")) as database:
-        try:
-            database.execute(
-                f"CREATE TABLE {sql.DEFAULT_TABLE} ({', '.join(map(sql.quote_identifier, table))})"
-            )
-            insert = f"INSERT INTO {sql.DEFAULT_TABLE} VALUES ({', '.join('?' * len(table))})"
-            database.executemany(insert, zip(*table.values(), strict=True))
-            return database.execute(query).fetchall()
-        except sqlite3.Error as error:
-            raise TallyError(
-                f"SQLite {sqlite3.sqlite_version} could not run the query: {error}. "
-                "It needs 3.35 or later, built with the math functions"
-            ) from error
-
-
-def _run_duckdb(query: str, table: _Table) -> list[Any]:
-    import duckdb
-    import pyarrow as pa
-
-    with duckdb.connect(":memory:") as database:
-        try:
-            database.register(sql.DEFAULT_TABLE, pa.table(table))
-            return database.execute(query).fetchall()
-        except duckdb.Error as error:
-            raise TallyError(f"DuckDB could not run the query: {error}") from error

@@ -104,3 +104,22 @@ def test_what_sql_cannot_say_is_refused(columns, command, tmp_path):
     Classifier(rule="multinomial", category=list(columns)).fit(columns, ["a", "b"]).save(tmp_path / "m.tally")
     assert "--to js" in command("export", "m.tally", "--to", "sql", "-o", "q.sql", status=2).err
     assert not (tmp_path / "q.sql").exists()
+
+
+def test_a_prefix_keeps_the_added_columns_apart_from_the_tables(command, database, made, tmp_path):
+    path = made("categories")[0]
+    command("export", path, "--to", "sql", "-o", "q.sql", "--prefix", 'My "', *database.flags)
+    query = (tmp_path / "q.sql").read_text()
+    rows = [{"colour": "red", "flag": "true", "probability": 7.0, "tb_row": 9}]
+    added = '"My ""tb_row", "My ""probability"'
+    [found] = database.run(f"SELECT probability, tb_row, {added} FROM ({query}) AS scored", rows)
+    assert found == pytest.approx((7, 9, 1, load(path).predict_proba(rows).max()))
+    assert "--prefix" in query.partition("WITH")[0]
+
+
+def test_verify_points_out_a_column_that_the_query_adds_too(command, made, tmp_path):
+    (tmp_path / "rows.csv").write_text("colour,flag,Probability\nred,true,7\n")
+    flags = made("categories")[0], "--to", "sql", "-o", "q.sql", "--verify", "rows.csv", "--dialect", "sqlite"
+    printed = command("export", *flags)
+    assert "'Probability'" in printed.err and "--prefix" in printed.err and "DuckDB" not in printed.out
+    assert "--prefix" not in command("export", *flags, "--prefix", "new_").err

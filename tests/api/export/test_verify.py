@@ -40,6 +40,8 @@ def test_weights_of_text_are_verified_too(command, made, name, file):
         ("auto", "--to sql -o out.sql", "--to js"),
         ("auto", "--to weights -o out.xyz", ".parquet"),
         ("auto", "--to js -o out.js --table t", "--table is for --to sql"),
+        ("auto", "--to js -o out.js --dialect sqlite", "--dialect is for --to sql"),
+        ("auto", "--to js -o out.js --prefix p", "--prefix is for --to sql"),
         ("auto", "--to js -o -", "name a file"),
         ("categories", "--to sql -o out.sql --table a..b", "SCHEMA.NAME"),
         ("categories", "--to js -o out.js --verify rows.csv", "install Node"),

@@ -13,6 +13,6 @@ tb_answers AS MATERIALIZED (
     familiar AND coalesce(confidence, 0e0) >= $threshold AS sure
   FROM tb_best AS b JOIN tb_classes AS c ON c.class = b.class JOIN tb_readable AS r ON r.id = b.id
 )
-SELECT t.*, a.predicted, a.probability, a.sure
-FROM tb_rows AS t LEFT JOIN tb_answers AS a ON a.id = t.tb_row
-ORDER BY t.tb_row
+SELECT t.*, a.predicted AS $predicted, a.probability AS $probability, a.sure AS $sure
+FROM tb_rows AS t LEFT JOIN tb_answers AS a ON a.id = t.$tb_row
+ORDER BY t.$tb_row

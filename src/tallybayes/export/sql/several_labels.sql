@@ -9,9 +9,9 @@ tb_sure AS MATERIALIZED (
   SELECT c.id, familiar AND min(CASE WHEN given THEN odds ELSE -odds END) >= $threshold AS sure
   FROM tb_chosen AS c JOIN tb_readable AS r ON r.id = c.id GROUP BY c.id, familiar
 )
-SELECT t.*, c.label AS predicted,
-  CASE WHEN c.odds > 700 THEN 1e0 WHEN c.odds < -700 THEN 0e0 ELSE 1 / (1 + exp(-c.odds)) END AS probability,
-  s.sure
-FROM tb_rows AS t LEFT JOIN tb_sure AS s ON s.id = t.tb_row
-  LEFT JOIN tb_chosen AS c ON c.id = t.tb_row AND c.given
-ORDER BY t.tb_row, c.place
+SELECT t.*, c.label AS $predicted,
+  CASE WHEN c.odds > 700 THEN 1e0 WHEN c.odds < -700 THEN 0e0 ELSE 1 / (1 + exp(-c.odds)) END AS $probability,
+  s.sure AS $sure
+FROM tb_rows AS t LEFT JOIN tb_sure AS s ON s.id = t.$tb_row
+  LEFT JOIN tb_chosen AS c ON c.id = t.$tb_row AND c.given
+ORDER BY t.$tb_row, c.place

@@ -1,0 +1,112 @@
+"""The second half of a query: from cleaned values to numbered features, and their weights.
+
+All keys are looked up by one join, and all weights by another, so the number of joins does not grow with the
+model. SQLite allows only 64.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tallybayes._util.typing import Floats
+from tallybayes.export.sql.dialects import Dialect, write_exact_float, write_float, write_union
+from tallybayes.kinds.interfaces import WORDS
+from tallybayes.kinds.number.counts import coarse_range, from_tokens, to_tokens
+from tallybayes.kinds.number.weights import MAX_Z, NumberWeights
+
+_MAX_BRANCHES = 24  # Of one CASE. SQLite's parser allows little nesting, and a flat CASE would be slow.
+
+# PostgreSQL raises an error if a product overflows or underflows. Within these bounds none does.
+_MIN_Z = 1e-50
+_MIN_WEIGHT = 1e-150
+_MAX_WEIGHT = 1e280
+
+
+@dataclass
+class Features:
+    """The model's features, numbered from the bias, which is 0."""
+
+    dialect: Dialect
+    weights: list[Floats]
+    """For each feature, its weight for each class."""
+    key_selects: list[str] = field(default_factory=lambda: ["SELECT id, col, cell FROM tb_categories"])
+    """SELECTs of (id, col, key), which between them give each row a key for each `add_lookup`."""
+    _lookups: list[tuple[int, int]] = field(default_factory=list)
+    _keys: list[tuple[int, str, int]] = field(default_factory=list)
+    _numbers: list[tuple[int, int, int, float, float, float, float]] = field(default_factory=list)
+    _ranges: list[str] = field(default_factory=list)
+
+    def add_lookup(self, col: int, weights_by_key: Mapping[str, Floats], missing: Floats) -> None:
+        """Add the weights of a row's key. The key '' is missing, and one that is not listed adds nothing."""
+        self._lookups.append((col, self._add([missing])))
+        self._keys += [(col, key, self._add([weights_by_key[key]])) for key in sorted(weights_by_key)]
+
+    def add_number(self, col: int, weights: NumberWeights) -> None:
+        """Apart from its terms in z and z², what a number adds is constant between cuts."""
+        cuts = weights.edges
+        if (exact := weights.exact) is not None:
+            values = from_tokens(exact.vocabulary.spellings(WORDS, exact.vocabulary.keys(WORDS)))
+            lows, highs = coarse_range(values, weights.dropped_bits)
+            cuts = np.unique(np.concatenate([cuts, lows, np.nextafter(highs, np.inf)]))
+        starts = np.append(-np.inf, cuts)
+        rows = weights.polynomial[0] + weights.steps[weights.find_bins(starts)]
+        if exact is not None:
+            rows += exact.score(to_tokens(starts, weights.dropped_bits)).by_class
+        distinct, inverse = np.unique(rows, axis=0, return_inverse=True)
+        missing, linear = self._add([weights.missing]), self._add(weights.polynomial[1:])
+        centre, scale = float(weights.centre), float(weights.scale)
+        self._numbers.append((col, missing, linear, centre, scale, _MIN_Z * scale, MAX_Z * scale))
+        by_range = (self._add(distinct) + inverse.ravel()).tolist()
+        self._ranges.append(f"      WHEN {col} THEN {write_search('x', cuts.tolist(), by_range)}")
+
+    def write_fields(self) -> dict[str, str]:
+        """Return the fields of `scores.sql` that describe the features."""
+        write_values = self.dialect.write_values
+        return {
+            "key_selects": write_union(self.key_selects),
+            "lookups": write_values(self._lookups or [(-1, 0)]),
+            "keys": write_values(self._keys or [(-1, "", 0)]),
+            "numbers": write_values(self._numbers or [(-1, 0, 0, 0.0, 1.0, 0.0, 0.0)]),
+            "ranges": "\n".join(self._ranges) or "      WHEN -1 THEN 0",
+            "farthest": write_float(MAX_Z),
+            "weights": write_values(self._iterate_weights()),
+        }
+
+    def _add(self, rows: Iterable[Floats]) -> int:
+        """Add a feature for each row of weights, and return the number of the first."""
+        first = len(self.weights)
+        self.weights.extend(rows)
+        return first
+
+    def _iterate_weights(self) -> Iterator[tuple[int, int, float]]:
+        """Yield (feature, class, weight). The bias has every class, so that each class gets a score."""
+        for feature, row in enumerate(self.weights):
+            for class_index, weight in enumerate(row.tolist()):
+                if abs(weight) >= _MIN_WEIGHT:
+                    yield feature, class_index, min(max(weight, -_MAX_WEIGHT), _MAX_WEIGHT)
+                elif not feature:
+                    yield feature, class_index, 0.0
+
+
+def write_search(x: str, cuts: list[float], results: list[int], indent: str = " " * 8) -> str:
+    """Write an expression that is `results[i]` where the expression x is in [cuts[i − 1], cuts[i])."""
+    if not cuts:
+        return str(results[0])
+    step = -(-len(results) // _MAX_BRANCHES)
+    gap = " " if step == 1 else "\n" + indent
+    text = "CASE"
+    for start in range(0, len(results), step):
+        end = start + step
+        inner = write_search(x, cuts[start : end - 1], results[start:end], indent + "  ")
+        branch = f"WHEN {_write_less_than(x, cuts[end - 1])} THEN" if end < len(results) else "ELSE"
+        text += f"{gap}{branch} {inner}"
+    return text + " END"
+
+
+def _write_less_than(x: str, cut: float) -> str:
+    """Write `x < cut`, or `x <=` the float before it if that is shorter."""
+    before = float(np.nextafter(cut, -np.inf))
+    if len(repr(before)) < len(repr(cut)):
+        return f"{x} <= {write_exact_float(before)}"
+    return f"{x} < {write_exact_float(cut)}"
