@@ -31,7 +31,13 @@ def detect_codec(head: bytes) -> str | None:
     """Return the codec of a file that starts with these bytes, or None if it is not compressed."""
     if head.startswith(b"BZh") and head[4:10] in (b"1AY&SY", b"\x17rE8P\x90"):
         return "bz2"
-    return next((codec for start, codec in _SIGNATURES.items() if head.startswith(start)), None)
+    start = 0
+    while head[start + 1 : start + 4] == b"\x2a\x4d\x18" and head[start] >> 4 == 5:
+        # Zstandard and LZ4 may both start with frames to be skipped, which hold their own length.
+        start += 8 + int.from_bytes(head[start + 4 : start + 8], "little")
+    if start:
+        return "lz4" if _SIGNATURES.get(head[start : start + 4]) == "lz4" else "zstd"
+    return next((codec for magic, codec in _SIGNATURES.items() if head.startswith(magic)), None)
 
 
 def open_decompressed(file: io.RawIOBase, codec: str) -> Readable:

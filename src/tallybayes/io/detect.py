@@ -3,12 +3,28 @@
 import re
 from collections.abc import Sequence
 
-from tallybayes.errors import TallyError, notice
+from tallybayes.errors import notice
+from tallybayes.io import unsupported
 from tallybayes.io.compression import split_extensions
 from tallybayes.io.header import fold_name
 from tallybayes.io.stream import Stream
 
-FORMATS = ("csv", "tsv", "jsonl", "parquet", "xlsx", "fasttext", "lines", "mbox", "maildir", "eml", "folder")
+FORMATS = (
+    "csv",
+    "tsv",
+    "jsonl",
+    "parquet",
+    "xlsx",
+    "arff",
+    "fasttext",
+    "lines",
+    "mbox",
+    "maildir",
+    "eml",
+    "folder",
+)
+ARCHIVES = ("tar", "zip")
+ARCHIVE_EXTENSIONS = (".tar", ".tgz", ".tbz", ".tbz2", ".txz", ".tzst", ".zip")
 
 _EXTENSIONS = {
     ".csv": "csv",
@@ -22,13 +38,21 @@ _EXTENSIONS = {
     ".xlsx": "xlsx",
     ".xlsm": "xlsx",
     ".xls": "xlsx",
+    ".xlsb": "xlsx",
     ".ods": "xlsx",
+    ".arff": "arff",
     ".mbox": "mbox",
     ".mbx": "mbox",
     ".eml": "eml",
 }
 
 _HINT_CHARACTERS = 2**14
+_TAR_BLOCK = 512
+_OFFICE_MEMBER = (
+    rb"\[Content_Types\]\.xml|_rels/|docProps/|mimetype|Configurations2/"
+    rb"|xl/(?:workbook|worksheets/|_rels/|styles\.|theme/|sharedStrings|drawings/|comments)"
+)
+"""Matches the name of the first member of a zip archive that is a workbook, or another office document."""
 _MAIL_FIELDS = {"from", "to", "subject", "date", "received", "return-path", "delivered-to", "message-id"}
 
 ENVELOPE = rb"From (?:[^\r\n]*\d:\d\d[^\r\n]*|\S+[ \t]*)\r?\n(?=>?[!-9;-~]+:|>From )"
@@ -40,18 +64,74 @@ def format_from_extension(path: str) -> str | None:
     return _EXTENSIONS.get(split_extensions(path)[0])
 
 
-def format_from_contents(stream: Stream, wanted: Sequence[str]) -> str:
-    """Detect a format from the first bytes, without consuming them. The default is plain lines."""
-    head = stream.peek(lines=1)
+def detect_format(stream: Stream, stated: str | None, is_given: bool, wanted: Sequence[str]) -> str:
+    """Return a file's format, or one of `ARCHIVES`, without consuming any of it.
+
+    `stated` is the format that the user gave (`is_given`) or that the extension stands for. The signature
+    of a binary format overrules it.
+    """
+    if format := format_from_signature(stream):
+        return format
+    if stated is None:
+        return _format_from_text(stream, wanted)
+    if stated in ("csv", "tsv") and not is_given:
+        lines = _decode_head(stream, stream.peek()[:_HINT_CHARACTERS]).splitlines()[:2]
+        if lines and all(re.search(r"(?:^|\s)__label__[^\s,;]+(?:\s|$)", line) for line in lines):
+            return "fasttext"
+        if lines and lines[0].startswith(("%", "@")) and _is_arff(_decode_head(stream, stream.peek())):
+            return "arff"
+        unsupported.refuse_by_text(lines, stream.name)
+    return stated
+
+
+def format_from_signature(stream: Stream) -> str | None:
+    """Return the binary format that the first bytes show, if any. Raise if it is one that is not read."""
+    head = stream.peek()
     if head.startswith(b"PAR1\x15"):
         return "parquet"
-    if head.startswith(b"PK\x03\x04"):
-        if b"xl/" in head or b"[Content_Types].xml" in head:
-            return "xlsx"
-        raise TallyError(f"{stream.name} is a zip archive; unpack it and name the files or the folder")
+    is_zip = head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
+    if is_zip or head.startswith(b"\xd0\xcf\x11\xe0"):  # The second starts the older office formats.
+        unsupported.refuse_by_extension(stream.name, is_text=False)
+        is_sheet = format_from_extension(stream.name) == "xlsx" or re.match(_OFFICE_MEMBER, head[30:80])
+        return "xlsx" if is_sheet or not is_zip else "zip"
+    is_binary = b"\0" in head[:_TAR_BLOCK]
+    if is_binary and _is_tar_header(stream.peek(size=_TAR_BLOCK)[:_TAR_BLOCK]):
+        return "tar"
+    unsupported.refuse_by_signature(head, stream.name)
+    if is_binary and (extension := split_extensions(stream.name)[0]) in ARCHIVE_EXTENSIONS:
+        # It is empty or damaged, and must not pass for text.
+        return "zip" if extension == ".zip" else "tar"
+    return None
+
+
+def _is_tar_header(block: bytes) -> bool:
+    """The oldest kind of header has no signature, but every kind has a checksum."""
+    checksum = b"%o" % sum(block[:148] + b" " * 8 + block[156:])
+    return block[257:263] in (b"ustar\0", b"ustar ") or block[148:156].strip(b"\0 ").lstrip(b"0") == checksum
+
+
+def _decode_head(stream: Stream, head: bytes) -> str:
+    return head[: 2**20].decode(stream.encoding, errors="replace").lstrip("\ufeff \t\r\n")
+
+
+def _is_arff(text: str) -> bool:
+    return re.match(r"(?i)(?:%.*\s+)*+@relation\s.*\s+(?:%.*\s+)*+@attribute\s", text) is not None
+
+
+def _is_fasttext(lines: list[str]) -> bool:
+    """Whether the first line has a label or, since a line may have none, most of the others do."""
+    labelled = [re.search(r"(?:^|\s)__label__\S", line) is not None for line in lines if line.strip()]
+    return bool(labelled) and (labelled[0] or 2 * sum(labelled) > len(labelled))
+
+
+def _format_from_text(stream: Stream, wanted: Sequence[str]) -> str:
+    """Detect a text format from the first lines. The default is plain lines."""
+    head = stream.peek(lines=1)
     if head.startswith(b"From ") and re.match(ENVELOPE, stream.peek(lines=2)):
         return "mbox"
-    text = head[: 2**20].decode(stream.encoding, errors="replace").lstrip("\ufeff \t\r\n")
+    text = _decode_head(stream, head)
+    if text.startswith(("%", "@")) and _is_arff(text):
+        return "arff"
     line = re.split(r"[\r\n]", text, maxsplit=1)[0].rstrip()
     if line.startswith("__label__"):
         return "fasttext"
@@ -72,7 +152,12 @@ def format_from_contents(stream: Stream, wanted: Sequence[str]) -> str:
             and (dialect.is_table or dialect.has_unspaced_names)
         ):
             return "tsv" if dialect.separator == "\t" else "csv"
-    if format := _guess_from_hints(text[:_HINT_CHARACTERS].splitlines()[:10], wanted):
+    lines = text[:_HINT_CHARACTERS].splitlines()[:10]
+    if _is_fasttext([line, *lines[1:]]):
+        return "fasttext"
+    unsupported.refuse_by_extension(stream.name, is_text=b"\0" not in head and "\ufffd" not in line)
+    unsupported.refuse_by_text(lines, stream.name)
+    if format := _guess_from_hints(lines, wanted):
         notice(
             f"{stream.name} is read as plain lines, one text each, but looks like {format}; "
             f"give --format {format} if it is, or --format lines if not (format= in Python)"

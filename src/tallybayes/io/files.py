@@ -1,4 +1,4 @@
-"""`FileSource`: files, folders and pipes, read as one stream of batches."""
+"""`FileSource`: files, folders, archives and pipes, read as one stream of batches."""
 
 import codecs
 import copy
@@ -7,13 +7,13 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from tallybayes.errors import TallyError, notice
-from tallybayes.io import detect, header, sizes
-from tallybayes.io.batch import Batch, FileCells
+from tallybayes.errors import TallyError
+from tallybayes.io import detect, header, path_columns
+from tallybayes.io.batch import Batch
 from tallybayes.io.detect import FORMATS
 from tallybayes.io.readers.request import FilePart, Request
 from tallybayes.io.source import DEFAULT_ENCODING, DEFAULT_LABEL
-from tallybayes.io.stream import open_stream
+from tallybayes.io.stream import DISK, Storage, Stream, open_stream
 
 # This names the module in `readers` for each format.
 _READERS = {
@@ -22,11 +22,13 @@ _READERS = {
     "jsonl": "jsonl",
     "parquet": "parquet",
     "xlsx": "excel",
+    "arff": "arff",
     "fasttext": "lines",
     "lines": "lines",
     "mbox": "mail",
     "eml": "mail",
 }
+_FOLDER_FORMATS = ("folder", "maildir")
 _DESCRIPTOR_PATHS = ("/dev/stdin", "/dev/fd/", "/proc/self/")
 
 
@@ -79,12 +81,14 @@ class FileSource:
         The `wanted` names also serve to find a file's header. See `Source.batches` for the rest.
         """
         parts = self._list_parts()
-        lengths = [_count_bytes(part) for part in parts] if self.progress else [None] * len(parts)
+        lengths = [
+            _count_bytes(part, DISK) if self.progress and not _is_pipe(part) else None for part in parts
+        ]
         total = None if None in lengths else sum(size or 0 for size in lengths)
         before = 0
         for part, size in zip(parts, lengths, strict=True):
             done = 0
-            for batch, done in self._read_part(part, tuple(dict.fromkeys(wanted)), only):
+            for batch, done in self._read_part(part, tuple(dict.fromkeys(wanted)), only, DISK):
                 yield batch
                 if self.progress:
                     self.progress(before + done, total)
@@ -112,7 +116,7 @@ class FileSource:
                     f"workers cannot share {part.name}, which is a pipe; save it to a file first"
                 )
             pieces = [replace(part, path=os.path.abspath(part.path))]
-            if part.format == "parquet" and part.row_group is None and _is_uncompressed(part.path):
+            if part.format == "parquet" and part.row_group is None and _is_plain_parquet(part.path):
                 from tallybayes.io.readers import parquet
 
                 pieces = parquet.split_row_groups(pieces[0])
@@ -129,14 +133,13 @@ class FileSource:
         for spec in self.specs:
             part = _parse_spec(spec)
             if part.path is not None and os.path.isdir(part.path):
-                from tallybayes.io.readers import folders
+                from tallybayes.io.containers import layout, listing
 
-                parts += folders.list_parts(replace(part, format=self.format))
-            elif self.format in ("folder", "maildir"):
-                raise TallyError(
-                    f"{part.name} is not a folder, "
-                    f"so --format {self.format} (format= in Python) cannot read it"
+                parts += layout.list_parts(
+                    replace(part, format=self.format), listing.list_folder(part.path), DISK
                 )
+            elif part.path is None and self.format in _FOLDER_FORMATS:
+                raise _not_a_folder_error(part.name, self.format)
             else:
                 parts.append(
                     replace(part, format=self.format or detect.format_from_extension(part.path or ""))
@@ -146,7 +149,9 @@ class FileSource:
         self._listed_parts = parts
         return parts
 
-    def _read_part(self, part: FilePart, wanted: tuple[str, ...], only: bool) -> Iterator[tuple[Batch, int]]:
+    def _read_part(
+        self, part: FilePart, wanted: tuple[str, ...], only: bool, storage: Storage
+    ) -> Iterator[tuple[Batch, int]]:
         """Yield each batch of one part, with the number of its bytes read so far."""
         if part.label is not None:
             wanted = tuple(name for name in wanted if name != self.label)
@@ -154,35 +159,78 @@ class FileSource:
         if part.files is not None:
             from tallybayes.io.readers import folders
 
-            for batch, done in folders.read(part, self.encoding):
-                yield self._finish_batch(batch, part, wanted), done
+            for batch, done in folders.read(part, self.encoding, storage):
+                yield self._finish_batch(batch, part, request), done
             return
-        with open_stream(part.path, part.name, self.encoding) as stream:
-            part = replace(part, format=part.format or detect.format_from_contents(stream, wanted))
-            reader = importlib.import_module(f"tallybayes.io.readers.{_READERS[part.format or 'lines']}")
-            for batch in reader.read(stream, part, request):
-                yield self._finish_batch(batch, part, wanted), stream.bytes_read
+        with (
+            open_stream(None, part.name, self.encoding)
+            if part.path is None
+            else storage.open(part.path, part.name, self.encoding)
+        ) as stream:
+            format = detect.detect_format(stream, part.format, self.format is not None, wanted)
+            if format in detect.ARCHIVES:
+                yield from self._read_archive(stream, format, part, request)
+                return
+            if part.format in _FOLDER_FORMATS:
+                raise _not_a_folder_error(part.name, part.format)
+            part = replace(part, format=format)
+            for batch in _read_file(stream, part, request):
+                yield self._finish_batch(batch, part, request), stream.bytes_read
 
-    def _finish_batch(self, batch: Batch, part: FilePart, wanted: tuple[str, ...]) -> Batch:
-        """Rename the wanted columns where the format has no header to do that, and add any label."""
+    def _read_archive(
+        self, stream: Stream, kind: str, part: FilePart, request: Request
+    ) -> Iterator[tuple[Batch, int]]:
+        """Read an archive as the folder, or the one file, that it holds."""
+        if stream.in_archive:
+            raise TallyError(
+                f"{part.name} is an archive inside an archive, which is not read; unpack the outer one first"
+            )
+        from tallybayes.io.containers import archives, layout
+
+        with archives.open_archive(stream, kind) as (archive, listing):
+            members = layout.list_archive_parts(replace(part, format=self.format), listing, archive)
+            lengths = [_count_bytes(member, archive) for member in members]
+            before, total = 0, max(sum(lengths), 1)
+            for member, length in zip(members, lengths, strict=True):
+                member = replace(
+                    member,
+                    in_folder=member.in_folder or (part.in_folder and member.files is None),
+                    partition=part.partition + member.partition,
+                )
+                for batch, done in self._read_part(member, request.wanted, request.only, archive):
+                    yield batch, archive.packed_bytes * (before + done) // total
+                before += length
+
+    def _finish_batch(self, batch: Batch, part: FilePart, request: Request) -> Batch:
+        """Rename the wanted columns where the format has no header to do that, and add those of the path."""
         if part.files is not None or part.format in ("lines", "fasttext", "mbox", "eml"):
-            batch.columns = header.rename_wanted(batch.columns, wanted, part.name)
+            batch.columns = header.rename_wanted(batch.columns, request.wanted, part.name)
+        if part.in_folder:
+            path_columns.add_folder_columns(batch, part, request.wanted, request.only)
         if part.label is not None:
-            self._add_label(batch, part.label, wanted)
+            label = (
+                part.label if part.files is None else path_columns.label_texts(batch, self.label, part.label)
+            )
+            path_columns.add_label(batch, self.label, label, request.wanted)
         return batch
 
-    def _add_label(self, batch: Batch, label: str, wanted: tuple[str, ...]) -> None:
-        """Give every row this label. The file's own label column is dropped, or it would be evidence."""
-        key = header.fold_name(self.label)
-        own = [name for name in batch.names if name not in wanted and header.fold_name(name) == key]
-        if own and batch.rows and not batch.first_row:
-            notice(f"{batch.origin}: every row is labelled {label!r}, whatever {own[0]!r} holds")
-        labels = _repeat_label(label, batch.rows)
-        kept = {name: cells for name, cells in batch.columns.items() if name not in own}
-        batch.columns = {**kept, self.label: labels}
-        batch.unread = tuple(name for name in batch.unread if name not in own)
-        if batch.raw_rows and batch.raw_rows.fields is not None and not own:
-            batch.raw_rows.fields.append((self.label, labels))
+
+def _read_file(stream: Stream, part: FilePart, request: Request) -> Iterator[Batch]:
+    """Hand a file whose format is known to its reader."""
+    if part.format in ("csv", "tsv"):
+        from tallybayes.io.readers import orange
+
+        orange.skip_type_rows(stream)
+    if part.partition and part.format in ("csv", "tsv", "xlsx"):  # These find their header by its names.
+        given = {header.fold_name(name) for name, _ in part.partition}
+        wanted = tuple(name for name in request.wanted if header.fold_name(name) not in given)
+        request = replace(request, wanted=wanted)
+    reader = importlib.import_module(f"tallybayes.io.readers.{_READERS[part.format or 'lines']}")
+    yield from reader.read(stream, part, request)
+
+
+def _not_a_folder_error(name: str, format: str) -> TallyError:
+    return TallyError(f"{name} is not a folder, so --format {format} (format= in Python) cannot read it")
 
 
 def _parse_spec(spec: str | os.PathLike[str]) -> FilePart:
@@ -206,23 +254,14 @@ def _is_pipe(part: FilePart) -> bool:
     return not (os.path.isfile(part.path) or os.path.isdir(part.path))
 
 
-def _is_uncompressed(path: str) -> bool:
+def _is_plain_parquet(path: str) -> bool:
     with open_stream(path, path, "utf-8") as stream:
-        return not stream.compressed
+        return not stream.compressed and detect.format_from_signature(stream) == "parquet"
 
 
-def _count_bytes(part: FilePart) -> int | None:
-    """Return the size of a part on disk, or None for a pipe."""
-    if part.path is None or _is_pipe(part):
-        return None
+def _count_bytes(part: FilePart, storage: Storage) -> int:
+    """Return the size of a part that is not a pipe."""
+    assert part.path is not None
     if part.files is None:
-        return os.path.getsize(part.path)
-    return sum(os.path.getsize(os.path.join(part.path, file)) for file in part.files)
-
-
-def _repeat_label(label: str, rows: int) -> FileCells:
-    if rows <= sizes.SHORT_LABEL_ROWS:
-        return [label] * rows
-    from tallybayes.io import arrow
-
-    return arrow.repeat_string(label, rows)
+        return storage.size(part.path)
+    return sum(storage.size(os.path.join(part.path, file)) for file in part.files)

@@ -7,8 +7,8 @@ import select
 import stat
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING, cast
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import TYPE_CHECKING, Protocol, cast
 
 from tallybayes import _native
 from tallybayes._util import limits
@@ -50,7 +50,7 @@ class _RawInput(io.RawIOBase):
         try:
             self.is_regular = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
             self.is_pipe = not self.is_regular and os.name == "posix"
-        except (OSError, ValueError):  # Standard input has been replaced by an object in memory.
+        except (OSError, ValueError, AttributeError):  # It is in an archive, or is an object in memory.
             self.is_regular = self.is_pipe = False
         self.head = b""
         self.head = self.read_available(sizes.PIPE_BYTES)
@@ -88,6 +88,8 @@ class _RawInput(io.RawIOBase):
 class Stream:
     """The contents of one file, which can be read once, as bytes or as UTF-8 text."""
 
+    in_archive = False
+
     def __init__(self, file: io.BufferedIOBase, name: str, path: str | None, encoding: str) -> None:
         self.name = name
         self.encoding = encoding
@@ -95,7 +97,9 @@ class Stream:
         codec = detect_codec(self._input.head)
         self.compressed = codec is not None
         self._decompressor = open_decompressed(self._input, codec) if codec else None
-        self._path = path if self._input.is_regular and not codec else None
+        self.disk_path = path if self._input.is_regular else None
+        """The path at which the file can be opened again, if there is one."""
+        self._path = None if codec else self.disk_path
         self._peeked = b""
         self.fraction_read: float | None = None
         """A reader that opens the file for itself, through `as_file`, reports its progress here."""
@@ -112,23 +116,45 @@ class Stream:
         if self._peeked:
             data, self._peeked = self._peeked, b""
             return data
+        return self._read_block()
+
+    def _read_block(self) -> bytes:
         try:
             if self._decompressor is None:
                 return self._input.read_available(sizes.BLOCK_BYTES)
             return bytes(self._decompressor.read(sizes.BLOCK_BYTES))
+        except TallyError:
+            raise
         except Exception as error:  # Each codec has exceptions of its own.
-            cause = "it is damaged or cut short: " if self._decompressor is not None else ""
+            cause = "it is damaged or cut short: " if self.compressed or self.in_archive else ""
             raise TallyError(f"cannot read {self.name}: {cause}{error}") from error
 
-    def peek(self, lines: int = 0) -> bytes:
-        """Return the next block without consuming it. On a pipe, wait only for that many lines."""
+    def peek(self, lines: int = 0, size: int = 0) -> bytes:
+        """Return the next block without consuming it. On a pipe, wait only for that many lines and bytes."""
         data = self.read()
         while (
-            len(data) < sizes.BLOCK_BYTES and len(data.split(b"\n", lines)) <= lines and (more := self.read())
+            len(data) < sizes.BLOCK_BYTES
+            and (len(data) < size or (lines and len(data.split(b"\n", lines)) <= lines))
+            and (more := self.read())
         ):
             data += more
         self._peeked = data
         return data
+
+    def replace_peeked(self, data: bytes) -> None:
+        """Have these bytes read in place of those that `peek` returned."""
+        self._peeked = data
+
+    def read_all(self, limit: int, what: str, way_out: str) -> bytes:
+        """Return the rest of the file, or raise if it is over the limit for `what` it is."""
+        contents = io.BytesIO()
+        for block in iter(self.read, b""):
+            if contents.tell() + len(block) > limit:
+                raise TallyError(
+                    f"{self.name} is over the limit of {limit // 2**20:,} MiB for {what}; {way_out}"
+                )
+            contents.write(block)
+        return contents.getvalue()
 
     def text_blocks(self) -> Iterator[bytes]:
         """Yield the text as valid UTF-8 without a byte-order mark, in blocks that end with a line break."""
@@ -196,3 +222,22 @@ def open_stream(path: str | None, name: str, encoding: str) -> Iterator[Stream]:
         except OSError as error:
             raise TallyError(f"cannot read {name}: {error.strerror or error}") from error
         yield stream
+
+
+class Storage(Protocol):
+    """Where files lie: on disk, or in an archive."""
+
+    def open(self, path: str, name: str, encoding: str) -> AbstractContextManager[Stream]: ...
+
+    def size(self, path: str) -> int: ...
+
+
+class _Disk:
+    def open(self, path: str, name: str, encoding: str) -> AbstractContextManager[Stream]:
+        return open_stream(path, name, encoding)
+
+    def size(self, path: str) -> int:
+        return os.path.getsize(path)
+
+
+DISK: Storage = _Disk()

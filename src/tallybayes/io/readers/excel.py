@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tallybayes._util import limits
 from tallybayes.errors import TallyError, import_extra, notice
 from tallybayes.io import arrow, format_column, header, sizes
 from tallybayes.io.batch import Batch, RawRows
 from tallybayes.io.readers.request import FilePart, Request
+from tallybayes.io.readers.sheet_size import check_workbook
 from tallybayes.io.stream import Stream
 
 
@@ -54,7 +56,8 @@ def read(stream: Stream, part: FilePart, request: Request) -> Iterator[Batch]:
 def _choose_sheet(stream: Stream, request: Request) -> _Sheet:
     """Load the first visible sheet that has the most wanted columns."""
     fastexcel = import_extra("fastexcel", "excel")
-    data = b"".join(iter(stream.read, b""))
+    data = stream.read_all(limits.SHEET_BYTES, "a spreadsheet", "save the sheet as CSV, which is streamed")
+    check_workbook(data, stream.name)
     sheets = []
     try:
         book = fastexcel.read_excel(data)

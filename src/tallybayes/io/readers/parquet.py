@@ -1,12 +1,13 @@
 """Reading Parquet."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.parquet
 
+from tallybayes._util import limits
 from tallybayes.errors import TallyError
 from tallybayes.io import arrow, header, sizes
 from tallybayes.io.batch import Batch, RawRows
@@ -15,9 +16,11 @@ from tallybayes.io.stream import Stream
 
 
 @contextmanager
-def _open_parquet(path: str, name: str) -> Iterator[pyarrow.parquet.ParquetFile]:
+def _open_parquet(source: str | bytes, name: str) -> Iterator[pyarrow.parquet.ParquetFile]:
+    """Open a path, or the bytes of a whole file."""
     try:
-        with pa.OSFile(path) as handle:  # Given a path, PyArrow would treat `s3:…` as a URL.
+        # Given a path, PyArrow would treat `s3:…` as a URL.
+        with pa.OSFile(source) if isinstance(source, str) else pa.BufferReader(source) as handle:
             yield pyarrow.parquet.ParquetFile(
                 handle, buffer_size=sizes.PARQUET_BUFFER_BYTES, pre_buffer=False
             )
@@ -26,6 +29,14 @@ def _open_parquet(path: str, name: str) -> Iterator[pyarrow.parquet.ParquetFile]
             f"cannot read {name} as Parquet ({error}); "
             "if it is in another format, name that with --format (format= in Python)"
         ) from error
+
+
+def _make_seekable(stream: Stream) -> AbstractContextManager[str | bytes]:
+    """Parquet is read from its end. A file in an archive is held in memory, so that nothing is unpacked."""
+    if not stream.in_archive:
+        return stream.as_file()
+    what, way_out = "a Parquet file in an archive", "unpack the archive first"
+    return nullcontext(stream.read_all(limits.ARCHIVED_PARQUET_BYTES, what, way_out))
 
 
 def split_row_groups(part: FilePart) -> list[FilePart]:
@@ -41,7 +52,7 @@ def split_row_groups(part: FilePart) -> list[FilePart]:
 
 def read(stream: Stream, part: FilePart, request: Request) -> Iterator[Batch]:
     """Yield batches whose columns have the types that the file gives them."""
-    with stream.as_file() as path, _open_parquet(path, part.name) as file:
+    with _make_seekable(stream) as source, _open_parquet(source, part.name) as file:
         selection = _Selection(file.schema_arrow, part, request)
         groups = list(range(file.num_row_groups)) if part.row_group is None else [part.row_group]
         total = sum(file.metadata.row_group(group).num_rows for group in groups)
@@ -76,11 +87,6 @@ class _Selection:
         else:
             prefix = header.PANDAS_INDEX_PREFIX
             self.chosen = {name: index for name, index in positions.items() if not name.startswith(prefix)}
-        # A partition folder gives a constant column, unless the file has its own column of that name.
-        own = set(map(header.fold_name, schema.names))
-        partition = [(name, value) for name, value in part.partition if header.fold_name(name) not in own]
-        found = header.find_columns([name for name, _ in partition], request.wanted, part.name)
-        self.constants = {name: partition[index] for name, index in found.items()}
 
     def make_batch(self, cells: list[pa.Array], names: list[str], rows: int, done: int) -> Batch:
         """Make a batch of the arrays that were read. `done` rows of this part came before it."""
@@ -89,9 +95,6 @@ class _Selection:
             for name, index in self.chosen.items()
         }
         fields = list(zip(names, cells, strict=True))
-        for name, (written, value) in self.constants.items():
-            columns[name] = pa.nulls(rows, pa.string()) if value is None else arrow.repeat_string(value, rows)
-            fields.append((written, columns[name]))
         return Batch(
             columns,
             rows,

@@ -1,6 +1,15 @@
 """What a reader is asked to read: which part of the input, and which columns."""
 
+import os
 from dataclasses import dataclass
+
+Partition = tuple[tuple[str, str | None], ...]
+"""The names and values of the constant columns that come from the `NAME=VALUE` folders above a table."""
+
+
+def escape_name(name: str) -> str:
+    """Escape any bytes of a file's name that are not UTF-8."""
+    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 @dataclass(frozen=True, slots=True)
@@ -10,7 +19,7 @@ class FilePart:
     name: str
     """The path as the user wrote it, for messages."""
     path: str | None
-    """The path to open, or None for standard input."""
+    """The path to open, on disk or within an archive, or None for standard input."""
     format: str | None = None
     """The format, or None if it must be detected from the contents."""
     label: str | None = None
@@ -21,8 +30,9 @@ class FilePart:
     """The one row group to read from a Parquet file, or None for all."""
     files: tuple[str, ...] | None = None
     """If `path` is a folder, these are the files to read, relative to it."""
-    partition: tuple[tuple[str, str | None], ...] = ()
-    """The constant columns that come from the `NAME=VALUE` folders above a Parquet file."""
+    in_folder: bool = False
+    """True for a table that was found in a folder, whose rows are written with its path."""
+    partition: Partition = ()
 
 
 @dataclass(frozen=True, slots=True)
