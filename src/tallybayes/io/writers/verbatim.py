@@ -32,9 +32,9 @@ class VerbatimEncoder:
         if keep is not None:
             lines, messages = list(compress(lines, keep.tolist())), list(compress(messages, keep.tolist()))
         if self.format == "mbox":
-            from tallybayes.io.readers import mail
+            from tallybayes.io.readers.mail import mbox
 
-            data = b"".join(messages if batch.format == "mbox" else map(mail.add_envelope, messages))
+            data = b"".join(messages if batch.format == "mbox" else map(mbox.add_envelope, messages))
             if not self.terminal:
                 yield data
                 return
