@@ -71,6 +71,8 @@ nav:
       - reference/api.md
       - Rules by topic:
           - reference/files.md
+          - reference/json.md
+          - reference/mail.md
           - reference/columns.md
           - reference/encoders.md
           - reference/labels.md

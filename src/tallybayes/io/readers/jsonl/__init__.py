@@ -1,4 +1,4 @@
-"""Reading JSON Lines.
+"""Reading JSON Lines. `documents` rewrites other JSON as that.
 
 Python's parser decides what a file means, and learns the types of its keys. PyArrow's faster parser then
 reads each large block in which every row has those types. It is never left to guess them: it would turn
@@ -19,11 +19,9 @@ from tallybayes._util.typing import Flags, Ints
 from tallybayes.errors import TallyError
 from tallybayes.io import header, sizes
 from tallybayes.io.batch import Batch, Fields, FileCells, RawRows
-from tallybayes.io.readers.jsonl import types
+from tallybayes.io.readers.jsonl import documents, types
 from tallybayes.io.readers.request import FilePart, Request
-from tallybayes.io.stream import MAX_ROW_BYTES, Stream, too_large_error
-
-_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
+from tallybayes.io.stream import Stream, too_large_error
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,35 +86,13 @@ def read(stream: Stream, part: FilePart, request: Request) -> Iterator[Batch]:
     """Yield batches with a column for each key seen so far, which is null where a row lacks the key."""
     parser = _Parser(request, part.name)
     done = 0
-    for block in _read_blocks(stream):
+    for block in documents.read_as_lines(stream, request):
         objects = _split_rows(block, part.name, done)
         if len(objects):
             yield parser.make_batch(objects)
             done += len(objects)
     if not done:
         yield parser.make_batch(_split_rows(b"", part.name, 0))
-
-
-def _read_blocks(stream: Stream) -> Iterator[bytes]:
-    """Yield the file's blocks. A file that is one JSON array is rewritten with an item on each line."""
-    blocks = stream.text_blocks()
-    data = next(blocks, b"")
-    if not re.match(rb"\s*\[\s*(?:\{|\]\s*$|$)", data):
-        yield data
-        yield from blocks
-        return
-    fix = "write one object a line, as `jq -c '.[]'` does"
-    for block in blocks:
-        data += block
-        if len(data) > MAX_ROW_BYTES:
-            raise TallyError(f"{stream.name} is a JSON array of over {MAX_ROW_BYTES // 2**20} MiB; {fix}")
-    _check_depth(data, stream.name)
-    try:
-        items = json.loads(data.decode())
-    except ValueError as error:
-        raise TallyError(f"{stream.name} is not a valid JSON array ({error}); {fix}") from error
-    text = "".join(json.dumps(item, ensure_ascii=False) + "\n" for item in items)
-    yield text.encode(errors="backslashreplace")
 
 
 def _split_rows(block: bytes, origin: str, first_row: int) -> JsonRows:
@@ -136,17 +112,8 @@ def _split_rows(block: bytes, origin: str, first_row: int) -> JsonRows:
     openings = sum(np.searchsorted(_native.positions(block, mark), objects.ends) for mark in "[{")
     counts = np.diff(openings, prepend=0)
     for row in np.flatnonzero(counts > limits.JSON_DEPTH).tolist():
-        _check_depth(block[objects.starts[row] : objects.ends[row]], objects.where(row))
+        documents.check_depth(block[objects.starts[row] : objects.ends[row]], objects.where(row))
     return objects
-
-
-def _check_depth(text: bytes, where: str) -> None:
-    marks = np.frombuffer(_STRING.sub(b"", text), np.uint8) | 0x20  # This bit turns [ and ] into { and }.
-    marks = marks[(marks == ord("{")) | (marks == ord("}"))]
-    if np.cumsum(np.where(marks == ord("{"), 1, -1)).max(initial=0) > limits.JSON_DEPTH:
-        raise TallyError(
-            f"{where}: JSON is nested beyond the limit of {limits.JSON_DEPTH} levels; flatten it"
-        )
 
 
 class _Parser:
