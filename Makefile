@@ -1,13 +1,14 @@
-# Everything is installed into .venv, and nothing outside it. `make demo` is the place to start.
+# Everything is installed into .venv or build/, and nothing outside them. `make demo` is the place to start.
 PYTHON ?= python3
 DATA ?= ../shared/data
 SECONDS_EACH ?= 60
 BIN := .venv/bin
+OLDEST := build/oldest
 BUILD_DOCS := $(BIN)/python -m mkdocs build
 BUILT_FROM := pyproject.toml CMakeLists.txt $(wildcard native/*/*)
 CPP_SOURCES := $(wildcard native/*/*.?pp fuzz/*.?pp)
 
-.PHONY: demo test lint docs docs-update bench fuzz
+.PHONY: demo test test-oldest lint docs docs-update bench fuzz
 
 demo: .venv/installed
 	@mkdir -p build
@@ -19,6 +20,10 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest -q
+
+# TESTS chooses some of the tests, as in `make test-oldest TESTS=tests/io`.
+test-oldest: $(OLDEST)/installed
+	$(OLDEST)/bin/python -m pytest -q $(TESTS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -55,3 +60,24 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	@$(BIN)/python -m compileall -q src
 	@touch .venv/installed $@
+
+# Prints what a user may install, with each `name>=version` as `name==version`, and then the tools of the tests.
+# The linters are left out, since they need newer libraries.
+define PRINT_OLDEST_VERSIONS
+import tomllib
+project = tomllib.load(open("pyproject.toml", "rb"))["project"]
+extras = project["optional-dependencies"]
+for names in (project["dependencies"], *(extras[extra] for extra in extras.keys() - {"dev", "docs", "bench"})):
+    print("\n".join(names).replace(">=", "=="))
+left_out = ("tallybayes", "clang-format", "import-linter", "mypy", "ruff")
+print("\n".join(name for name in extras["dev"] if not name.startswith(left_out)))
+endef
+export PRINT_OLDEST_VERSIONS
+
+# uv is quick to find versions of the tools that work with such old libraries, where pip tries each in turn.
+$(OLDEST)/installed: $(BUILT_FROM)
+	$(PYTHON) -m venv --clear $(OLDEST)
+	$(OLDEST)/bin/python -c "$$PRINT_OLDEST_VERSIONS" > $(OLDEST)/versions.txt
+	$(OLDEST)/bin/python -m pip install --quiet uv
+	$(OLDEST)/bin/uv pip install --quiet --python $(OLDEST) -r $(OLDEST)/versions.txt --editable .
+	@touch $@
