@@ -4,6 +4,7 @@ import calendar
 import csv
 import json
 import random
+from contextlib import suppress
 from datetime import date, datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
@@ -255,3 +256,38 @@ def test_the_commands_take_dates(command, options):
     for name in ("m.tally", "small.tally"):
         assert "weekday of at = Sunday" in command("info", name, "--top", 3).out
         assert list(load(name).predict({"at": ["06/04/2024 10:00", "04/06/2024 10:00"]})) == ["rest", "work"]
+
+
+def test_a_named_column_stays_strict_when_it_is_loaded(model, tmp_path):
+    model.save(tmp_path / "m.tally")
+    with pytest.raises(TallyError, match="'soon' is not a date"):
+        load(tmp_path / "m.tally").predict({"at": ["soon"]})
+
+
+def test_two_columns_of_dates_are_kept_apart():
+    table = {"born": write(DAYS, "%d/%m/%Y"), "seen": write(MOMENTS[::-1], "%m/%d/%Y %H:%M")}
+    explained = Classifier().fit(table, LABELS).explain({"born": "03/04/2024", "seen": "03/04/2024 7:00"})
+    assert {each.feature for each in explained.features} == {
+        *("weekday of born = Wednesday", "month of born = April"),
+        *("weekday of seen = Monday", "month of seen = March", "hour of seen = 7"),
+    }
+
+
+def test_a_date_can_be_kept_as_a_category():
+    assert read_parts(fit(write(DAYS, "%F"), category="at"), DAYS[:1]) == [{f"at = {DAYS[0]:%F}"}]
+
+
+@pytest.mark.parametrize("order", ["dmy", "mdy"])
+def test_any_three_numbers_are_read_as_strptime_reads_them(order):
+    numbers, years = ["0", "1", "02", "12", "13", "29", "30", "31", "32"], ["68", "69", "00", "1900", "2024"]
+    texts = [f"{left}/{right}/{year}" for left in numbers for right in numbers for year in years]
+    day_and_month = "%d/%m/" if order == "dmy" else "%m/%d/"
+    readable = {}
+    for text in texts:
+        with suppress(ValueError):
+            readable[text] = datetime.strptime(text, day_and_month + ("%y" if text[-3] == "/" else "%Y"))
+    assert counted(list(readable), date=f"at:{order}") == counted(list(readable.values()))
+    model = fit(DAYS, date=f"at:{order}")
+    for text in sorted(set(texts) - set(readable)):
+        with pytest.raises(TallyError, match=text):
+            model.predict({"at": [text]})

@@ -20,10 +20,9 @@ from tallybayes.io.dates.typed import is_typed, read_typed
 _GLANCED_CELLS = 16
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
-_WITH_MONTH_NAME = re.compile(
+_WITH_MONTH_NAME = (
     rf"(?:[a-z]{{3,9}},? )?(?:{_DAY}[-/ ]?{_MONTH}|{_MONTH}[- ]{_DAY}),?[-/ ]?\d\d(?:\d\d)?"
-    r"(?:[ ,:]+\d\d?:\d\d.{0,20})?",
-    re.IGNORECASE,
+    r"(?:[ ,:]+\d\d?:\d\d.{0,20})?"
 )
 
 
@@ -50,14 +49,14 @@ def may_hold_dates(parts: Sequence[Cells]) -> bool:
 
 def has_month_name(text: str) -> bool:
     """Tell whether a text is a date such as `5 Mar 2024`, which is recognised but not read."""
-    return bool(_WITH_MONTH_NAME.fullmatch(text))
+    return bool(re.fullmatch(_WITH_MONTH_NAME, text, re.IGNORECASE))
 
 
 def _list_first_filled(texts: StringColumn) -> list[str]:
     texts = texts[np.flatnonzero(texts.sizes())]
     for start in range(0, len(texts), _GLANCED_CELLS):
         some = convert.decode(texts[start : start + _GLANCED_CELLS])
-        if filled := [text for text in some if text.lower() not in MISSING]:
+        if filled := [text for text in dict.fromkeys(some) if text.lower() not in MISSING]:
             return filled
     return []
 

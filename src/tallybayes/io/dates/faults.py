@@ -31,7 +31,10 @@ def suggest_fix(column: str, fault: Fault) -> str:
     """Say how to get past a fault."""
     if fault in (Fault.AMBIGUOUS, Fault.SHORT_YEAR):
         day_first, month_first = f"{column}:dmy", f"{column}:mdy"
-        return f"{_REWRITE}, or train with --date {day_first!r} or --date {month_first!r} (date= in Python)"
+        return (
+            f"{_REWRITE}, or train with --date {day_first!r} or --date {month_first!r} (date= in Python). "
+            "Once any column is named, only named columns are used"
+        )
     if fault == Fault.IMPOSSIBLE:
         return "correct or empty the cell"
     return _REWRITE if fault == Fault.OTHER_ORDER else f"{_REWRITE} or 2024-03-25 14:30, or empty the cell"

@@ -21,13 +21,8 @@ _TIME = (
     r"(?:[T ](?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:\.\d+)?)?"
     r"(?: ?(?P<half>[AP]M))?(?: ?(?:Z|UTC|[+-]\d\d[\d:]*))?)?"
 )
-_YEAR_FIRST = re.compile(
-    r"(?P<year>\d{4})(?P<mark>[-/])(?P<left>\d\d?)(?P=mark)(?P<right>\d\d?)" + _TIME, re.ASCII | re.IGNORECASE
-)
-_YEAR_LAST = re.compile(
-    r"(?P<left>\d\d?)(?P<mark>[-/.])(?P<right>\d\d?)(?P=mark)(?P<year>\d{4}|\d\d)" + _TIME,
-    re.ASCII | re.IGNORECASE,
-)
+_YEAR_FIRST = r"(?P<year>\d{4})(?P<mark>[-/])(?P<left>\d\d?)(?P=mark)(?P<right>\d\d?)" + _TIME
+_YEAR_LAST = r"(?P<left>\d\d?)(?P<mark>[-/.])(?P<right>\d\d?)(?P=mark)(?P<year>\d{4}|\d\d)" + _TIME
 _FIELDS = ("year", "left", "right", "hour", "minute", "second")  # Left and right are the day and the month.
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _FIRST_SHORT_YEAR = 1969  # As in POSIX, 69 is 1969 and 68 is 2068.
@@ -44,7 +39,8 @@ _LAYOUT = np.dtype(
 
 def match_date(text: str) -> re.Match[str] | None:
     """Match a text that has the form of a date, whether or not there is such a date."""
-    return _YEAR_FIRST.fullmatch(text) or _YEAR_LAST.fullmatch(text)
+    flags = re.ASCII | re.IGNORECASE
+    return re.fullmatch(_YEAR_FIRST, text, flags) or re.fullmatch(_YEAR_LAST, text, flags)
 
 
 def parse_texts(texts: StringColumn, order: Order | None) -> ParsedDates:
@@ -95,7 +91,7 @@ def _find_layout(shape: str) -> tuple[int, ...]:
         return (shape.lower() in MISSING, False, False, False, False, *[0, 0] * len(_FIELDS))
     half = (found["half"] or "").upper()
     spans = [number for start, end in map(found.span, _FIELDS) for number in (start, end - start)]
-    return (False, True, found.re is _YEAR_FIRST, half == "AM", half == "PM", *spans)
+    return (False, True, found.start("year") == 0, half == "AM", half == "PM", *spans)
 
 
 def _read_numbers(data: NDArray[np.uint8], starts: Ints, sizes: Ints) -> Ints:
