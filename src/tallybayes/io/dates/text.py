@@ -5,9 +5,9 @@ is matched once a shape, to find where the numbers are. NumPy then reads those f
 """
 
 import re
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tallybayes._native import StringColumn
 from tallybayes._util.typing import Ints
@@ -94,7 +94,7 @@ def _find_layout(shape: str) -> tuple[int, ...]:
     return (False, True, found.start("year") == 0, half == "AM", half == "PM", *spans)
 
 
-def _read_numbers(data: NDArray[np.uint8], starts: Ints, sizes: Ints) -> Ints:
+def _read_numbers(data: np.ndarray[Any, np.dtype[np.uint8]], starts: Ints, sizes: Ints) -> Ints:
     """Return the whole numbers that are written at these places. One of no digits is 0."""
     values = np.zeros(len(starts), np.int32)
     for place in range(sizes.max(initial=0)):
