@@ -12,6 +12,7 @@ import numpy as np
 
 from tallybayes import modelfile
 from tallybayes._util import limits
+from tallybayes._util.estimator import EstimatorConventions
 from tallybayes._util.threads import thread_count
 from tallybayes._util.typing import FilePath, Floats, Label
 from tallybayes.errors import TallyError, check_count
@@ -23,6 +24,7 @@ from tallybayes.io.arguments import (
     Weights,
     is_row_of_frame,
     list_paths,
+    name_label_column,
     open_labelled,
     open_one_row,
     open_unlabelled,
@@ -42,7 +44,8 @@ from tallybayes.model.settings import Settings
 from tallybayes.modelfile.overwrite import check_output
 from tallybayes.training import notices, update
 from tallybayes.training.labelled_source import LabelledSource
-from tallybayes.training.options import TrainOptions, parse_names
+from tallybayes.training.options import TrainOptions
+from tallybayes.training.python_arguments import open_for_training
 from tallybayes.training.train import train_model
 
 if TYPE_CHECKING:
@@ -54,6 +57,7 @@ if TYPE_CHECKING:
 
 Frame = TypeVar("Frame")
 Names: TypeAlias = str | Iterable[str] | None
+ColumnKey: TypeAlias = str | int
 _Array: TypeAlias = np.ndarray[Any, Any]
 
 
@@ -64,7 +68,7 @@ class _Fitted(NamedTuple):
     classes: _Array
 
 
-class Classifier:
+class Classifier(EstimatorConventions):
     """Naive Bayes on texts or a table, held as one linear model.
 
     >>> model = Classifier().fit(["refund my card", "the app crashes"], ["billing", "bug"])
@@ -93,7 +97,7 @@ class Classifier:
         refine: Add a linear SVM for more accuracy. The model can then no longer learn, forget or merge.
         interactions: Search a table for columns that act together, and count their joint values too.
         like: A trained Classifier or a model's path. Its columns and crosses are used, so that the two merge.
-        label: The column of labels.
+        label: The column of labels: its name or, in a frame or an array, its position.
         text: Columns of text. Once any kind of column is named, only named columns are used.
         category: Columns of categories.
         number: Columns of numbers.
@@ -126,7 +130,7 @@ class Classifier:
         refine: bool = False,
         interactions: bool = False,
         like: "Classifier | FilePath | None" = None,
-        label: str = DEFAULT_LABEL,
+        label: ColumnKey = DEFAULT_LABEL,
         text: Names = None,
         category: Names = None,
         number: Names = None,
@@ -154,7 +158,7 @@ class Classifier:
     # Training and changing
 
     def fit(
-        self, X: Data, y: Targets = None, sample_weight: Weights = None, *, label: str | None = None
+        self, X: Data, y: Targets = None, sample_weight: Weights = None, *, label: ColumnKey | None = None
     ) -> Self:
         """Train on labelled rows, in place of anything learned before, and return this Classifier.
 
@@ -165,11 +169,12 @@ class Classifier:
         source, options = self._open_for_training(X, y, sample_weight, label)
         with self._lock:
             model = train_model(source, options).model
+            notices.report_presence_columns(model)
             self._said_tuning_is_due = False
             return self._set_model(model)
 
     def learn(
-        self, X: Data, y: Targets = None, sample_weight: Weights = None, *, label: str | None = None
+        self, X: Data, y: Targets = None, sample_weight: Weights = None, *, label: ColumnKey | None = None
     ) -> Self:
         """Add rows to the counts, as if they had been there at training. They may bring new classes.
 
@@ -187,7 +192,7 @@ class Classifier:
             )
 
     def forget(
-        self, X: Data, y: Targets = None, sample_weight: Weights = None, *, label: str | None = None
+        self, X: Data, y: Targets = None, sample_weight: Weights = None, *, label: ColumnKey | None = None
     ) -> Self:
         """Take rows that were learned out of the counts, as if they had never been there.
 
@@ -206,7 +211,12 @@ class Classifier:
 
     def relabel(self, names: Mapping[Any, Any]) -> Self:
         """Rename classes, given a mapping from old labels to new. Those that come to share one are joined."""
-        return self._edit(lambda model: update.relabel(model, names))
+        with self._lock:
+            self._edit(lambda model: update.relabel(model, names))
+            prior = self._model.settings.prior
+            if isinstance(self.prior, Mapping) and isinstance(prior, Mapping):
+                self.prior = dict(prior)  # A clone, or the next `fit`, will meet the new labels.
+            return self
 
     def tune(
         self,
@@ -214,7 +224,7 @@ class Classifier:
         y: Targets = None,
         sample_weight: Weights = None,
         *,
-        label: str | None = None,
+        label: ColumnKey | None = None,
         precision: float | None = None,
         holdout: bool = False,
     ) -> Self:
@@ -291,13 +301,13 @@ class Classifier:
     # Inspecting
 
     def score(
-        self, X: Data, y: Targets = None, sample_weight: Weights = None, *, label: str | None = None
+        self, X: Data, y: Targets = None, sample_weight: Weights = None, *, label: ColumnKey | None = None
     ) -> float:
         """Return the accuracy on labelled rows: the share whose labels are all right."""
         return self.evaluate(X, y, sample_weight, label=label)["accuracy"]
 
     def evaluate(
-        self, X: Data, y: Targets = None, sample_weight: Weights = None, *, label: str | None = None
+        self, X: Data, y: Targets = None, sample_weight: Weights = None, *, label: ColumnKey | None = None
     ) -> "Metrics":
         """Test the model on labelled rows that it has not learned, and return the fields of `test --json`.
 
@@ -321,7 +331,7 @@ class Classifier:
         path: FilePath | None = None,
         *,
         sample_weight: Weights = None,
-        label: str | None = None,
+        label: ColumnKey | None = None,
     ) -> "Metrics":
         """Test the model as `evaluate` does, and write a page of charts and mistakes to `path`, as HTML.
 
@@ -367,7 +377,7 @@ class Classifier:
         return tokenise(convert.to_text(text))
 
     def audit(
-        self, X: Data, y: Targets = None, sample_weight: Weights = None, *, label: str | None = None
+        self, X: Data, y: Targets = None, sample_weight: Weights = None, *, label: ColumnKey | None = None
     ) -> "pa.Table":
         """Look for wrong labels. Return an Arrow table of the rows, with the most doubtful label first.
 
@@ -382,7 +392,7 @@ class Classifier:
         return audit_model(model, self._open(model, X, y, sample_weight, label)).to_table()
 
     def compare(
-        self, X: Data, y: Targets = None, sample_weight: Weights = None, *, label: str | None = None
+        self, X: Data, y: Targets = None, sample_weight: Weights = None, *, label: ColumnKey | None = None
     ) -> "Comparison":
         """Estimate the accuracy of every rule on labelled rows, and return the fields of `compare --json`.
 
@@ -475,6 +485,8 @@ class Classifier:
         """A pickle holds the arguments and the model's file, but no connection to a cluster."""
         state = self.get_params()
         state["cluster"] = self.cluster if isinstance(self.cluster, str) else None
+        if self._weight_requests:
+            state["_weight_requests"] = self._weight_requests
         if self.__sklearn_is_fitted__():
             state["model"] = modelfile.to_bytes(self._model)
         return state
@@ -486,14 +498,6 @@ class Classifier:
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted is not None
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
-
-        inputs = InputTags(one_d_array=True, string=True, dict=True, categorical=True, allow_nan=True)
-        return Tags(
-            "classifier", TargetTags(required=True), classifier_tags=ClassifierTags(), input_tags=inputs
-        )
 
     # The model, which never changes. An edit holds the lock while it makes the next one; reading needs none.
 
@@ -533,35 +537,23 @@ class Classifier:
         return FileOptions(self.format, self.encoding, label)
 
     def _open_for_training(
-        self, X: Data, y: Targets, sample_weight: Weights, label: str | None, **overrides: object
+        self, X: Data, y: Targets, sample_weight: Weights, label: ColumnKey | None, **overrides: object
     ) -> tuple[Source, TrainOptions]:
         arguments = {**self.get_params(), **overrides}
-        del arguments["format"], arguments["encoding"]
-        if isinstance(y, str):
-            y, label = None, y
-        elif label is None and isinstance(name := getattr(y, "name", None), str):
-            named = [each for role in (*KINDS, "ignore") for each in parse_names(arguments.get(role))]
-            if name not in ("", "text", self.weight, *named):
-                label = name  # If X still has the column that y came from, it is then not taken for evidence.
-        arguments["label"] = label or self.label
-        if sample_weight is not None:
-            if self.weight is not None:
-                raise TallyError(f"the weights are in column {self.weight!r}, so leave out sample_weight")
-            arguments["weight"] = WEIGHT_COLUMN
         if isinstance(self.like, Classifier):
             arguments["like"] = self.like._model
-        options = TrainOptions.from_arguments(**arguments)
-        file_options = self._file_options(options.columns.template.label)
-        return open_labelled(X, y, sample_weight, file_options), options
+        return open_for_training(X, y, sample_weight, label, arguments)
 
     def _open(
-        self, model: Model, X: Data, y: Targets, sample_weight: Weights, label: str | None
+        self, model: Model, X: Data, y: Targets, sample_weight: Weights, label: ColumnKey | None
     ) -> LabelledSource:
         if isinstance(y, str):
             y, label = None, y
-        source = open_labelled(X, y, sample_weight, self._file_options(label or model.schema.label))
+        files = self._file_options(model.schema.label if label in (None, "") else str(label))
+        source = open_labelled(X, y, sample_weight, files)
+        name = None if label is None else name_label_column(source, label)
         weight = None if sample_weight is None else WEIGHT_COLUMN
-        return LabelledSource(source, thread_count(self.threads), label, weight, self.label_separator)
+        return LabelledSource(source, thread_count(self.threads), name, weight, self.label_separator)
 
     def _open_unlabelled(self, model: Model, X: Data) -> Source:
         return open_unlabelled(X, model.schema.inputs, self._file_options(model.schema.label))

@@ -42,6 +42,8 @@ def assert_holds(found, expected, where="the object"):
             assert_holds(found[at], value, f"{where}, {at}")
     elif isinstance(expected, float):
         assert found == pytest.approx(expected, rel=1e-6, abs=1e-6), where
+    elif isinstance(found, bool) and "answers, predicted" in where:  # 0.1.0 gave these labels as 0 and 1.
+        assert found == expected, where
     else:
         assert (type(found), found) == (type(expected), expected), where
 

@@ -14,6 +14,7 @@ from tallybayes.features.labels import read_labels
 from tallybayes.features.schema import Schema
 from tallybayes.io import numbers
 from tallybayes.io.batch import Batch
+from tallybayes.io.memory import skip_names
 from tallybayes.kinds.column import read_columns
 from tallybayes.kinds.values import Values
 
@@ -25,6 +26,14 @@ def extract_values(
     batch: Batch, schema: Schema, find_main: FindMainColumn | None = None, threads: int = 1
 ) -> list[Values]:
     """Return the batch's values for each column of the schema."""
+    if not batch.named and len(batch.columns) == schema.width:  # The labels may have been cut out of it.
+        batch = replace(batch, columns=skip_names(batch.columns, [schema.label]))
+    return _read_values(batch, schema, find_main, threads)
+
+
+def _read_values(
+    batch: Batch, schema: Schema, find_main: FindMainColumn | None, threads: int
+) -> list[Values]:
     if not batch.named and (renamed := _name_lone_column(batch, schema, find_main)) is not None:
         batch = renamed
     elif absent := [name for name in schema.inputs if name not in batch.columns]:
@@ -44,7 +53,7 @@ def extract_examples(
     elif schema.weight is not None and batch.from_file and batch.rows:
         notice(f"{batch.origin} has rows with no column {schema.weight!r}, so each of them weighs 1")
     skipped = batch.rows - int(np.count_nonzero(is_labelled))
-    return Examples(extract_values(batch, schema, find_main, threads), labels, weights), skipped
+    return Examples(_read_values(batch, schema, find_main, threads), labels, weights), skipped
 
 
 def require_labels(batch: Batch, name: str) -> None:

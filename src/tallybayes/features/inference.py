@@ -5,16 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 
-import numpy as np
-
 from tallybayes._util import limits
 from tallybayes._util.typing import FilePath
 from tallybayes.errors import TallyError, notice, quote_all
 from tallybayes.features.extract import no_such_column, require_labels
-from tallybayes.features.labels import flatten_lists
+from tallybayes.features.multilabel import infer_multilabel
 from tallybayes.features.schema import Schema
-from tallybayes.io import convert
-from tallybayes.io.batch import Batch, Cells
+from tallybayes.io.batch import Batch
 from tallybayes.kinds import KINDS, list_flags
 from tallybayes.kinds.column import AnyColumn, Guess
 from tallybayes.kinds.preview import ColumnPreview
@@ -78,7 +75,7 @@ def infer_schema(spec: ColumnSpec, batches: Iterator[Batch]) -> tuple[Schema, It
     schema = replace(
         template,
         columns=tuple(sorted(columns, key=lambda column: column.name)),
-        multilabel=template.multilabel or any(_has_label_lists(*part, template.label) for part in preview),
+        multilabel=infer_multilabel(template, preview),
         width=len(evidence) if not first.named and evidence != ["text"] else None,
     )
     options = schema.text_options
@@ -120,25 +117,6 @@ def _is_settled(spec: ColumnSpec, batch: Batch) -> bool:
     others = [name for name in batch.names if name not in spec.wanted]
     has_all = all(name in batch.names for name in spec.wanted)
     return has_all and (spec.is_explicit or (others == ["text"] and not batch.open_ended))
-
-
-def _has_label_lists(batch: Batch, rows: int, label: str) -> bool:
-    if label not in batch.columns:
-        return False
-    items, lengths = flatten_lists(batch.columns[label][:rows])
-    if lengths is None:
-        return False
-    if rows > 1 and lengths.min() == lengths.max() > 1 and _are_zeros_and_ones(items):
-        raise TallyError(
-            "the labels are rows of 0 and 1, like an indicator matrix; give each row a list of the labels "
-            "that it has"
-        )
-    return batch.format != "fasttext" or bool((lengths > 1).any())  # That format always gives lists.
-
-
-def _are_zeros_and_ones(items: Cells) -> bool:
-    values = convert.to_floats(items)
-    return values is not None and bool(np.isin(values, (0, 1)).all())
 
 
 def _infer_columns(names: list[str], preview: list[tuple[Batch, int]]) -> list[AnyColumn]:

@@ -14,6 +14,7 @@ from tallybayes.features.label_types import check_class_count, fits_int64
 from tallybayes.features.schema import Schema
 from tallybayes.io import convert
 from tallybayes.io.batch import Batch, Cells
+from tallybayes.io.written_lists import has_quotes, parse_list
 
 _LIST_TYPES = (list, tuple, set, frozenset, np.ndarray)
 
@@ -31,8 +32,12 @@ def read_labels(batch: Batch, schema: Schema) -> tuple[Labels, Flags]:
         distinct = [_tidy_file_label(value) for value in distinct]
     elif "" in distinct:
         distinct = [None if value == "" else value for value in distinct]
-    if schema.label_separator and lengths is None:
-        distinct, rows, codes = _split(distinct, codes, schema.label_separator)
+    is_split = lengths is None and bool(schema.multilabel or schema.label_separator)
+    has_list = np.zeros(batch.rows, bool) if lengths is None else lengths >= 0
+    if is_split:
+        parts = [_split_cell(cell, schema.label_separator) for cell in distinct]
+        has_list = np.array([not cell for cell in parts], bool)[codes]
+        distinct, rows, codes = _flatten_parts(parts, codes)
     _check_labels(distinct, batch, rows, codes)
 
     classes = sorted({value for value in distinct if value is not None})
@@ -40,7 +45,7 @@ def read_labels(batch: Batch, schema: Schema) -> tuple[Labels, Flags]:
     codes = np.array([index.get(value, -1) for value in distinct], np.int64)[codes]
     if None in distinct:
         rows, codes = rows[codes >= 0], codes[codes >= 0]
-    if lengths is not None or schema.label_separator:  # Sort each row's labels, and drop any repeats.
+    if lengths is not None or is_split:  # Sort each row's labels, and drop any repeats.
         rows, codes = np.divmod(np.unique(rows * len(classes) + codes), max(len(classes), 1))
         if not schema.multilabel and (repeats := rows[1:] == rows[:-1]).any():
             raise TallyError(
@@ -48,7 +53,7 @@ def read_labels(batch: Batch, schema: Schema) -> tuple[Labels, Flags]:
                 "a row; train with --multilabel (multilabel=True in Python)"
             )
 
-    is_labelled = lengths >= 0 if lengths is not None and schema.multilabel else np.zeros(batch.rows, bool)
+    is_labelled = has_list if schema.multilabel else np.zeros(batch.rows, bool)
     is_labelled[rows] = True
     if not batch.from_file and not is_labelled.all():
         raise TallyError(f"{batch.where(int(is_labelled.argmin()))} has no label; label it or leave it out")
@@ -119,9 +124,18 @@ def _tidy_file_label(value: Any) -> Any:
     return convert.to_text(value).strip() or None if isinstance(value, str | bool) else value
 
 
-def _split(distinct: list[Any], codes: Ints, separator: str) -> tuple[list[Any], Ints, Ints]:
-    """Split the distinct cells into labels. Return those, and the row and the index of each row's labels."""
-    parts = [[part.strip() or None for part in convert.to_text(cell).split(separator)] for cell in distinct]
+def _split_cell(cell: Any, separator: str | None) -> list[Any]:
+    """Return the labels in one cell. Only a list that is written as empty, such as `[]`, gives no items."""
+    is_list = isinstance(cell, str) and (
+        not separator or separator == "," or has_quotes(cell) or cell == "[]"
+    )
+    if is_list and (items := parse_list(cell)) is not None:
+        return items
+    return [part.strip() or None for part in convert.to_text(cell).split(separator)] if separator else [cell]
+
+
+def _flatten_parts(parts: list[list[Any]], codes: Ints) -> tuple[list[Any], Ints, Ints]:
+    """Return the labels of the distinct cells end to end, and the row and the index of each row's labels."""
     sizes = np.array([len(cell) for cell in parts], np.int64)
     lengths = sizes[codes]
     shifts = np.cumsum(sizes)[codes] - np.cumsum(lengths)
@@ -147,4 +161,5 @@ def _check_labels(distinct: list[Any], batch: Batch, rows: Ints, codes: Ints) ->
 
 
 def _not_a_label(value: object, where: str) -> TallyError:
-    return TallyError(f"{where}: {value!r:.60} cannot be a label, which is text or a whole number")
+    advice = "decode it" if isinstance(value, bytes) else "convert the labels to one of those"
+    return TallyError(f"{where}: {value!r:.60} cannot be a label, which is text or a whole number; {advice}")

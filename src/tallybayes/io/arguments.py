@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from numbers import Integral
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 from tallybayes._util.typing import FilePath
 from tallybayes.errors import TallyError
+from tallybayes.io.batch import Batch, Cells
 from tallybayes.io.files import FileSource
 from tallybayes.io.huggingface import is_dataset
+from tallybayes.io.label_column import name_column_at
 from tallybayes.io.memory import WEIGHT_COLUMN, check_label_column
 from tallybayes.io.python_data import open_data
 from tallybayes.io.source import Source
@@ -17,6 +20,15 @@ class ArrowStream(Protocol):
     """Anything that speaks Arrow's C stream interface, such as an Arrow table or a DuckDB relation."""
 
     def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+@runtime_checkable
+class PythonSource(Protocol):
+    """What the sources of a Python caller's data have, and files do not."""
+
+    extra_columns: dict[str, Cells]
+
+    def peek(self) -> Batch: ...
 
 
 Data: TypeAlias = FilePath | Iterable[Any] | Mapping[str, Any] | ArrowStream
@@ -54,6 +66,17 @@ def open_labelled(X: Data, y: Targets, sample_weight: Weights, files: FileOption
     if paths is X and not (os.path.exists(first) or os.path.exists(first.split("=", 1)[-1])):
         raise TallyError(f"texts need their labels as y, and there is no file {first[:60]!r}")
     return FileSource(paths, format=files.format, encoding=files.encoding, label=files.label)
+
+
+def name_label_column(source: Source, label: str | int) -> str:
+    """Return the name of the column that `label` stands for. In Python data, a number may be a position."""
+    if (
+        isinstance(label, Integral)
+        and isinstance(source, PythonSource)
+        and str(label) not in source.extra_columns
+    ):
+        return name_column_at(source.peek(), int(label))
+    return str(label)
 
 
 def open_unlabelled(X: Any, inputs: Sequence[str], files: FileOptions) -> Source:

@@ -4,8 +4,9 @@ The caller's data may be of almost any type, so `Any` here means "not yet checke
 leaves this module is `Cells`.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from itertools import count
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from tallybayes.io.foreign import describe_type
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+Item = TypeVar("Item")
 
 WEIGHT_COLUMN = "sample_weight"
 """The column name for weights that are passed apart from X."""
@@ -32,6 +35,10 @@ class MemorySource:
         self.extra_columns = to_columns(extra_columns)
         check_lengths(self.extra_columns, self.batch.rows)
 
+    def peek(self) -> Batch:
+        """Return the first batch as X holds it, without the extra columns."""
+        return self.batch
+
     def batches(self, wanted: Sequence[str] = (), *, only: bool = False) -> Iterator[Batch]:
         """Yield all the rows as one batch."""
         yield prepare_batch(self.batch, wanted, self.extra_columns)
@@ -42,6 +49,8 @@ def prepare_batch(
 ) -> Batch:
     """Give the wanted columns the names asked for, and add the extra ones, which replace any namesake."""
     columns = header.rename_wanted(batch.columns, wanted, "the table") if batch.named else batch.columns
+    if not batch.named and extra_columns:
+        columns = skip_names(columns, extra_columns)
     return Batch(
         {**columns, **extra_columns},
         batch.rows,
@@ -49,6 +58,14 @@ def prepare_batch(
         named=batch.named,
         open_ended=batch.open_ended,
     )
+
+
+def skip_names(columns: Mapping[str, Cells], taken: Collection[str]) -> Mapping[str, Cells]:
+    """Number an array's columns again, as if those with the names in `taken` had been cut out of it."""
+    if "x0" not in columns or not any(name in columns for name in taken):
+        return columns
+    free = (name for index in count() if (name := f"x{index}") not in taken)
+    return dict(zip(free, columns.values(), strict=False))
 
 
 def check_lengths(columns: Mapping[str, Cells], rows: int, advice: str = "") -> None:
@@ -127,6 +144,12 @@ def is_plain_iterable(X: object) -> bool:
         and not _exports_arrow(X)
         and not any(hasattr(X, name) for name in ("shape", "dtype"))
     )
+
+
+def put_back(first: list[Item], rest: Iterator[Item]) -> Iterator[Item]:
+    """Yield the one item that was taken from an iterator, and then the rest."""
+    yield first.pop()  # Unlike `chain`, this does not keep the first batch alive for the whole pass.
+    yield from rest
 
 
 def _to_batch(X: Any) -> Batch:

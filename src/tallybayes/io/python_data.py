@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from tallybayes.errors import notice
 from tallybayes.io.foreign import is_instance, refuse_dataset_dict
 from tallybayes.io.huggingface import is_dataset
-from tallybayes.io.memory import MemorySource, is_plain_iterable
+from tallybayes.io.memory import MemorySource, is_plain_iterable, put_back
 
 if TYPE_CHECKING:
     from tallybayes.io.record_batches import RecordBatchSource
@@ -31,15 +31,10 @@ def open_data(X: Any, extra_columns: Mapping[str, Any] | None = None) -> "Memory
     rest = iter(X)
     first = list(islice(rest, 1))
     if first and _is_record_batch(first[0]):
-        return _stream(X, extra_columns, _put_back(first, rest))
+        return _stream(X, extra_columns, put_back(first, rest))
     if not first and rest is X and not extra_columns:
         notice("the iterator gave no rows; if it was read before, it is used up, so make a new one")
     return MemorySource([*first, *rest], extra_columns)
-
-
-def _put_back(first: list[object], rest: Iterator[object]) -> Iterator[object]:
-    yield first.pop()  # Unlike `chain`, this does not keep the first batch alive for the whole pass.
-    yield from rest
 
 
 def _is_record_batch(item: object) -> bool:

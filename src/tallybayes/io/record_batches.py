@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -12,6 +13,7 @@ from tallybayes.errors import TallyError, quote_all
 from tallybayes.io import arrow, huggingface, memory, sizes
 from tallybayes.io.batch import Batch
 from tallybayes.io.foreign import describe_type, is_instance, refuse_dataset_dict
+from tallybayes.io.memory import put_back
 
 _READ_ONCE = "a generator or a reader can be read only once, so make a new one"
 
@@ -38,10 +40,18 @@ class RecordBatchSource:
         self.rereadable = not isinstance(X, Iterator | pa.RecordBatchReader)
         self._data = X
         self._started = started
+        self._peeked: Iterator[Batch] | None = None
         self._used = False
         self._rows: int | None = None  # The number of rows is known once a pass has reached the end.
         if is_instance(X, "datasets", "Dataset"):
             memory.check_lengths(self.extra_columns, len(X))
+
+    def peek(self) -> Batch:
+        """Return the first batch as X holds it, without the extra columns. The next pass still has it."""
+        rest = self._read()
+        first = list(islice(rest, 1))
+        self._peeked = put_back(first, rest) if first else rest
+        return first[0] if first else memory.batch_from_rows([])
 
     def batches(self, wanted: Sequence[str] = (), *, only: bool = False) -> Iterator[Batch]:
         """Yield the rows in order, numbered across the batches. An empty stream gives one empty batch."""
@@ -64,6 +74,9 @@ class RecordBatchSource:
             yield memory.prepare_batch(memory.batch_from_rows([]), wanted, self.extra_columns)
 
     def _read(self) -> Iterator[Batch]:
+        if self._peeked is not None:
+            peeked, self._peeked = self._peeked, None
+            return peeked
         items, self._started = self._started or self._data, None
         if huggingface.is_dataset(items):
             if not huggingface.is_stored_as_arrow(items):

@@ -68,7 +68,7 @@ class Predictions:
         else:
             for rank in range(self.classes.shape[1]):
                 suffix = f"_{rank + 1}" if rank else ""
-                columns[f"predicted{suffix}"] = DictionaryColumn(labels, self.classes[:, rank].copy())
+                columns[f"predicted{suffix}"] = _to_labels(labels, self.classes[:, rank].copy())
                 columns[f"probability{suffix}"] = self.probabilities[:, rank].copy()
                 columns.setdefault("sure", self.sure)
         return {prefix + name: column for name, column in columns.items()}
@@ -79,6 +79,12 @@ class Predictions:
             return np.isin(self.classes[:, 0], classes)
         rows = np.repeat(np.arange(len(self.sizes)), self.sizes)
         return np.bincount(rows, np.isin(self.classes, classes), len(self.sizes)) > 0
+
+
+def _to_labels(labels: Sequence[Label], classes: Ints) -> OutputColumn:
+    if labels and isinstance(labels[0], bool):  # A `DictionaryColumn` holds only text or whole numbers.
+        return np.array(labels, bool)[classes]
+    return DictionaryColumn(labels, classes)
 
 
 def predict_rows(model: Model, values: Sequence[Values], threads: int, top: int = 1) -> Predictions:

@@ -5,11 +5,16 @@ import unicodedata
 
 from tallybayes._util.typing import Label
 from tallybayes.errors import count_of, notice, quote_all
+from tallybayes.features.label_debris import describe_debris
 from tallybayes.features.label_types import strip_point_zero
 from tallybayes.features.schema import Schema
 from tallybayes.io import convert
 from tallybayes.io.batch import Batch
+from tallybayes.kinds.category import CategoryColumn
+from tallybayes.kinds.interfaces import WORDS
+from tallybayes.kinds.number import NumberColumn
 from tallybayes.model.model import Model
+from tallybayes.tally import Tally
 
 _MAX_LOOKALIKE_NOTICES = 5
 
@@ -20,7 +25,12 @@ def report_skipped(n_rows: int) -> None:
 
 
 def report_lookalikes(classes: tuple[Label, ...]) -> None:
-    """Give notice of labels that differ only in case, in how an accent is stored, or as 1 and 1.0 do."""
+    """Give notice of labels that look like the debris of a format, or like one another.
+
+    Labels look alike if they differ only in case, in how an accent is stored, or as 1 and 1.0 do.
+    """
+    if debris := describe_debris([label for label in classes if isinstance(label, str)]):
+        notice(debris)
     alike: dict[str, list[str]] = {}
     for label in classes:
         if isinstance(label, str):
@@ -46,6 +56,28 @@ def report_leaks(batch: Batch, schema: Schema) -> None:
     if copies and len(convert.factorise(convert.to_strings(columns[schema.label]))[0]) > 1:
         notice(
             f"column {quote_all(copies)} of X equals y, so it gives the answer away; drop it, or use ignore="
+        )
+
+
+def report_presence_columns(model: Model) -> None:
+    """Give notice of columns that have one value or none, as in `{"refund": True}`, under a classic rule.
+
+    Such a rule ignores a missing cell, and so learns nothing from them.
+    """
+    if model.settings.rule == "auto" or not isinstance(tally := model.state, Tally):
+        return
+    names = []
+    for column, counts in tally.columns:
+        if isinstance(column, CategoryColumn | NumberColumn):
+            table = counts.histogram if isinstance(column, NumberColumn) else counts.table(WORDS)  # type: ignore[attr-defined]
+            if len(table) == 1 and (table.totals(rows=True) < tally.rows).any():
+                names.append(column.name)
+    if names:
+        outcome = "nothing separates the classes" if len(names) == len(tally.counts) else "that adds nothing"
+        notice(
+            f"column {quote_all(names, 3)}: a cell has one value or is missing, and the rule "
+            f"{model.settings.rule!r} ignores missing cells, so {outcome}. Use the default rule, or fill "
+            "those cells with false or 0"
         )
 
 
