@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 
 from tallybayes.errors import notice
-from tallybayes.io import unsupported
 from tallybayes.io.compression import split_extensions
 from tallybayes.io.header import fold_name
 from tallybayes.io.stream import Stream
@@ -44,10 +43,12 @@ _EXTENSIONS = {
     ".mbox": "mbox",
     ".mbx": "mbox",
     ".eml": "eml",
+    ".emlx": "eml",
 }
 
 _HINT_CHARACTERS = 2**14
 _TAR_BLOCK = 512
+_LONE_LABEL = r"(?:^|\s)__label__[^\s,;]+(?:\s|$)"
 _OFFICE_MEMBER = (
     rb"\[Content_Types\]\.xml|_rels/|docProps/|mimetype|Configurations2/"
     rb"|xl/(?:workbook|worksheets/|_rels/|styles\.|theme/|sharedStrings|drawings/|comments)"
@@ -55,8 +56,10 @@ _OFFICE_MEMBER = (
 """Matches the name of the first member of a zip archive that is a workbook, or another office document."""
 _MAIL_FIELDS = {"from", "to", "subject", "date", "received", "return-path", "delivered-to", "message-id"}
 
-ENVELOPE = rb"From (?:[^\r\n]*\d:\d\d[^\r\n]*|\S+[ \t]*)\r?\n(?=>?[!-9;-~]+:|>From )"
-"""Matches the line that starts a message in an mbox: a sender, usually a time, and then a header line."""
+_ENVELOPE = rb"From (?:[^\r\n]*\d:\d\d[^\r\n]*|\S*[ \t]*)\r?\n(?=>?[!-9;-~]+:|>From )"
+"""Matches the line that starts an mbox: usually a sender and a time, and then a header line."""
+_TEXT_LIKE_SIGNATURES = (b"%PDF", b"<stata", b"MATLAB", b"Obj", b"ORC", b"$FL", b"PK", b"Rar!", b"LZIP")
+"""The starts of the binary formats whose first bytes could be those of a text."""
 
 
 def format_from_extension(path: str) -> str | None:
@@ -70,17 +73,22 @@ def detect_format(stream: Stream, stated: str | None, is_given: bool, wanted: Se
     `stated` is the format that the user gave (`is_given`) or that the extension stands for. The signature
     of a binary format overrules it.
     """
-    if format := format_from_signature(stream):
+    format = format_from_signature(stream)
+    if format and not (format == "xlsx" and stated == "eml"):  # Outlook's messages start as old workbooks do.
         return format
     if stated is None:
         return _format_from_text(stream, wanted)
     if stated in ("csv", "tsv") and not is_given:
-        lines = _decode_head(stream, stream.peek()[:_HINT_CHARACTERS]).splitlines()[:2]
-        if lines and all(re.search(r"(?:^|\s)__label__[^\s,;]+(?:\s|$)", line) for line in lines):
+        lines = _decode_head(stream, stream.peek()[:_HINT_CHARACTERS]).splitlines()[:10] or [""]
+        labelled = ["__label__" in line and re.search(_LONE_LABEL, line) is not None for line in lines]
+        if labelled[0] and (len(lines) == 1 or any(labelled[1:])):
             return "fasttext"
-        if lines and lines[0].startswith(("%", "@")) and _is_arff(_decode_head(stream, stream.peek())):
+        if lines[0].startswith(("%", "@")) and _is_arff(_decode_head(stream, stream.peek())):
             return "arff"
-        unsupported.refuse_by_text(lines, stream.name)
+        if ":" in lines[0] or lines[0].startswith(("<", "---", "%")):  # A header seldom looks like this.
+            from tallybayes.io import unsupported
+
+            unsupported.refuse_by_text(lines, stream.name)
     return stated
 
 
@@ -89,12 +97,16 @@ def format_from_signature(stream: Stream) -> str | None:
     head = stream.peek()
     if head.startswith(b"PAR1\x15"):
         return "parquet"
+    is_binary = b"\0" in head[:_TAR_BLOCK]
+    if not is_binary and head[:8].isascii() and not head.startswith(_TEXT_LIKE_SIGNATURES):
+        return None
+    from tallybayes.io import unsupported
+
     is_zip = head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
     if is_zip or head.startswith(b"\xd0\xcf\x11\xe0"):  # The second starts the older office formats.
         unsupported.refuse_by_extension(stream.name, is_text=False)
         is_sheet = format_from_extension(stream.name) == "xlsx" or re.match(_OFFICE_MEMBER, head[30:80])
         return "xlsx" if is_sheet or not is_zip else "zip"
-    is_binary = b"\0" in head[:_TAR_BLOCK]
     if is_binary and _is_tar_header(stream.peek(size=_TAR_BLOCK)[:_TAR_BLOCK]):
         return "tar"
     unsupported.refuse_by_signature(head, stream.name)
@@ -127,7 +139,7 @@ def _is_fasttext(lines: list[str]) -> bool:
 def _format_from_text(stream: Stream, wanted: Sequence[str]) -> str:
     """Detect a text format from the first lines. The default is plain lines."""
     head = stream.peek(lines=1)
-    if head.startswith(b"From ") and re.match(ENVELOPE, stream.peek(lines=2)):
+    if head.startswith(b"From ") and re.match(_ENVELOPE, stream.peek(lines=2)):
         return "mbox"
     text = _decode_head(stream, head)
     if text.startswith(("%", "@")) and _is_arff(text):
@@ -137,7 +149,9 @@ def _format_from_text(stream: Stream, wanted: Sequence[str]) -> str:
         return "fasttext"
     if line.startswith("{") and _is_json_object(line, truncated=len(line) == len(text) and len(head) > 2**20):
         return "jsonl"
-    if re.match(r'\[\s*\{\s*"', text):
+    if line == "{":  # A pipe may not have brought the next line yet.
+        text = _decode_head(stream, stream.peek(lines=2))
+    if re.match(r'\[\s*\{\s*"|\{\s*"[^"\n]*"\s*:\s*[\[{]\s*[{"\n]|\{[ \r]*\n\s*"[^"\n]*"\s*:', text):
         return "jsonl"
     if wanted and re.search(r"[,\t;|]", line):
         from tallybayes.io.readers.csv import sniff
@@ -155,6 +169,8 @@ def _format_from_text(stream: Stream, wanted: Sequence[str]) -> str:
     lines = text[:_HINT_CHARACTERS].splitlines()[:10]
     if _is_fasttext([line, *lines[1:]]):
         return "fasttext"
+    from tallybayes.io import unsupported
+
     unsupported.refuse_by_extension(stream.name, is_text=b"\0" not in head and "\ufffd" not in line)
     unsupported.refuse_by_text(lines, stream.name)
     if format := _guess_from_hints(lines, wanted):

@@ -7,8 +7,8 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from tallybayes.errors import TallyError
-from tallybayes.io import detect, header, path_columns
+from tallybayes.errors import TallyError, notice
+from tallybayes.io import detect, header
 from tallybayes.io.batch import Batch
 from tallybayes.io.detect import FORMATS
 from tallybayes.io.readers.request import FilePart, Request
@@ -198,6 +198,8 @@ class FileSource:
                     partition=part.partition + member.partition,
                 )
                 for batch, done in self._read_part(member, request.wanted, request.only, archive):
+                    if self.format is None and os.sep in (member.path or "") and len(members) == 1:
+                        _report_lone_text(batch)
                     yield batch, archive.packed_bytes * (before + done) // total
                 before += length
 
@@ -205,6 +207,10 @@ class FileSource:
         """Rename the wanted columns where the format has no header to do that, and add those of the path."""
         if part.files is not None or part.format in ("lines", "fasttext", "mbox", "eml"):
             batch.columns = header.rename_wanted(batch.columns, request.wanted, part.name)
+        if not part.in_folder and part.label is None:
+            return batch
+        from tallybayes.io import path_columns
+
         if part.in_folder:
             path_columns.add_folder_columns(batch, part, request.wanted, request.only)
         if part.label is not None:
@@ -227,6 +233,15 @@ def _read_file(stream: Stream, part: FilePart, request: Request) -> Iterator[Bat
         request = replace(request, wanted=wanted)
     reader = importlib.import_module(f"tallybayes.io.readers.{_READERS[part.format or 'lines']}")
     yield from reader.read(stream, part, request)
+
+
+def _report_lone_text(batch: Batch) -> None:
+    """The only file in an archive's folder may be a list of texts, or one document."""
+    if batch.format == "lines" and batch.rows > 1 and not batch.first_row:
+        notice(
+            f"{batch.origin} is the archive's only file, so each of its lines is a row; give --format lines "
+            "if that is right, or --format folder if it is one text (format= in Python)"
+        )
 
 
 def _not_a_folder_error(name: str, format: str) -> TallyError:

@@ -36,7 +36,7 @@ _YAML = _Format(
 )
 _XML = _Format("XML", ".xml .xrff", None, _convert("pandas.read_xml({path}, parser='etree')"))
 _HTML = _Format("HTML", ".html .htm", None, "open its table in a spreadsheet program, and save that as CSV")
-_FORMATS = (
+_TEXT_FORMATS = (
     _LIBSVM,
     _YAML,
     _XML,
@@ -44,6 +44,9 @@ _FORMATS = (
     _Format("TOML", ".toml", None, _EXPORT),
     _Format("CoNLL", ".conll .conllu", None, "write a CSV file with a text and its label in each row"),
     _Format("Vowpal Wabbit", ".vw", None, _EXPORT),
+    _Format("RTF", ".rtf", None, _SAVE_TEXT),
+)
+_BINARY_FORMATS = (
     _Format("7z", ".7z", rb"7z\xbc\xaf\x27\x1c", _UNPACK),
     _Format("RAR", ".rar", rb"Rar!\x1a\x07", _UNPACK),
     _Format("Unix compress", ".z", rb"\x1f\x9d", _UNPACK),
@@ -87,29 +90,25 @@ _FORMATS = (
     _Format("spaCy", ".spacy", None, "write each document's text and label to a CSV file"),
     _Format("Outlook", ".pst .ost .msg", rb"!BDN.{4}S[MO]", "export the mail as mbox or .eml files"),
     _Format("PDF", ".pdf", rb"%PDF-\d\.\d[\r\n]", _SAVE_TEXT),
-    _Format("word processor", ".doc .docx .odt .rtf", None, _SAVE_TEXT),
+    _Format("word processor", ".doc .docx .odt", None, _SAVE_TEXT),
     _Format("PNG", "", rb"\x89PNG\r\n", "remove it from the data"),
     _Format("JPEG", "", rb"\xff\xd8\xff", "remove it from the data"),
 )
-_TEXT_LIKE_STARTS = (b"%PDF", b"<stata", b"MATLAB", b"Obj", b"ORC", b"$FL")
 _NUMBER = r"[-+]?[\d.]++(?:[eE][-+]?\d+)?"
 _LIBSVM_LINE = rf"{_NUMBER}(?:,\d+)*(?:\s+qid:\d+)?(?:\s+(?:0|[1-9]\d*):{_NUMBER})++\s*(?:#.*)?"
 
 
 def refuse_by_signature(head: bytes, name: str) -> None:
     """Raise if these are the first bytes of a binary format that is not read."""
-    head = head[:64]
-    if head.isascii() and b"\0" not in head and not head.startswith(_TEXT_LIKE_STARTS):
-        return  # Nearly every file is text, and is spared the patterns.
-    for format in _FORMATS:
+    for format in _BINARY_FORMATS:
         if format.signature and re.match(format.signature, head, re.DOTALL):
             raise _make_error(format, name)
 
 
 def refuse_by_extension(name: str, is_text: bool) -> None:
-    """Raise if a file's extension is that of a format that is not read."""
+    """Raise if a file's extension is that of a format that is not read. `train.br` may still be a text."""
     extension = split_extensions(name)[0]
-    for format in _FORMATS:
+    for format in _TEXT_FORMATS if is_text else _BINARY_FORMATS:
         if extension in format.extensions.split():
             raise _make_error(format, name, is_text)
 
@@ -118,8 +117,10 @@ def refuse_by_text(lines: list[str], name: str) -> None:
     """Raise if these are plainly the first lines of a text format that is not read."""
     lines = [line for line in lines if line.strip() and not line.startswith("#")]
     top = "\n".join(lines[:3])
-    # The last line may be cut short.
-    if lines and all(re.fullmatch(_LIBSVM_LINE, line.strip()) for line in lines[:-1][:3] or lines):
+    # A line such as `5 10:30` is too little to go by, and the last line may be cut short.
+    if top.count(":") > 2 and all(
+        re.fullmatch(_LIBSVM_LINE, line.strip()) for line in lines[:-1][:3] or lines
+    ):
         raise _make_error(_LIBSVM, name, is_text=True)
     if re.match(r"%YAML|---\n(?:- )?\w+:\s|(?:\w+:\n *)?- \w+: .*\n +\w+:", top):
         raise _make_error(_YAML, name, is_text=True)

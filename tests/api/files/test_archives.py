@@ -229,3 +229,12 @@ def test_skippable_frames_may_come_before_the_compressed_ones(codec):
         b"\x50\x2a\x4d\x18\4\0\0\0" + len(frame).to_bytes(4, "little") + frame for frame in frames
     )
     assert train(write("a", b"\x5f\x2a\x4d\x18\0\0\0\0" + data)) == train(write("a.csv", CSV))
+
+
+def test_a_lone_text_in_an_archives_folder_is_lines_with_a_notice(command):
+    train_on_folder(TEXTS)
+    write("a.zip", make_zip({"pos/1.txt": "good\nfun\n"}))
+    arguments = "predict", "model.tally", "a.zip", "--output-format", "jsonl"
+    printed = command(*arguments)
+    assert printed.out.count("\n") == 2 and "--format folder" in printed.err
+    assert command(*arguments, "--format", "folder").out.count("\n") == 1

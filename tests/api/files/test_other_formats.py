@@ -128,3 +128,23 @@ def test_a_workbook_that_expands_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(limits, "SHEET_BYTES", Path("a.xlsx").stat().st_size)
     with pytest.raises(TallyError, match=r"expands past the limit.*as CSV"):
         train("a.xlsx")
+
+
+@pytest.mark.parametrize(("name", "text"), [("a.br", "demat\n"), ("a", "5 10:30\n"), ("a", "ORC\nObject\n")])
+def test_a_text_that_only_resembles_another_format_is_read(name, text):
+    Path(name).write_text(text)
+    assert len(Classifier().fit(FRAME).predict(Path(name))) == text.count("\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "From \nSubject: one\n\nhi\n\nFrom \nSubject: two\n\nyou\n",
+        '{\n  "examples": [\n    {"text": "hi"},\n    {"text": "you"}\n  ]\n}\n',
+        '{"examples": [\n{"text": "hi"},\n{"text": "you"}]}',
+    ],
+    ids=["thunderbird", "indented", "wrapped"],
+)
+def test_mail_and_json_are_recognised_without_an_extension(text):
+    Path("export").write_text(text)
+    assert len(Classifier().fit(["a=export", "b=export"]).predict(Path("export"))) == 2
