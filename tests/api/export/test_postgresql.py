@@ -60,6 +60,9 @@ def test_names_that_would_be_cut_short_are_refused(command, names, flags, messag
 def test_verify_ignores_the_callers_settings_and_leaves_nothing(command, monkeypatch, tmp_path):
     find_programs()
     rows = awkward_model("m.tally", "category")
+    # A short row is stored in the room that long rows left in an earlier page, and so out of order.
+    padding = np.random.default_rng(0).integers(150, size=300).tolist()
+    rows = [{name: cell + " " * n for name, cell in rows[n % 10].items()} for n in padding]
     (tmp_path / ".psqlrc").write_text("\\quit\n")
     for name in ("HOME", "PGHOST", "PGDATA", "PGSERVICE", "PGOPTIONS", "PGUSER", "PGDATABASE"):
         monkeypatch.setenv(name, str(tmp_path))
@@ -68,7 +71,7 @@ def test_verify_ignores_the_callers_settings_and_leaves_nothing(command, monkeyp
     monkeypatch.setattr(tempfile, "mkdtemp", lambda **how: folders.append(make_folder(**how)) or folders[-1])
     (tmp_path / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     printed = command("export", "m.tally", *_EXPORT, "--prefix", "my ", "--verify", "rows.jsonl").out
-    assert "10 of 10 rows agree in PostgreSQL" in printed
+    assert "300 of 300 rows agree in PostgreSQL" in printed
     assert folders and not any(map(os.path.exists, folders))
 
 

@@ -79,17 +79,18 @@ class Server:
     """The user, environment and working folder of its programs, as arguments of `subprocess`."""
 
     def run_query(self, query: str, table: Table) -> list[Any]:
-        # A table cannot have a column with a system column's name, such as xmin, but a view can.
-        stored = [f"c{position}" for position in range(len(table))]
-        types = [name_type(cells.type) for cells in table.values()]
+        # PostgreSQL may store rows out of order, so each has its position. The view gives the columns their
+        # names, since a table's cannot be those of system columns, such as xmin.
+        stored = ", ".join(f"c{at}" for at in range(len(table)))
+        declared = ", ".join(f"c{at} {name_type(cells.type)}" for at, cells in enumerate(table.values()))
         added = "tb_row, predicted, probability, sure"
         script = (
-            f"CREATE TEMP TABLE tb_stored ({', '.join(map(' '.join, zip(stored, types, strict=True)))});\n"
-            f"COPY tb_stored FROM STDIN;\n{_write_rows(table)}\\.\n"
+            f"CREATE TEMP TABLE tb_stored (position SERIAL, {declared});\n"
+            f"COPY tb_stored ({stored}) FROM STDIN;\n{_write_rows(table)}\\.\n"
             "ANALYZE tb_stored;\n"
             f"CREATE TEMP VIEW {DEFAULT_TABLE} ({', '.join(map(quote_identifier, table))}) "
-            "AS SELECT * FROM tb_stored;\n"
-            f"SELECT json_build_array({added}) FROM (\n{query}\n) AS result ({', '.join(stored)}, {added});\n"
+            f"AS SELECT {stored} FROM tb_stored ORDER BY position;\n"
+            f"SELECT json_build_array({added}) FROM (\n{query}\n) AS result ({stored}, {added});\n"
         )
         connection = ["-h", os.path.join(self.folder, "data"), "-p", "5432", "-U", "tallybayes", "postgres"]
         done = subprocess.run(

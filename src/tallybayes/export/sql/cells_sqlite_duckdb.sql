@@ -3,30 +3,31 @@ tb_cells AS MATERIALIZED (
   SELECT id, col, is_number,
     CASE WHEN type NOT IN ('real', 'FLOAT', 'DOUBLE') THEN cell
       WHEN cell IN ('nan', '-nan') THEN '' ELSE lower(cell) END AS cell,
-    CASE WHEN cell = '' OR cell IN ('nan', '-nan', 'inf', '-inf', 'Inf', '-Inf') THEN NULL
+    CASE WHEN type IN ('text', 'VARCHAR') OR cell IN ('', 'nan', '-nan', 'inf', '-inf', 'Inf', '-Inf') THEN NULL
       WHEN type = 'real' OR type = 'FLOAT' AND is_number THEN typed
       WHEN type IN ('FLOAT', 'DOUBLE') THEN CAST(cell AS DOUBLE)
       WHEN type = 'BOOLEAN' THEN CASE WHEN cell = 'true' THEN 1e0 ELSE 0e0 END
-      WHEN type IN ('text', 'VARCHAR') THEN NULL
       -- A longer number would lose digits, so it stays text.
       WHEN type IN ('integer', 'TINYINT', 'SMALLINT', 'INTEGER', 'BIGINT', 'HUGEINT', 'UTINYINT', 'USMALLINT',
           'UINTEGER', 'UBIGINT', 'UHUGEINT') OR substr(type, 1, 7) = 'DECIMAL' AND substr(type, -1) = ')'
         THEN CASE WHEN abs(CAST(cell AS DOUBLE)) < 1e15 THEN CAST(cell AS DOUBLE) END
       -- A duration is in seconds. It is written as 2 days, as -26:00:00.5, or as both.
       WHEN type = 'INTERVAL' AND instr(cell, 'year') = 0 AND instr(cell, 'month') = 0 THEN round(1e6 * (
-        CASE WHEN instr(cell, ' day') = 0 THEN 0e0 ELSE 86400 * CAST(substr(cell, 1, instr(cell, ' ')) AS DOUBLE) END
-        + CASE WHEN instr(cell, ':') = 0 THEN 0e0 ELSE CASE WHEN cell GLOB '*-*:*' AND NOT cell GLOB '-* [0-9]*' THEN -1 ELSE 1 END * (
-          3600 * CAST(replace(substr(substr(cell, 1, instr(cell, ':') - 1), CASE WHEN instr(cell, ' day') = 0 THEN 1
-            ELSE instr(cell, ' day') + 5 END), '-', '') AS DOUBLE)
-          + 60 * CAST(substr(cell, instr(cell, ':') + 1, 2) AS DOUBLE) + CAST(substr(cell, instr(cell, ':') + 4) AS DOUBLE)
-        ) END)) / 1e6
+        CASE WHEN cell GLOB '* day*' THEN 86400 * CAST(substr(cell, 1, instr(cell, ' ')) AS DOUBLE) ELSE 0e0 END
+        + CASE WHEN instr(cell, ':') = 0 THEN 0e0 ELSE
+          CASE WHEN cell GLOB '*-*:*' AND NOT cell GLOB '-* [0-9]*' THEN -1 ELSE 1 END * (
+            3600 * abs(CAST(substr(substr(cell, 1, instr(cell, ':') - 1),
+              CASE WHEN cell GLOB '* day*' THEN instr(cell, ' day') + 5 ELSE 1 END) AS DOUBLE))
+            + 60 * CAST(substr(cell, instr(cell, ':') + 1, 2) AS DOUBLE)
+            + CAST(substr(cell, instr(cell, ':') + 4) AS DOUBLE)
+          ) END)) / 1e6
       END AS x,
-    (type IN ('text', 'DATE') OR substr(type, 1, 4) = 'TIME') AND (
+    CASE WHEN length(cell) < 8 OR type NOT IN ('text', 'DATE') AND substr(type, 1, 4) <> 'TIME' THEN FALSE ELSE
       cell GLOB '[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]'
       OR cell GLOB '[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9][ T][0-9][0-9]:[0-9][0-9]*'
         AND ltrim(substr(cell, 12), '0123456789:.+-Z') = ''
       OR cell GLOB '[0-9][0-9]:[0-9][0-9]:[0-9][0-9]*' AND ltrim(cell, '0123456789:.+-Z') = ''
-    ) AS is_time,
+      END AS is_time,
     type = 'UUID' AS is_uuid
   FROM tb_trimmed
 ),

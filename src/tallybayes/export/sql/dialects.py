@@ -1,5 +1,6 @@
 """All that differs between databases, apart from the templates that `Dialect.cells_template` names."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from tallybayes.errors import TallyError, quote, quote_all
 
 TRY_JS = 'export --to js ("js" in Python)'
 
+_MAX_BRANCHES = 24  # Of one CASE. SQLite's parser allows little nesting, and a flat CASE would be slow.
 _MAX_UNION = 400  # SQLite allows 500 terms in one compound SELECT.
 _POSTGRESQL_NAME_BYTES = 63
 _POSTGRESQL_COLUMNS = 1600
@@ -60,6 +62,10 @@ class Dialect:
             lines.append(f"({', '.join(cells)})")
         return ",\n  ".join(lines)
 
+    def write_search(self, x: str, cuts: list[float], results: list[int]) -> str:
+        """Write an expression that is `results[i]` where the expression x is in [cuts[i − 1], cuts[i])."""
+        return _write_nested_cases(x, cuts, results, " " * 8)
+
 
 class _PostgreSQL(Dialect):
     title = "PostgreSQL 12 or later"
@@ -101,6 +107,11 @@ class _PostgreSQL(Dialect):
         escaped = text.translate({ord("\\"): "\\\\", **{code: f"\\x{code:02x}" for code in range(1, 32)}})
         return ("" if escaped == text else "E") + super().write_string(escaped)
 
+    def write_search(self, x: str, cuts: list[float], results: list[int]) -> str:
+        """PostgreSQL can take minutes to compile a CASE with hundreds of branches, so search an array."""
+        bucket = f"width_bucket({x}, CAST('{{{','.join(map(repr, cuts))}}}' AS DOUBLE PRECISION[]))"
+        return f"(CAST('{{{','.join(map(str, results))}}}' AS INTEGER[]))[1 + {bucket}]"
+
 
 DEFAULT_DIALECT = Dialect(("SQLite", "DuckDB"))
 DIALECTS = {
@@ -128,6 +139,28 @@ def write_float(value: float) -> str:
 def write_exact_float(value: float) -> str:
     """SQLite can misread the shortest digits of a float by one bit, so write more unless they are few."""
     return write_float(value) if abs(value) < 1e9 and value == round(value, 3) else f"{value:.18e}"
+
+
+def _write_nested_cases(x: str, cuts: list[float], results: list[int], indent: str) -> str:
+    if not cuts:
+        return str(results[0])
+    step = -(-len(results) // _MAX_BRANCHES)
+    gap = " " if step == 1 else "\n" + indent
+    text = "CASE"
+    for start in range(0, len(results), step):
+        end = start + step
+        inner = _write_nested_cases(x, cuts[start : end - 1], results[start:end], indent + "  ")
+        branch = f"WHEN {_write_less_than(x, cuts[end - 1])} THEN" if end < len(results) else "ELSE"
+        text += f"{gap}{branch} {inner}"
+    return text + " END"
+
+
+def _write_less_than(x: str, cut: float) -> str:
+    """Write `x < cut`, or `x <=` the float before it if that is shorter."""
+    before = math.nextafter(cut, -math.inf)
+    if len(repr(before)) < len(repr(cut)):
+        return f"{x} <= {write_exact_float(before)}"
+    return f"{x} < {write_exact_float(cut)}"
 
 
 def write_union(selects: Sequence[str]) -> str:

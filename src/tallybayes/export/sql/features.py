@@ -10,12 +10,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tallybayes._util.typing import Floats
-from tallybayes.export.sql.dialects import Dialect, write_exact_float, write_float, write_union
+from tallybayes.export.sql.dialects import Dialect, write_float, write_union
 from tallybayes.kinds.interfaces import WORDS
 from tallybayes.kinds.number.counts import coarse_range, from_tokens, to_tokens
 from tallybayes.kinds.number.weights import MAX_Z, NumberWeights
-
-_MAX_BRANCHES = 24  # Of one CASE. SQLite's parser allows little nesting, and a flat CASE would be slow.
 
 # PostgreSQL raises an error if a product overflows or underflows. Within these bounds none does.
 _MIN_Z = 1e-50
@@ -58,7 +56,8 @@ class Features:
         centre, scale = float(weights.centre), float(weights.scale)
         self._numbers.append((col, missing, linear, centre, scale, _MIN_Z * scale, MAX_Z * scale))
         by_range = (self._add(distinct) + inverse.ravel()).tolist()
-        self._ranges.append(f"      WHEN {col} THEN {write_search('x', cuts.tolist(), by_range)}")
+        search = self.dialect.write_search("x", cuts.tolist(), by_range)
+        self._ranges.append(f"      WHEN {col} THEN {search}")
 
     def write_fields(self) -> dict[str, str]:
         """Return the fields of `scores.sql` that describe the features."""
@@ -87,26 +86,3 @@ class Features:
                     yield feature, class_index, min(max(weight, -_MAX_WEIGHT), _MAX_WEIGHT)
                 elif not feature:
                     yield feature, class_index, 0.0
-
-
-def write_search(x: str, cuts: list[float], results: list[int], indent: str = " " * 8) -> str:
-    """Write an expression that is `results[i]` where the expression x is in [cuts[i − 1], cuts[i])."""
-    if not cuts:
-        return str(results[0])
-    step = -(-len(results) // _MAX_BRANCHES)
-    gap = " " if step == 1 else "\n" + indent
-    text = "CASE"
-    for start in range(0, len(results), step):
-        end = start + step
-        inner = write_search(x, cuts[start : end - 1], results[start:end], indent + "  ")
-        branch = f"WHEN {_write_less_than(x, cuts[end - 1])} THEN" if end < len(results) else "ELSE"
-        text += f"{gap}{branch} {inner}"
-    return text + " END"
-
-
-def _write_less_than(x: str, cut: float) -> str:
-    """Write `x < cut`, or `x <=` the float before it if that is shorter."""
-    before = float(np.nextafter(cut, -np.inf))
-    if len(repr(before)) < len(repr(cut)):
-        return f"{x} <= {write_exact_float(before)}"
-    return f"{x} < {write_exact_float(cut)}"

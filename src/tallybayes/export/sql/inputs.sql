@@ -1,4 +1,4 @@
-tb_numbers AS MATERIALIZED (
+tb_numbers AS (
   SELECT id, col, absent, CASE WHEN abs(x) <= $largest THEN x END AS x FROM tb_parsed
 ),
 
@@ -25,7 +25,7 @@ tb_times AS MATERIALIZED (
 ),
 
 -- What each typed cell of a category holds. A time is in seconds since 1970, counted in years from March.
-tb_typed(id, col, cell, form, x) AS MATERIALIZED (
+tb_typed(id, col, cell, form, x) AS (
   SELECT id, col, cell, CASE WHEN is_uuid THEN cell ELSE 'number' END, CASE WHEN is_uuid THEN 0e0 ELSE x END
   FROM tb_cells WHERE NOT is_time AND NOT is_number
   UNION ALL

@@ -11,7 +11,7 @@ tb_answers AS MATERIALIZED (
   SELECT b.id, c.label AS predicted,
     CASE WHEN confidence < 700 THEN 1 / (1 + exp(-confidence)) ELSE 1e0 END AS probability,
     familiar AND coalesce(confidence, 0e0) >= $threshold AS sure
-  FROM tb_best AS b JOIN tb_classes AS c ON c.class = b.class JOIN tb_readable AS r ON r.id = b.id
+  FROM tb_best AS b LEFT JOIN tb_classes AS c ON c.class = b.class JOIN tb_readable AS r ON r.id = b.id
 )
 SELECT t.*, a.predicted AS $predicted, a.probability AS $probability, a.sure AS $sure
 FROM tb_rows AS t LEFT JOIN tb_answers AS a ON a.id = t.$tb_row

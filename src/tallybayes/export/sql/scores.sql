@@ -17,13 +17,14 @@ tb_weights(feature, class, weight) AS MATERIALIZED (VALUES
 ),
 
 -- The feature of each cell: its key, its range, or that it is missing.
+-- A join that always matches is still written LEFT, so that PostgreSQL expects it to keep every row.
 tb_keys(id, col, cell) AS (
   $key_selects
 ),
 tb_found(id, feature, present, known, faulty, linear, z) AS MATERIALIZED (
   SELECT k.id, CASE WHEN k.cell = '' THEN c.missing ELSE v.feature END,
     k.cell <> '', v.feature IS NOT NULL, FALSE, 0, CAST(NULL AS DOUBLE PRECISION)
-  FROM tb_keys AS k JOIN tb_lookups AS c ON c.col = k.col
+  FROM tb_keys AS k LEFT JOIN tb_lookups AS c ON c.col = k.col
     LEFT JOIN tb_known_keys AS v ON v.col = k.col AND v.cell = k.cell
   UNION ALL
   SELECT n.id, CASE WHEN absent THEN c.missing ELSE CASE n.col
@@ -32,13 +33,16 @@ $ranges
     NOT absent, NOT absent, NOT absent AND x IS NULL, c.linear, CASE
       WHEN abs(x - centre) <= near THEN 0e0
       WHEN abs(x - centre) > far THEN sign(x - centre) * $farthest ELSE (x - centre) / scale END
-  FROM tb_numbers AS n JOIN tb_scales AS c ON c.col = n.col
+  FROM tb_numbers AS n LEFT JOIN tb_scales AS c ON c.col = n.col
 ),
+-- SQLite parses a table's definition again at each mention, so tb_found is mentioned only once here.
 tb_features(id, feature, amount) AS MATERIALIZED (
   SELECT t.$tb_row, 0, CAST(1 AS DOUBLE PRECISION) FROM tb_rows AS t
-  UNION ALL SELECT id, feature, 1e0 FROM tb_found
-  UNION ALL SELECT id, linear, z FROM tb_found WHERE z IS NOT NULL
-  UNION ALL SELECT id, linear + 1, z * z FROM tb_found WHERE z IS NOT NULL
+  UNION ALL
+  SELECT id, CASE degree WHEN 0 THEN feature ELSE linear + degree - 1 END,
+    CASE degree WHEN 0 THEN 1e0 WHEN 1 THEN z ELSE z * z END
+  FROM tb_found CROSS JOIN (SELECT 0 AS degree UNION ALL SELECT 1 UNION ALL SELECT 2) AS degrees
+  WHERE degree = 0 OR z IS NOT NULL
 ),
 
 -- The classes of each row from the best down. A tie goes to the last.

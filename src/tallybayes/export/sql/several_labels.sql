@@ -3,7 +3,7 @@ tb_chosen AS MATERIALIZED (
   SELECT s.id, c.label, odds, place, odds >= cutoff OR (
       $at_least_one AND place = 1 AND count(*) FILTER (WHERE odds >= cutoff) OVER (PARTITION BY s.id) = 0
     ) AS given
-  FROM tb_ranked AS s JOIN tb_classes AS c ON c.class = s.class JOIN tb_readable AS r ON r.id = s.id
+  FROM tb_ranked AS s LEFT JOIN tb_classes AS c ON c.class = s.class JOIN tb_readable AS r ON r.id = s.id
 ),
 tb_sure AS MATERIALIZED (
   SELECT c.id, familiar AND min(CASE WHEN given THEN odds ELSE -odds END) >= $threshold AS sure
