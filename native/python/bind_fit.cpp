@@ -1,4 +1,5 @@
-// Binds the softmax regression and the SVM solver. Python drives both, a step or a pass at a time.
+// Binds the softmax regression, the search for crosses and the SVM solver. Python drives each, step by step.
+#include "fit/cross_search.hpp"
 #include "fit/softmax_regression.hpp"
 #include "fit/svm.hpp"
 #include "python/python.hpp"
@@ -27,6 +28,36 @@ auto compute_loss_grad_hessian(InArray<float> terms, InArray<i64> targets, InArr
 auto solve_system(InArray<double> matrix, InArray<double> vector) {
     require(matrix.size() == vector.size() * vector.size(), kShapeMismatch);
     return to_array(solve(view(matrix), view(vector)));
+}
+
+bool are_within(const InArray<i64>& indices, i64 lowest, size_t end) {
+    return std::ranges::all_of(view(indices),
+                               [&](i64 i) { return lowest <= i && i < static_cast<i64>(end); });
+}
+
+auto compute_cross_ratings(InArray<u8> codes, InArray<i64> rows, InArray<i64> classes,
+                           InArray<double> weights, InArray<double> smoothing, InArray<i64> set_rows,
+                           InArray<double> set_weights, InArray<i64> set_classes, InArray<double> removed,
+                           InArray<double> probabilities, InArray<i64> columns, InArray<u8> tables,
+                           InArray<i64> crosses) {
+    require(codes.ndim() == 2 && set_classes.ndim() == 2 && crosses.ndim() == 2, "an array needs two axes");
+    const size_t n_rows = codes.shape(1), n_sets = set_rows.size();
+    require(classes.size() == rows.size() && weights.size() == rows.size(), kShapeMismatch);
+    require(set_weights.size() == n_sets && set_classes.shape(0) && set_classes.shape(1) == n_sets,
+            kShapeMismatch);
+    require(removed.size() == set_classes.size() && probabilities.size() == removed.size(), kShapeMismatch);
+    require(tables.size() == columns.size() * kCodes && crosses.shape(1) && n_rows, kShapeMismatch);
+    require(are_within(rows, 0, n_rows) && are_within(set_rows, 0, n_rows) &&
+                are_within(classes, 0, smoothing.size()) && are_within(set_classes, 0, smoothing.size()) &&
+                are_within(columns, 0, codes.shape(0)) && are_within(crosses, -1, columns.size()),
+            "an index is out of range");
+    const CountedRows counted{view(codes), n_rows, view(rows), view(classes), view(weights), view(smoothing)};
+    const RivalSets sets{view(set_rows), view(set_weights), view(set_classes), view(removed),
+                         view(probabilities)};
+    const Binnings binnings{view(columns), view(tables)};
+    Buffer<double> ratings = run_without_gil(
+        [&] { return rate_crosses(counted, sets, binnings, view(crosses), crosses.shape(1)); });
+    return to_array<double>(std::move(ratings), {crosses.shape(0), 3});
 }
 
 using RecordArray = nb::ndarray<u32, nb::c_contig, nb::device::cpu>;
@@ -77,6 +108,10 @@ void bind_fit(nb::module_& m) {
     m.def("loss_grad_hessian", compute_loss_grad_hessian, "terms"_a, "targets"_a, "weights"_a,
           "coefficients"_a);
     m.def("solve", solve_system, "matrix"_a, "vector"_a);
+    m.attr("MOST_CELLS") = kMostCells;
+    m.def("rate_crosses", compute_cross_ratings, "codes"_a, "rows"_a, "classes"_a, "weights"_a, "smoothing"_a,
+          "set_rows"_a, "set_weights"_a, "set_classes"_a, "removed"_a, "probabilities"_a, "columns"_a,
+          "tables"_a, "crosses"_a);
 
     // `train` writes three arrays in place, so nanobind must refuse the wrong type and not convert a copy.
     nb::class_<SvmSolver>(m, "SvmSolver")

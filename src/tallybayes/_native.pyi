@@ -26,6 +26,8 @@ TERMS: int
 """How many terms, and so how many coefficients, the `auto` rule has for each family."""
 ENTRY_TERMS: int
 """How many of those terms come from a feature's entries. The rest, which come last, are of class size."""
+MOST_CELLS: int
+"""The largest product of the numbers of bins in a cross that `rate_crosses` takes."""
 
 class CorruptModel(ValueError):
     """The bytes of a count table are malformed, or hold an impossible count."""
@@ -314,6 +316,30 @@ def loss_grad_hessian(
 
 def solve(matrix: Floats, vector: Floats) -> Floats:
     """Solve a symmetric, positive definite system, with the same result to the last bit on every run."""
+
+def rate_crosses(
+    codes: _Bytes,
+    rows: Ints,
+    classes: Ints,
+    weights: Floats,
+    smoothing: Floats,
+    set_rows: Ints,
+    set_weights: Floats,
+    set_classes: Ints,
+    removed: Floats,
+    probabilities: Floats,
+    columns: Ints,
+    tables: _Bytes,
+    crosses: Ints,
+) -> Floats:
+    """For each cross, the slope and the curvature of the log-likelihood in its left-out term, and the sum of
+    the squares of the sets' own slopes.
+
+    `codes` is by (column, row). Row `rows[i]` adds `weights[i]` to class `classes[i]`. A set is a row's own
+    class and then its rivals, and `set_classes`, `removed` and `probabilities` are by (candidate, set).
+    Binning b puts a row in the bin `tables[b, codes[columns[b], row]]`, and a row of `crosses` lists
+    binnings, padded with -1. The term is log(1 + (the class's count in the cell − removed) / smoothing).
+    """
 
 def argmax_last(scores: Floats) -> Ints:
     """The index of the highest score in each row. A tie goes to the last."""

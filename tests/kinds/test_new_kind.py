@@ -133,7 +133,7 @@ def mail(rows=60, start=0):
 def test_it_is_inferred_tuned_saved_and_used(tmp_path):
     Classifier().fit(mail()).save(tmp_path / "m.tally")
     model = load(tmp_path / "m.tally")
-    assert model.info(top=1)["columns"] == {"file is a program": "program", "size": "number", "text": "text"}
+    assert model.info(top=1)["columns"] == {"file": "program", "size": "number", "text": "text"}
     assert model.info()["estimated_accuracy"] == model.score(mail(start=100)) == 1
 
 

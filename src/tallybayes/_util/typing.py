@@ -9,6 +9,8 @@ Floats: TypeAlias = np.ndarray[Any, np.dtype[np.floating[Any]]]
 Ints: TypeAlias = np.ndarray[Any, np.dtype[np.signedinteger[Any]]]
 Keys: TypeAlias = np.ndarray[Any, np.dtype[np.uint64]]
 """64-bit hashes, such as those that stand for features."""
+Codes: TypeAlias = np.ndarray[Any, np.dtype[np.uint8]]
+"""Small whole numbers, such as the indices of bins."""
 Flags: TypeAlias = np.ndarray[Any, np.dtype[np.bool_]]
 
 FilePath: TypeAlias = str | os.PathLike[str]

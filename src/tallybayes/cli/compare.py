@@ -51,6 +51,9 @@ def _print_comparison(comparison: Comparison) -> None:
         f"Best classic rule: {best['accuracy']:.1%}, with --rule {best['rule']} --alpha {best['alpha']:g}"
     )
     console.print_result(f"The default, which tunes itself: {auto['accuracy']:.1%}")
+    if (found := comparison["interactions"]) is not None:
+        kept = f"keeps {count_of(found['crosses'], 'cross', 'crosses')}" if found["crosses"] else "finds none"
+        console.print_result(f"With --interactions, which {kept}: {found['accuracy']:.1%}")
     console.print_result()
     console.print_result(
         f"At alpha {Settings.alpha:g}, multinomial and ova disagree on "

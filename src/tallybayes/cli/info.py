@@ -9,9 +9,12 @@ from tallybayes import modelfile
 from tallybayes._util import limits
 from tallybayes.cli import console, options, summary
 from tallybayes.errors import count_of
+from tallybayes.inspection.crosses import CrossSummary
 from tallybayes.inspection.info import describe_model
 from tallybayes.model.model import Model
 from tallybayes.modelfile.overwrite import check_standard_output
+
+_LISTED_CROSSES = 10
 
 
 @click.command()
@@ -41,6 +44,17 @@ def info(path: str, as_json: bool, top: int | None) -> None:
     if rows:
         console.print_result()
         console.print_table(headings, rows, numeric=[1])
+    if crosses := fields["crosses"]:
+        _print_crosses(crosses)
+
+
+def _print_crosses(crosses: list[CrossSummary]) -> None:
+    console.print_result()
+    console.print_result("Crosses, each shown by its most telling values:")
+    for cross in crosses[:_LISTED_CROSSES]:
+        console.print_result(f"  {cross['example'] or ' × '.join(cross['columns'])}")
+    if others := crosses[_LISTED_CROSSES:]:
+        console.print_result(f"  and {len(others):,} more, which --json lists")
 
 
 def _describe(model: Model, fields: dict[str, Any]) -> Iterator[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tallybayes.errors import count_of
 from tallybayes.kinds import list_flags
 from tallybayes.kinds.column import list_inputs
+from tallybayes.kinds.crosses import count_crosses
 from tallybayes.model.model import Model
 from tallybayes.model.settings import Settings
 
@@ -27,6 +28,8 @@ def describe_columns(model: Model) -> Iterator[str]:
             yield f"Read as {kind}: {', '.join(names[:_MAX_NAMES])}{more}"
     if (encoder := model.schema.encoder) is not None:
         yield f"Text is also embedded by {encoder.name}"
+    if n_crosses := count_crosses(model.schema.columns):
+        yield f"Interactions: {count_of(n_crosses, 'cross', 'crosses')} of columns"
 
 
 def describe_estimate(model: Model) -> Iterator[str]:
@@ -47,4 +50,6 @@ def describe_estimate(model: Model) -> Iterator[str]:
     if estimate.holdout:
         yield f"Measured on {count_of(estimate.sample_rows, 'row')} held out from training"
     else:
-        yield f"Measured by predicting {count_of(estimate.sample_rows, 'training row')} as if they were new"
+        rows = count_of(estimate.sample_rows, "training row")
+        unseen = ", which no search for interactions saw," if count_crosses(model.schema.columns) else ""
+        yield f"Measured by predicting {rows}{unseen} as if they were new"

@@ -9,6 +9,8 @@ from tallybayes import modelfile
 from tallybayes.cli import console, options, summary
 from tallybayes.errors import count_of, quote_all
 from tallybayes.io.files import FileSource
+from tallybayes.kinds.crosses import can_be_crossed, can_have_crosses
+from tallybayes.model.model import Model
 from tallybayes.training.options import TrainOptions
 from tallybayes.training.train import Trained, train_model
 
@@ -49,6 +51,7 @@ def train(
         *summary.describe_columns(model),
         *_describe_rows(trained),
         *summary.describe_estimate(model),
+        *_suggest_interactions(model, train_options),
     ):
         console.print_result(line)
     console.print_result(f"Saved {output}")
@@ -72,3 +75,13 @@ def _describe_rows(trained: Trained) -> Iterator[str]:
             f"Nearly all are copies of {count_of(rows - duplicates, 'distinct text')}. The estimate and "
             "the probabilities are for texts that are new to the model, and so may be low"
         )
+
+
+def _suggest_interactions(model: Model, train_options: TrainOptions) -> Iterator[str]:
+    """Mention the flag if it could be added, and the data is a table more than it is text."""
+    if train_options.interactions or train_options.refine or train_options.is_like_another:
+        return
+    columns = model.schema.columns
+    is_table = sum(map(can_be_crossed, columns)) > 2 * sum(column.is_text for column in columns)
+    if model.recipe is not None and can_have_crosses(columns) and is_table:
+        yield "If columns act together, --interactions may be more accurate"

@@ -13,12 +13,14 @@ from tallybayes._util.typing import Flags, Label
 from tallybayes.errors import notice
 from tallybayes.features.schema import Schema
 from tallybayes.io.source import Source
+from tallybayes.kinds.crosses import can_have_crosses, count_crosses
 from tallybayes.kinds.values import Values, take_rows
 from tallybayes.model.model import Model
 from tallybayes.model.settings import Settings
 from tallybayes.tally import Tally
+from tallybayes.training.count import CountResult
 from tallybayes.training.options import TrainOptions
-from tallybayes.training.train import count_rows
+from tallybayes.training.train import count_with_crosses, tune_counts
 from tallybayes.tuning.blend import fit_recipe
 from tallybayes.tuning.loo.classic import ClassicLOO
 from tallybayes.tuning.loo.rows import HoldoutRows, HoldoutScores
@@ -34,6 +36,13 @@ class RuleResult(TypedDict):
     rule: str
     alpha: float | None
     """None for `auto`."""
+    accuracy: float
+
+
+class InteractionsResult(TypedDict):
+    """What `auto` reaches with interactions."""
+
+    crosses: int
     accuracy: float
 
 
@@ -55,11 +64,13 @@ class Comparison(TypedDict):
     disagreement: float
     """The share of those rows that `multinomial` and `ova` label differently, at the default α."""
     examples: list[Disagreement]
+    interactions: InteractionsResult | None
+    """None if there are not two columns to cross."""
 
 
 def compare_rules(source: Source, options: TrainOptions) -> Comparison:
     """Compare `auto`, which must be the options' rule, with each classic rule at each of `ALPHAS`."""
-    counted = count_rows(source, options, keep_sample=True)
+    counted, crossed = count_with_crosses(source, options)
     tally, settings = counted.tally, options.settings
     assert counted.sample is not None
     start_stage("comparing")
@@ -86,7 +97,22 @@ def compare_rules(source: Source, options: TrainOptions) -> Comparison:
         rules=results,
         disagreement=round(float(np.average(differs, weights=rows.sample_weight)), 6),
         examples=list(_list_disagreements(tally, rows, differs, given)),
+        interactions=_try_interactions(tally.schema, crossed, settings, results[0]["accuracy"]),
     )
+
+
+def _try_interactions(
+    schema: Schema, crossed: CountResult | None, settings: Settings, plain_accuracy: float
+) -> InteractionsResult | None:
+    if crossed is None:
+        return (
+            InteractionsResult(crosses=0, accuracy=plain_accuracy)
+            if can_have_crosses(schema.columns)
+            else None
+        )
+    model = tune_counts(crossed, settings).model
+    assert model.estimate is not None
+    return InteractionsResult(crosses=count_crosses(model.schema.columns), accuracy=model.estimate.accuracy)
 
 
 def _try_rule(tally: Tally, rule: str, rows: HoldoutRows) -> tuple[list[RuleResult], Flags]:

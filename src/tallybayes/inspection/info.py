@@ -3,6 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
+from tallybayes.inspection.crosses import list_crosses
+from tallybayes.inspection.top_features import find_top_features
 from tallybayes.model.model import Model
 from tallybayes.tally import Tally
 
@@ -18,6 +20,7 @@ def describe_model(model: Model, top: int | None = None) -> dict[str, Any]:
         "estimated_accuracy": estimate.accuracy if estimate and model.classes else None,
         "tally_digest": state.digest if isinstance(state, Tally) else None,
         "columns": {column.inputs[0]: column.kind for column in model.schema.columns if column.flag_help},
+        "crosses": list_crosses(model),
         "encoder": model.schema.encoder and asdict(model.schema.encoder),
         "multilabel": model.schema.multilabel,
         "precision": model.settings.precision,
@@ -27,8 +30,6 @@ def describe_model(model: Model, top: int | None = None) -> dict[str, Any]:
         "shrunk": model.is_shrunk,
     }
     if top is not None:
-        from tallybayes.inspection.top_features import find_top_features
-
         fields["top"] = find_top_features(model, top)
     return fields
 

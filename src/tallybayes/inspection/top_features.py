@@ -10,7 +10,6 @@ import numpy as np
 from tallybayes._util.typing import Floats, Ints, Label
 from tallybayes.errors import notice
 from tallybayes.kinds.classes import ClassTotals
-from tallybayes.kinds.column import AnyColumn
 from tallybayes.kinds.interfaces import CountedFeatures, WeightedFeatures
 from tallybayes.model.model import Model
 from tallybayes.tally import Tally
@@ -41,8 +40,9 @@ def find_top_features(model: Model, most: int) -> dict[Label, list[str]]:
     if model.is_shrunk:
         notice("a shrunk model has no counts, so these are judged by their weights, and some may be rare")
     by_class: list[list[_Candidate]] = [[] for _ in model.classes]
-    has_a_rest = len(model.classes) > (0 if model.schema.multilabel else 1)
-    for column, group, importances in _rate_features(model) if has_a_rest else ():
+    columns = enumerate(model.schema.columns)
+    rated = ((column, *each) for index, column in columns for each in rate_features(model, index))
+    for column, group, importances in rated:
         features, classes, values = _keep_strongest(
             importances, most * (_PAIRS_TRIED if group.are_pairs else 1)
         )
@@ -54,18 +54,19 @@ def find_top_features(model: Model, most: int) -> dict[Label, list[str]]:
     return {label: list(islice(_rank(own), most)) for label, own in zip(model.classes, by_class, strict=True)}
 
 
-def _rate_features(
-    model: Model,
-) -> Iterator[tuple[AnyColumn, CountedFeatures | WeightedFeatures, _Importances]]:
-    totals = model.state.totals
+def rate_features(
+    model: Model, index: int
+) -> Iterator[tuple[CountedFeatures | WeightedFeatures, _Importances]]:
+    """Yield the features of one of the model's columns, with how strongly they mark out classes."""
+    totals, column = model.state.totals, model.schema.columns[index]
+    if totals.n_classes <= (0 if totals.multilabel else 1):  # There is no rest to tell a class from.
+        return
     if isinstance(model.state, Tally):
-        for column, counts in model.state.columns:
-            for counted in column.counted_features(counts, totals):
-                yield column, counted, _rate_by_counts(counted, totals)
+        for counted in column.counted_features(model.state.counts[index], totals):
+            yield counted, _rate_by_counts(counted, totals)
     else:
-        for column, weights in zip(model.schema.columns, model.scorer.columns, strict=True):
-            for weighted in column.weighted_features(weights):
-                yield column, weighted, _rate_by_weights(weighted, totals.multilabel)
+        for weighted in column.weighted_features(model.scorer.columns[index]):
+            yield weighted, _rate_by_weights(weighted, totals.multilabel)
 
 
 def _rate_by_counts(counted: CountedFeatures, totals: ClassTotals) -> _Importances:

@@ -6,6 +6,7 @@ kind, write that subclass and list it in `KINDS`. docs/internals/architecture.md
 
 from tallybayes.kinds.category import CategoryColumn
 from tallybayes.kinds.column import AnyColumn
+from tallybayes.kinds.crosses import CrossesColumn
 from tallybayes.kinds.date import DateColumn
 from tallybayes.kinds.number import NumberColumn
 from tallybayes.kinds.text import TextColumn
@@ -14,7 +15,15 @@ from tallybayes.kinds.vector.embedding import EmbeddingColumn
 
 KINDS: dict[str, type[AnyColumn]] = {
     column.kind: column
-    for column in (TextColumn, CategoryColumn, NumberColumn, DateColumn, VectorColumn, EmbeddingColumn)
+    for column in (
+        TextColumn,
+        CategoryColumn,
+        NumberColumn,
+        DateColumn,
+        VectorColumn,
+        EmbeddingColumn,
+        CrossesColumn,
+    )
 }
 """Each kind by its name, from the most general to the most particular.
 

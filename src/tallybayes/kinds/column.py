@@ -57,8 +57,6 @@ class Column(ABC, Generic[V, C, W]):
     """The kind's name, in model files and as the flag that asks for it."""
     flag_help: ClassVar[str | None]
     """The help of that flag, or None if the kind has no flag."""
-    n_terms: ClassVar[int]
-    """How many terms of evidence the column has under `auto`. The recipe has a coefficient for each."""
     is_text: ClassVar[bool] = False
     """True for free text."""
     has_classic_rules: ClassVar[bool] = False
@@ -109,6 +107,9 @@ class Column(ABC, Generic[V, C, W]):
     def sources(self) -> tuple[str, ...]:
         """The model's other columns whose values this one is made from. If it has any, it is not read."""
         return ()
+
+    def check_sources(self, columns: "Sequence[AnyColumn]") -> None:
+        """Raise ValueError unless the `sources` are among these columns of a model file, and are suitable."""
 
     def derive(self, values: Mapping[str, Values]) -> V:
         """Make the column's values from those of its `sources`, which are given by name."""
@@ -163,6 +164,11 @@ class Column(ABC, Generic[V, C, W]):
         """Read what `pack` wrote. Raise ValueError or TypeError if it is not that."""
 
     # The rule `auto`
+
+    @property
+    @abstractmethod
+    def n_terms(self) -> int:
+        """How many terms of evidence the column has. The recipe has a coefficient for each."""
 
     @abstractmethod
     def default_coefficients(self, multilabel: bool) -> tuple[float, ...]:

@@ -1,12 +1,12 @@
 """A column's values, in the form in which they are counted and scored, and what can be done to any of them.
 
-Whatever its kind, a column holds either strings or floats. Both can be sliced and indexed by row.
+Whatever its kind, a column holds strings or an array of numbers. Both can be sliced and indexed by row.
 """
 
 import copyreg
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import TypeAlias, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from tallybayes._native import StringColumn
 from tallybayes._util.chunks import chunk_size
 from tallybayes._util.typing import Floats, Ints
 
-Values: TypeAlias = StringColumn | Floats
+Values: TypeAlias = StringColumn | np.ndarray[Any, Any]
 """One column of some rows. A missing string is empty, a missing float NaN, and a missing vector zeros."""
 
 

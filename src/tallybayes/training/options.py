@@ -66,6 +66,8 @@ class TrainOptions:
             raise TallyError(f"refining adds to the rule 'auto', and cannot be used with {rule!r}")
         if interactions and not is_auto:
             raise TallyError(f"interactions add to the rule 'auto', and cannot be used with {rule!r}")
+        if interactions and refine:
+            raise TallyError("refining and interactions cannot be used together; choose one")
         separator = check_separator(label_separator)
         columns = [KINDS[kind](name) for kind, names in names_by_kind.items() for name in parse_names(names)]
         template = Schema(

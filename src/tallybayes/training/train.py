@@ -1,7 +1,7 @@
 """Training a new model: infer the schema, count the rows, and tune on a sample of them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tallybayes.errors import TallyError, notice, quote_all
 from tallybayes.features.inference import infer_schema
@@ -9,8 +9,10 @@ from tallybayes.features.schema import Schema
 from tallybayes.io.batch import Batch
 from tallybayes.io.source import Source
 from tallybayes.kinds import KINDS
+from tallybayes.kinds.crosses import can_have_crosses
 from tallybayes.model.model import Model
 from tallybayes.model.refinement import REFINABLE_KINDS
+from tallybayes.model.settings import Settings
 from tallybayes.training.count import CountResult, CountSpec, count_on_threads
 from tallybayes.training.notices import report_leaks, report_lookalikes, report_skipped
 from tallybayes.training.options import TrainOptions
@@ -29,9 +31,16 @@ def train_model(source: Source, options: TrainOptions) -> Trained:
     if options.refine:
         return _train_refined(source, options)
     settings = options.settings
-    counted = count_rows(
-        source, options, keep_sample=settings.rule == "auto" or settings.precision is not None
-    )
+    if options.interactions and not options.is_like_another:
+        plain, crossed = count_with_crosses(source, options)
+        if crossed is None:
+            _report_no_crosses(plain.tally.schema)
+        return tune_counts(crossed or plain, settings)
+    keep_sample = settings.rule == "auto" or settings.precision is not None
+    return tune_counts(count_rows(source, options, keep_sample), settings)
+
+
+def tune_counts(counted: CountResult, settings: Settings) -> Trained:
     tally, sample = counted.tally, counted.sample
     settings = settings.match_prior(tally.classes, tally.schema.multilabel)
     if sample is None:
@@ -40,8 +49,41 @@ def train_model(source: Source, options: TrainOptions) -> Trained:
 
 
 def count_rows(source: Source, options: TrainOptions, keep_sample: bool) -> CountResult:
-    """Infer the schema and count the rows, in one pass: on the options' cluster, or else on threads."""
-    spec, batches = _open(source, options, keep_sample)
+    """Infer the schema and count the rows, in one pass."""
+    return _count(source, *_open(source, options, keep_sample), options)
+
+
+def count_with_crosses(source: Source, options: TrainOptions) -> tuple[CountResult, CountResult | None]:
+    """Return the counts of the columns alone and, if some crosses help, the counts with those crosses.
+
+    Crosses are chosen once all the rows have gone by. So a cluster reads the rows again, and otherwise they
+    wait in a temporary file.
+    """
+    spec, batches = _open(source, options, keep_sample=True)
+    if not can_have_crosses(spec.schema.columns):
+        return _count(source, spec, batches, options), None
+    from tallybayes.training.interactions import add_cross_counts, search_schema
+    from tallybayes.training.spool import Spool, open_temporary_file
+
+    if options.cluster is not None and source.rereadable:
+        from tallybayes.training.dask import count_on_cluster
+
+        plain = _count(source, spec, batches, options)
+        if (schema := search_schema(plain)) is None:
+            return plain, None
+        return plain, count_on_cluster(source, _read(source, options), replace(spec, schema=schema), options)
+    if options.cluster is not None:
+        notice("interactions need the rows twice, and a stream gives them once, so the cluster is not used")
+    with open_temporary_file() as file:
+        spool = Spool(file)
+        plain = _check(count_on_threads(map(spool.keep, spec.extract(batches)), spec, options.threads))
+        if (schema := search_schema(plain)) is None:
+            return plain, None
+        return plain, add_cross_counts(plain, schema, spool.drain(), options.threads)
+
+
+def _count(source: Source, spec: CountSpec, batches: Iterator[Batch], options: TrainOptions) -> CountResult:
+    """Count the source, whose batches these are: on the options' cluster, or else on threads."""
     if options.cluster is None:
         return _check(count_on_threads(spec.extract(batches), spec, options.threads))
     from tallybayes.training.dask import count_on_cluster
@@ -52,7 +94,7 @@ def count_rows(source: Source, options: TrainOptions, keep_sample: bool) -> Coun
 def _train_refined(source: Source, options: TrainOptions) -> Trained:
     """Refining passes over the rows several times, so they go to a temporary file as they are counted."""
     from tallybayes.training.refine import refine
-    from tallybayes.training.refine.spool import Spool, open_temporary_file
+    from tallybayes.training.spool import Spool, open_temporary_file
 
     if options.cluster is not None:
         notice("refining needs every row on this machine, so the cluster is not used")
@@ -66,12 +108,15 @@ def _train_refined(source: Source, options: TrainOptions) -> Trained:
         return Trained(refine(tally, settings, sample, spool), sample)
 
 
+def _read(source: Source, options: TrainOptions) -> Iterator[Batch]:
+    return source.batches(options.columns.wanted, only=options.columns.is_explicit)
+
+
 def _open(source: Source, options: TrainOptions, keep_sample: bool) -> tuple[CountSpec, Iterator[Batch]]:
     """Infer the schema, and refuse a kind of column that the options cannot use before any row is counted."""
-    columns = options.columns
-    schema, batches = columns.template, source.batches(columns.wanted, only=columns.is_explicit)
+    schema, batches = options.columns.template, _read(source, options)
     if not options.is_like_another:
-        schema, batches = infer_schema(columns, batches)
+        schema, batches = infer_schema(options.columns, batches)
     if options.refine:
         schema.require_kinds(REFINABLE_KINDS, "refine the model")
     if options.settings.rule != "auto":
@@ -103,3 +148,10 @@ def _check(counted: CountResult) -> CountResult:
         )
     report_lookalikes(classes)
     return counted
+
+
+def _report_no_crosses(schema: Schema) -> None:
+    if can_have_crosses(schema.columns):
+        notice("no interactions were kept, as none clearly helped on rows that the search had not seen")
+    else:
+        notice("no interactions were kept, as they need two or more columns of categories, numbers or dates")

@@ -8,6 +8,7 @@ from tallybayes import _native
 from tallybayes._util.typing import Floats
 from tallybayes.features.schema import Schema
 from tallybayes.kinds.column import AnyColumn
+from tallybayes.kinds.crosses import can_be_crossed
 from tallybayes.kinds.interfaces import FAMILIES
 from tallybayes.kinds.text.default_coefficients import ONE_LABEL_BIAS, SEVERAL_LABELS_BIAS
 from tallybayes.kinds.vector import VectorColumn
@@ -25,6 +26,7 @@ _FEW_ROWS = 2000  # At this many rows the ridge of text is doubled, and with few
 _SMALL_CLASS_RIDGE = 10.0
 _SCALE_RIDGE = 1.0  # For a factor that is common to all of a text column's coefficients.
 _TEXT_BESIDE_VECTORS = 0.4  # Words and vectors tell much the same, so the words then count for less.
+_BESIDE_CROSSES = 0.2  # Crosses tell much of what their columns do, which then count for less.
 _VECTOR_RIDGE = 100.0  # For terms that have been scaled to a spread of 1, and divided by the number of rows.
 _FEW_VECTORS = 16  # At this many rows, the expected coefficients of a vector are halved.
 _UNTESTED_ROWS = 8  # Vectors get the trust of this many rows, even if no row can be left out.
@@ -35,6 +37,11 @@ _SIGNIFICANT = 3.0  # In standard errors.
 
 def make_default_recipe(schema: Schema) -> Recipe:
     columns = tuple(column.default_coefficients(schema.multilabel) for column in schema.columns)
+    if any(column.sources for column in schema.columns):
+        columns = tuple(
+            tuple(_BESIDE_CROSSES * value for value in values) if can_be_crossed(column) else values
+            for column, values in zip(schema.columns, columns, strict=True)
+        )
     if not schema.has_text:
         return Recipe(columns, (1.0, 0.0))
     if schema.has_vectors:

@@ -1,6 +1,8 @@
 """Softmax regression with a Gaussian prior and lower bounds, by Newton's method."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -28,39 +30,53 @@ def fit_regression(sets: ChoiceSets, prior: GaussianPrior) -> tuple[Floats, Floa
     A fold's coefficients take one Newton step from the full fit, with derivatives that it has made already.
     """
     fold_weights = [np.where(sets.folds == fold, sets.weights, 0.0) for fold in range(FOLDS)]
+    best, step = _minimise(partial(_Point, sets, fold_weights, prior), prior.mean, _MAX_STEPS)
+    by_fold = [best.coefficients + best.find_step(without_fold=fold) for fold in range(FOLDS)]
+    return best.coefficients + step, np.array(by_fold)
 
-    def evaluate(coefficients: Floats) -> tuple[float, Floats, Floats]:
-        """Return the loss; and its gradient and Hessian for each fold, and last for the prior."""
+
+def improve_fit(sets: ChoiceSets, prior: GaussianPrior, start: Floats, n_steps: int) -> Floats:
+    """Return the coefficients after a few Newton steps from `start`."""
+    best, step = _minimise(partial(_Point, sets, [sets.weights], prior), start, n_steps)
+    return best.coefficients + step
+
+
+class _Point:
+    """Some coefficients, with their loss, and its gradient and Hessian for each fold and last the prior."""
+
+    def __init__(
+        self, sets: ChoiceSets, fold_weights: list[Floats], prior: GaussianPrior, coefficients: Floats
+    ) -> None:
         as_float32 = coefficients.astype(np.float32)
         by_fold = [_native.loss_grad_hessian(sets.terms, sets.targets, w, as_float32) for w in fold_weights]
         losses, gradients, hessians = zip(*by_fold, strict=True)
         pull = _multiply(prior.precision, coefficients - prior.mean)
-        loss = sum(losses) + float((pull * (coefficients - prior.mean)).sum()) / 2
-        return loss, np.array([*gradients, pull]), np.array([*hessians, prior.precision])
+        self.coefficients, self._room = coefficients, prior.lower_bounds - coefficients
+        self.loss = sum(losses) + float((pull * (coefficients - prior.mean)).sum()) / 2
+        self.gradients, self._hessians = np.array([*gradients, pull]), np.array([*hessians, prior.precision])
 
-    def find_step(without_fold: int | None) -> Floats:
-        kept = [part for part in range(FOLDS + 1) if part != without_fold]
-        return _bounded_step(
-            hessians[kept].sum(axis=0), gradients[kept].sum(axis=0), prior.lower_bounds - best
-        )
+    def find_step(self, without_fold: int | None = None) -> Floats:
+        kept = [part for part in range(len(self.gradients)) if part != without_fold]
+        return _bounded_step(self._hessians[kept].sum(axis=0), self.gradients[kept].sum(axis=0), self._room)
 
-    best = prior.mean
-    loss, gradients, hessians = evaluate(best)
-    for _ in range(_MAX_STEPS):
-        step = find_step(None)
-        expected_gain = -float((gradients.sum(axis=0) * step).sum())
+
+def _minimise(evaluate: Callable[[Floats], _Point], start: Floats, most_steps: int) -> tuple[_Point, Floats]:
+    """Return the best point that was evaluated, and any last step from it that was too small to check."""
+    best = evaluate(start)
+    for _ in range(most_steps):
+        step = best.find_step()
+        expected_gain = -float((best.gradients.sum(axis=0) * step).sum())
         while expected_gain > 2 * _TOLERANCE:  # Shorten the step until the loss really falls.
-            trial = evaluate(best + step)
-            if trial[0] < loss - expected_gain / 100:
+            trial = evaluate(best.coefficients + step)
+            if trial.loss < best.loss - expected_gain / 100:
                 break
-            factor = max(
-                expected_gain / (2 * (trial[0] - loss + expected_gain)), 0.1
-            )  # A parabola's minimum.
+            parabola_minimum = expected_gain / (2 * (trial.loss - best.loss + expected_gain))
+            factor = max(parabola_minimum, 0.1)
             step, expected_gain = step * factor, expected_gain * factor
         else:
-            break  # There is too little left to gain.
-        best, (loss, gradients, hessians) = best + step, trial
-    return best + step, np.array([best + find_step(fold) for fold in range(FOLDS)])
+            return best, step
+        best = trial
+    return best, np.zeros(len(start))
 
 
 def _bounded_step(hessian: Floats, gradient: Floats, lower_bounds: Floats) -> Floats:

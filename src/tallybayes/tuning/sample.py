@@ -5,7 +5,7 @@ rows or on how they were split up, and it finds every copy of a row that it take
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
@@ -18,6 +18,7 @@ from tallybayes.features.examples import Examples
 from tallybayes.features.schema import Schema
 from tallybayes.kinds.values import Values
 from tallybayes.tuning.loo.rows import FOLDS, HoldoutRows
+from tallybayes.tuning.repeats import count_reserved, find_unlikely_repeats
 
 TEXT_ROWS = 4000
 """The most distinct rows in the sample of a model that has text and no vectors."""
@@ -98,14 +99,64 @@ class Sample:
         conflicting = self.copies[np.bincount(contents)[contents] > 1].sum()
         return Repeats(rows, rows - int(contents[-1]) - 1, int(conflicting))
 
-    def to_holdout(self, schema: Schema, classes: tuple[Label, ...], are_counted: bool = True) -> HoldoutRows:
-        """Return the sample as rows to leave out. Without `are_counted`, the tally never had them."""
-        contents, weight_per_copy = self.contents, self.weights / self.copies
+    def with_derived(self, schema: Schema) -> "Sample":
+        """Return the sample for a schema that has the same columns, and also some that are made from them."""
+        read = dict(zip((c.name for c in schema.columns if not c.sources), self.columns, strict=True))
+        columns = [
+            _to_array(column.derive({name: _to_values(read[name]) for name in column.sources}))
+            if column.sources
+            else read[column.name]
+            for column in schema.columns
+        ]
+        return replace(self, columns=columns)
+
+    def to_holdout(
+        self, schema: Schema, classes: tuple[Label, ...], are_counted: bool = True, for_crosses: bool = False
+    ) -> HoldoutRows:
+        """Return the sample as rows to leave out. Without `are_counted`, the tally never had them.
+
+        If the schema has crosses, or `for_crosses` says that they are being sought, some rows are reserved.
+        """
+        columns = [
+            (column, _to_values(values))
+            for column, values in zip(schema.columns, self.columns, strict=True)
+            if not column.sources
+        ]
         # The copies of a text or a vector leave the counts with it, and are one observation between them.
         # In a table, equal rows are the evidence. One leaves at a time, and they spread over the folds.
-        are_copies = np.zeros(len(self), bool)
-        for column, values in zip(schema.columns, self.columns, strict=True):
-            are_copies |= column.find_distinctive(_to_values(values))
+        are_copies = np.logical_or.reduce([column.find_distinctive(values) for column, values in columns])
+        if not (are_counted and (for_crosses or len(columns) < len(schema.columns))):
+            return self._to_rows(classes, are_copies, are_counted)
+
+        if self.copies.sum() > self.contents[-1] + 1:
+            keys = [column.fingerprint(values)[0] for column, values in columns]
+            are_copies |= find_unlikely_repeats(keys, self.copies, (float(self.hashes[-1]) + 1) / 2**64)
+        reserved = count_reserved(self.hashes, self.label_hashes, self.copies, are_copies)
+        sides = np.column_stack([self.copies - reserved, reserved])
+        entries, is_reserved = np.nonzero(sides)
+        divided = self._take(entries, sides[entries, is_reserved])
+        return divided._to_rows(classes, are_copies[entries], are_counted, is_reserved > 0)
+
+    def _take(self, entries: Ints, copies: Ints) -> "Sample":
+        """Return so many copies of each of these entries."""
+        return Sample(
+            self.hashes[entries],
+            self.label_hashes[entries],
+            self.sizes[entries],
+            self.weights[entries] * (copies / self.copies[entries]),
+            copies,
+            self.labels[entries],
+            [column[entries] for column in self.columns],
+        )
+
+    def _to_rows(
+        self,
+        classes: tuple[Label, ...],
+        are_copies: Flags,
+        are_counted: bool,
+        is_reserved: Flags | None = None,
+    ) -> HoldoutRows:
+        contents, weight_per_copy = self.contents, self.weights / self.copies
         n_pieces = np.where(are_copies, 1, np.minimum(self.copies, FOLDS))
         entries = np.repeat(np.arange(len(self)), n_pieces)
         groups = np.cumsum(_starts_run(contents[entries]) | ~are_copies[entries]) - 1
@@ -136,6 +187,7 @@ class Sample:
             sample_weight,
             observations,
             folds,
+            None if is_reserved is None else is_reserved[entries],
         )
 
 
@@ -143,6 +195,8 @@ def fingerprint_rows(values: Sequence[Values], schema: Schema) -> tuple[Keys, In
     """Return each row's hash and size. Rows that no model can tell apart get the same."""
     hashes, sizes = np.zeros(len(values[0]), np.uint64), np.zeros(len(values[0]), np.int64)
     for column, column_values in zip(schema.columns, values, strict=True):
+        if column.sources:
+            continue
         keys, size = column.fingerprint(column_values)
         for _ in range(2):
             hashes = (hashes ^ keys) * _MIXER

@@ -15,7 +15,7 @@ def tune(tally: Tally, settings: Settings, rows: HoldoutRows) -> Model:
     start_stage("tuning")
     if settings.rule == "auto":
         recipe, held_out = fit_recipe(tally, settings, rows)
-        return fit_thresholds(Model(tally, settings, recipe), held_out)
+        return fit_thresholds(Model(tally, settings, recipe), held_out.keep_reserved())
     rows = rows.limit_scores(len(tally.classes))
     return fit_thresholds(
         Model(tally, settings), HoldoutScores(rows, ClassicLOO(tally, settings).score(rows))

@@ -10,8 +10,8 @@ from support.refining import helped, log_loss, several, table, votes
 
 from tallybayes import Classifier, TallyError, load
 from tallybayes.io.memory import MemorySource
-from tallybayes.training import refine
-from tallybayes.training.refine import spool, svm
+from tallybayes.training import refine, spool
+from tallybayes.training.refine import shuffled_file, svm
 
 
 @pytest.mark.parametrize("make", [votes, table, several])
@@ -79,8 +79,8 @@ def test_threads_batches_and_pipes_give_the_same_file(command, tmp_path, monkeyp
 def test_rows_sorted_by_label_train_as_well_in_many_blocks(monkeypatch):
     (X, y), later = votes(3000), votes(2000, seed=1)
     mixed = Classifier(refine=True).fit(X, y)
-    monkeypatch.setattr(spool, "_STRIPE_WORDS", 256)
-    monkeypatch.setattr(spool, "_STRIPES_PER_BLOCK", 32)
+    monkeypatch.setattr(shuffled_file, "_STRIPE_WORDS", 256)
+    monkeypatch.setattr(shuffled_file, "_STRIPES_PER_BLOCK", 32)
     order = np.argsort(y, kind="stable")
     blocked = Classifier(refine=True).fit([X[at] for at in order], y[order])
     assert helped(blocked) and log_loss(blocked, *later) < log_loss(mixed, *later) + 0.01

@@ -13,10 +13,12 @@ from tallybayes.inspection.report.error_analysis import ErrorAnalysis
 from tallybayes.inspection.top_features import find_top_features
 from tallybayes.io.files import FileSource
 from tallybayes.io.format_value import escape_controls
+from tallybayes.kinds.crosses import count_crosses
 from tallybayes.model.model import Model
 from tallybayes.training.labelled_source import LabelledSource
 
 _TOP_FEATURES = 8
+_LONGEST_NAME, _LONGEST_CROSS = 60, 400  # In characters. A cross that is cut short would say something else.
 
 
 def write_report(path: str | os.PathLike[str], model: Model, rows: LabelledSource, title: str) -> Metrics:
@@ -52,6 +54,7 @@ def write_report(path: str | os.PathLike[str], model: Model, rows: LabelledSourc
         top_features=find_top_features(model, _TOP_FEATURES),
         reliability=charts.plot_reliability(sums.reliability),
         tradeoff=charts.plot_tradeoff(*errors.trace_tradeoff(metrics["rows"]), metrics),
+        longest_name=_LONGEST_CROSS if count_crosses(model.schema.columns) else _LONGEST_NAME,
         charts=charts,
         explain=explain,
     )

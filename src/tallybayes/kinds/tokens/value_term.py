@@ -18,11 +18,11 @@ WHOLE_CELL = FeatureConfig(whole=True)
 _PRIOR_ROWS = 2.0  # Each value starts with this many rows, shared among the classes as the prior is.
 
 
-def value_term(counts: Floats, totals: ClassTotals) -> Floats:
+def value_term(counts: Floats, totals: ClassTotals, prior_rows: float = _PRIOR_ROWS) -> Floats:
     """Return the term by value and class, from the counts by value and class."""
     found = one_vs_rest(counts.T, totals.multilabel).clip(0)
     prior = normalise(one_vs_rest(totals.rows, totals.multilabel)).clip(1e-300)[..., None]
-    ratios = (found + _PRIOR_ROWS * prior) / ((found.sum(axis=0) + _PRIOR_ROWS) * prior)
+    ratios = (found + prior_rows * prior) / ((found.sum(axis=0) + prior_rows) * prior)
     return contrast(np.log(ratios), totals.multilabel).T
 
 
@@ -54,12 +54,15 @@ def count_same_value(table: CountTable, values: StringColumn, totals: ClassTotal
     return same
 
 
-def left_out_value_term(same: Floats, removed: Floats, totals: ClassTotals) -> Floats:
+def left_out_value_term(
+    same: Floats, removed: Floats, totals: ClassTotals, prior_rows: float = _PRIOR_ROWS
+) -> Floats:
     """Return each row's term once `removed` has left `same`, the counts of its value.
 
     A value that every row has gets 0. All that it could show is which class is one row short.
     """
-    term: Floats = value_term(same - removed, totals) * (same != totals.rows).any(axis=1, keepdims=True)
+    is_telling = (same != totals.rows).any(axis=1, keepdims=True)
+    term: Floats = value_term(same - removed, totals, prior_rows) * is_telling
     return term
 
 

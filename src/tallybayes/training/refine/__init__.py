@@ -23,9 +23,10 @@ from tallybayes.model.model import Model
 from tallybayes.model.settings import Settings
 from tallybayes.model.weights import Recipe, class_offsets, make_auto_scorer
 from tallybayes.tally import Tally
-from tallybayes.training.refine.spool import Records, ShuffledFile, Spool, open_temporary_file
+from tallybayes.training.refine.shuffled_file import Records, ShuffledFile
 from tallybayes.training.refine.stacking import Stacking, fit_stacking
 from tallybayes.training.refine.svm import LinearSVM
+from tallybayes.training.spool import Spool, open_temporary_file
 from tallybayes.tuning.blend import fit_recipe
 from tallybayes.tuning.loo.rows import FOLDS, HoldoutRows, HoldoutScores
 from tallybayes.tuning.prior import make_default_recipe

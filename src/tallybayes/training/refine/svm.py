@@ -17,7 +17,7 @@ from tallybayes.model.refinement import Refinement
 from tallybayes.model.scorer import LinearScorer
 from tallybayes.tally import Tally
 from tallybayes.training.refine.features import choose_features
-from tallybayes.training.refine.spool import Records
+from tallybayes.training.refine.shuffled_file import Records
 
 _COST = 3.0  # The C of the SVM: what a row's squared error costs, against half the squared weights.
 _BIAS_FACTOR = 0.3  # The value of the feature that every row has.

@@ -45,7 +45,7 @@ class DesignMatrix:
     def __init__(self, tally: Tally) -> None:
         self.tally = tally
         columns = tally.schema.columns
-        are_tied = sum(column.n_terms for column in columns) > _MAX_UNTIED_TERMS
+        are_tied = sum(column.n_terms for column in columns if not column.sources) > _MAX_UNTIED_TERMS
         blocks: dict[str, slice] = {}
         self.blocks: list[slice] = []
         """Where each column's terms are."""

@@ -36,6 +36,8 @@ class HoldoutRows:
     observations: Floats
     """How many independent rows of the data each row stands for."""
     folds: Ints
+    is_reserved: Flags | None = None
+    """For a model with crosses, the rows that no search has seen. Only they can show how good it is."""
 
     @staticmethod
     def from_examples(examples: Examples, tally: Tally) -> "HoldoutRows":
@@ -85,16 +87,21 @@ class HoldoutRows:
     def head(self, n_rows: int) -> "HoldoutRows":
         """Return the first rows, and the rest of the last one's group."""
         stop = int(np.searchsorted(self.groups, self.groups[n_rows - 1], "right"))
-        kept = self.label_rows < stop
+        return self if stop == len(self) else self.select(np.arange(len(self)) < stop)
+
+    def select(self, is_kept: Flags) -> "HoldoutRows":
+        """Return some of the rows, which must be whole groups."""
+        rows, has_label = np.flatnonzero(is_kept), is_kept[self.label_rows]
         return HoldoutRows(
-            take_rows(self.values, slice(stop)),
-            self.label_rows[kept],
-            self.label_classes[kept],
-            self.groups[:stop],
-            self.removed_weight[:stop],
-            self.sample_weight[:stop],
-            self.observations[:stop],
-            self.folds[:stop],
+            take_rows(self.values, rows),
+            np.searchsorted(rows, self.label_rows[has_label]),
+            self.label_classes[has_label],
+            np.unique(self.groups[rows], return_inverse=True)[1],
+            self.removed_weight[rows],
+            self.sample_weight[rows],
+            self.observations[rows],
+            self.folds[rows],
+            None if self.is_reserved is None else self.is_reserved[rows],
         )
 
     def limit_scores(self, n_classes: int) -> "HoldoutRows":
@@ -108,6 +115,14 @@ class HoldoutScores:
 
     rows: HoldoutRows
     scores: Scores
+
+    def keep_reserved(self) -> "HoldoutScores":
+        """Return just the reserved rows, if there are any."""
+        if (is_reserved := self.rows.is_reserved) is None or not is_reserved.any():
+            return self
+        return HoldoutScores(
+            self.rows.select(is_reserved), Scores(*(each[is_reserved] for each in self.scores))
+        )
 
 
 def split_for_leave_one_out(values: Sequence[Values], totals: ClassTotals) -> Iterator[slice]:

@@ -1,20 +1,13 @@
-"""Rows in temporary files, so that they can be read again whatever their source and however many they are."""
+"""The records of the SVM solver in a temporary file, so that there may be any number of them."""
 
-import pickle
-import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from io import BufferedRandom
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from tallybayes._util.chunks import PART_BYTES
 from tallybayes._util.typing import Ints, Keys
-from tallybayes.errors import TallyError
-from tallybayes.features.examples import Examples
-from tallybayes.kinds.values import split_evenly
-from tallybayes.training.count import LabelledBatch
+from tallybayes.training.spool import explain_write_errors
 
 Records: TypeAlias = np.ndarray[Any, np.dtype[np.uint32]]
 """Rows as the native SVM solver encodes them, end to end. Each also holds the solver's state for its row."""
@@ -22,58 +15,6 @@ Records: TypeAlias = np.ndarray[Any, np.dtype[np.uint32]]
 # These set the order in which rows are visited, and so affect the refined weights.
 _STRIPE_WORDS = 2**13
 _STRIPES_PER_BLOCK = 512
-
-
-@contextmanager
-def open_temporary_file() -> Iterator[BufferedRandom]:
-    """Open a file with no name, which goes when it is closed or the process ends."""
-    with _explain_write_errors():
-        file = tempfile.TemporaryFile()  # noqa: SIM115
-    try:
-        yield file
-    finally:
-        with _explain_write_errors():
-            file.close()
-
-
-@contextmanager
-def _explain_write_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise TallyError(
-            f"refining keeps the rows in a temporary file, and cannot write it: {error.strerror or error}; "
-            "set TMPDIR to a folder with room for a few times the data"
-        ) from error
-
-
-class Spool:
-    """Labelled rows, in the order in which they were read. Those with no weight are not kept.
-
-    They are pickled, which is safe because no other process can open a file that has no name.
-    """
-
-    def __init__(self, file: BufferedRandom) -> None:
-        self.n_rows = 0
-        self._file, self._n_parts = file, 0
-
-    def keep(self, batch: LabelledBatch) -> LabelledBatch:
-        """Write a batch's rows, and pass the batch on."""
-        for rows in split_evenly(batch.examples.values, PART_BYTES):
-            part = batch.examples[rows].drop_weightless()
-            with _explain_write_errors():
-                pickle.dump(part, self._file, pickle.HIGHEST_PROTOCOL)
-            self._n_parts += 1
-            self.n_rows += len(part)
-        return batch
-
-    def drain(self) -> Iterator[Examples]:
-        """Yield the rows, a part at a time, and then free their room on the disk."""
-        with _explain_write_errors():
-            self._file.seek(0)
-        for _ in range(self._n_parts):
-            yield pickle.load(self._file)
-        self._file.truncate(0)
 
 
 class ShuffledFile:
@@ -88,7 +29,7 @@ class ShuffledFile:
         self._file = file
         all_sizes = [np.zeros(1, np.int64)]
         for records, sizes in parts:
-            with _explain_write_errors():
+            with explain_write_errors():
                 file.write(records.data)
             all_sizes.append(sizes)
         self._starts = np.cumsum(np.concatenate(all_sizes))  # Of each record, and then the end of the last.
@@ -112,7 +53,7 @@ class ShuffledFile:
     def _transfer(
         self, read_or_write: Callable[[memoryview], int], offsets: Ints, pieces: list[Records]
     ) -> None:
-        with _explain_write_errors():
+        with explain_write_errors():
             for offset, piece in zip(offsets.tolist(), pieces, strict=True):
                 self._file.seek(offset * piece.itemsize)
                 read_or_write(piece.data)
