@@ -123,3 +123,12 @@ def test_verify_points_out_a_column_that_the_query_adds_too(command, made, tmp_p
     printed = command("export", *flags)
     assert "'Probability'" in printed.err and "--prefix" in printed.err and "DuckDB" not in printed.out
     assert "--prefix" not in command("export", *flags, "--prefix", "new_").err
+
+
+def test_python_takes_the_dialect_and_the_prefix_of_the_command(command, made, tmp_path):
+    model = load(path := made("categories")[0])
+    command("export", path, "--to", "sql", "-o", "q.sql", "--dialect", "postgresql", "--prefix", "new_")
+    model.export("sql", tmp_path / "python.sql", dialect="postgresql", prefix="new_")
+    assert (tmp_path / "python.sql").read_bytes() == (tmp_path / "q.sql").read_bytes()
+    with pytest.raises(TallyError, match="choose from sqlite, duckdb, postgresql"):
+        model.export("sql", tmp_path / "python.sql", dialect="oracle")

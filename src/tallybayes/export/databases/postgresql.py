@@ -6,7 +6,6 @@ of the caller's settings, so no other server can be reached by mistake.
 
 import json
 import os
-import pwd
 import re
 import shutil
 import stat
@@ -141,6 +140,8 @@ def _choose_user() -> dict[str, Any]:
     """Return the arguments of `subprocess` that give up root, or none if this process is not root."""
     if os.geteuid():
         return {}
+    import pwd
+
     with suppress(KeyError):
         nobody = pwd.getpwnam("nobody")
         return {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
