@@ -38,6 +38,7 @@ from tallybayes.kinds.column import list_inputs
 from tallybayes.kinds.tokens.spellings import tokenise
 from tallybayes.kinds.values import Values
 from tallybayes.model.decisions import Decisions
+from tallybayes.model.known_values import attach_known_values
 from tallybayes.model.model import Model
 from tallybayes.model.predictions import predict_rows
 from tallybayes.model.settings import Settings
@@ -522,7 +523,7 @@ class Classifier(EstimatorConventions):
         if self._fitted is None or model.classes is not self._fitted.model.classes:
             are_text = any(isinstance(label, str) for label in model.classes[:1])
             self.classes_ = np.array(model.classes, object if are_text else None)
-        self._fitted = _Fitted(model, self.classes_)
+        self._fitted = _Fitted(attach_known_values(model), self.classes_)
         return self
 
     def _edit(self, change: Callable[[Model], Model]) -> Self:

@@ -14,7 +14,7 @@ from tallybayes.features.labels import read_labels
 from tallybayes.features.schema import Schema
 from tallybayes.io import numbers
 from tallybayes.io.batch import Batch
-from tallybayes.io.memory import skip_names
+from tallybayes.io.memory import JOIN_TOKENS, skip_names
 from tallybayes.kinds.column import read_columns
 from tallybayes.kinds.values import Values
 
@@ -84,6 +84,10 @@ def _name_lone_column(batch: Batch, schema: Schema, find_main: FindMainColumn | 
         matrix = np.column_stack([numbers.read(batch, name) for name in names])
         return replace(batch, columns={schema.inputs[0]: list(matrix)})
     if len(names) != 1:
+        if names and schema.width is None and schema.has_text and isinstance(batch.columns[names[0]], list):
+            raise TallyError(
+                f"{no_such_column(batch, list(schema.inputs), 'the model reads')}; {JOIN_TOKENS}"
+            )
         return None
     if len(schema.inputs) == 1:
         target: str | None = schema.inputs[0]

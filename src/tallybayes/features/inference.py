@@ -3,22 +3,24 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain
 
 from tallybayes._util import limits
 from tallybayes._util.typing import FilePath
 from tallybayes.errors import TallyError, notice, quote_all
 from tallybayes.features.extract import no_such_column, require_labels
+from tallybayes.features.first_rows import PREVIEW_ROWS, FirstRows
 from tallybayes.features.multilabel import infer_multilabel
 from tallybayes.features.schema import Schema
 from tallybayes.io.batch import Batch
+from tallybayes.io.memory import JOIN_TOKENS
 from tallybayes.kinds import KINDS, list_flags
+from tallybayes.kinds.category import CategoryColumn
 from tallybayes.kinds.column import AnyColumn, Guess
 from tallybayes.kinds.preview import ColumnPreview
 from tallybayes.kinds.vector.embedding import EmbeddingColumn
 
-PREVIEW_ROWS = 10_000
 _WIDE_AS_AN_EMBEDDING = 100
+_SHARED_WORDS = 5
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,8 @@ class ColumnSpec:
 def infer_schema(spec: ColumnSpec, batches: Iterator[Batch]) -> tuple[Schema, Iterator[Batch]]:
     """Return the schema that the first `PREVIEW_ROWS` rows suggest, and all the batches, from the start."""
     template = spec.template
-    consumed, preview = _read_preview(spec, batches)
+    first_rows = FirstRows(batches)
+    preview = _read_preview(spec, first_rows.read())
     first = preview[0][0]
     names = list(dict.fromkeys(name for batch, _ in preview for name in batch.names))
     if absent := [name for name in spec.wanted if name not in names]:
@@ -60,9 +63,8 @@ def infer_schema(spec: ColumnSpec, batches: Iterator[Batch]) -> tuple[Schema, It
     if len(template.columns or unassigned) > limits.COLUMNS:
         raise TallyError(f"the data has more than the limit of {limits.COLUMNS:,} columns")
     columns = [
-        column.complete(_preview_column(column.name, preview)) if column.needs_preview else column
-        for column in template.columns
-    ] or _infer_columns(unassigned, preview)
+        _complete(column, first_rows) if column.needs_preview else column for column in template.columns
+    ] or _infer_columns(unassigned, first_rows)
     columns = [part for column in columns for part in column.split()]
     if len({column.name for column in columns}) < len(columns):
         [(taken, _)] = Counter(column.name for column in columns).most_common(1)
@@ -72,6 +74,8 @@ def infer_schema(spec: ColumnSpec, batches: Iterator[Batch]) -> tuple[Schema, It
     evidence = [name for name in names if name not in (template.label, template.weight)]
     if not first.named and not spec.is_explicit and len(evidence) >= _WIDE_AS_AN_EMBEDDING:
         notice(f"X is read as {len(evidence):,} columns; if its rows are embeddings, pass {{'vector': X}}")
+    elif not first.named and not spec.is_explicit and _share_words(evidence, first_rows):
+        notice(f"X is read as a table of {len(evidence):,} columns; {JOIN_TOKENS}")
     schema = replace(
         template,
         columns=tuple(sorted(columns, key=lambda column: column.name)),
@@ -81,16 +85,15 @@ def infer_schema(spec: ColumnSpec, batches: Iterator[Batch]) -> tuple[Schema, It
     options = schema.text_options
     if "pairs" not in options.families or not schema.has_text:
         options = replace(options, buckets=0)
-    return schema.with_text_options(options), chain(_drain(consumed), batches)
+    return schema.with_text_options(options), first_rows.replay(None if spec.is_explicit else names)
 
 
-def _read_preview(spec: ColumnSpec, batches: Iterator[Batch]) -> tuple[list[Batch], list[tuple[Batch, int]]]:
-    """Return the batches that were consumed; and those with rows, each with how many of them to look at."""
-    consumed: list[Batch] = []
+def _read_preview(spec: ColumnSpec, batches: Iterator[Batch]) -> list[tuple[Batch, int]]:
+    """Return the first batches that have rows, each with how many of them to look at."""
     preview: list[tuple[Batch, int]] = []
-    room = PREVIEW_ROWS
+    room, origin = PREVIEW_ROWS, None
     for batch in batches:
-        consumed.append(batch)
+        origin = origin or batch.origin
         if batch.rows:
             require_labels(batch, spec.template.label)
             preview.append((batch, min(room, batch.rows)))
@@ -98,14 +101,8 @@ def _read_preview(spec: ColumnSpec, batches: Iterator[Batch]) -> tuple[list[Batc
             if not room or _is_settled(spec, batch):
                 break
     if not preview:
-        raise TallyError(f"{consumed[0].origin if consumed else 'the data'} has no rows to learn from")
-    return consumed, preview
-
-
-def _drain(batches: list[Batch]) -> Iterator[Batch]:
-    """Yield the batches, and let go of each, so that its memory is freed once it has been counted."""
-    while batches:
-        yield batches.pop(0)
+        raise TallyError(f"{origin or 'the data'} has no rows to learn from")
+    return preview
 
 
 def _is_settled(spec: ColumnSpec, batch: Batch) -> bool:
@@ -119,11 +116,11 @@ def _is_settled(spec: ColumnSpec, batch: Batch) -> bool:
     return has_all and (spec.is_explicit or (others == ["text"] and not batch.open_ended))
 
 
-def _infer_columns(names: list[str], preview: list[tuple[Batch, int]]) -> list[AnyColumn]:
+def _infer_columns(names: list[str], first_rows: FirstRows) -> list[AnyColumn]:
     """Give each column a kind. Those that only identify their rows are set aside, unless all do."""
     if not names:
         raise TallyError("the data has no column to learn from, besides the labels")
-    guesses = [_guess_kind(name, preview) for name in names]
+    guesses = [_guess_kind(name, first_rows) for name in names]
     evidence = [guess.column for guess in guesses if not guess.is_identifier]
     identifiers = [guess.column for guess in guesses if guess.is_identifier]
     if evidence and identifiers:
@@ -134,6 +131,15 @@ def _infer_columns(names: list[str], preview: list[tuple[Batch, int]]) -> list[A
             f"{flags[-1]} (the arguments of those names in Python)"
         )
     return evidence or identifiers
+
+
+def _share_words(names: list[str], first_rows: FirstRows) -> bool:
+    """Tell whether an array's columns draw on one stock of words, as places in lists of tokens do."""
+    previews = [first_rows.preview(name) for name in names]
+    if len(names) < 2 or not all(isinstance(preview.parts[0][1][0], str) for preview in previews):
+        return False
+    words = Counter(string for preview in previews for string in preview.strings if string.isalpha())
+    return sum(count > 1 for count in words.values()) >= _SHARED_WORDS
 
 
 def _embed_texts(columns: list[AnyColumn], name_or_folder: FilePath) -> list[EmbeddingColumn]:
@@ -152,11 +158,26 @@ def _embed_texts(columns: list[AnyColumn], name_or_folder: FilePath) -> list[Emb
     return embeddings
 
 
-def _preview_column(name: str, batches: list[tuple[Batch, int]]) -> ColumnPreview:
-    parts = [(batch, batch.columns[name][:rows]) for batch, rows in batches if name in batch.columns]
-    return ColumnPreview(name, parts)
+def _complete(column: AnyColumn, first_rows: FirstRows) -> AnyColumn:
+    preview = first_rows.preview(column.name)
+    return column.complete((preview.is_empty and first_rows.preview_filled(column.name)) or preview)
 
 
-def _guess_kind(name: str, batches: list[tuple[Batch, int]]) -> Guess:
-    preview = _preview_column(name, batches)
+def _guess_kind(name: str, first_rows: FirstRows) -> Guess:
+    """Guess from the first rows or, if the column is empty there, from the first that fill it."""
+    preview = first_rows.preview(name)
+    guess = _ask_kinds(preview)
+    if not isinstance(guess.column, CategoryColumn) or not preview.is_empty:
+        return guess
+    if filled := first_rows.preview_filled(name):
+        return _ask_kinds(filled)
+    if not first_rows.is_all:
+        notice(
+            f"column {name!r} is empty in the first {first_rows.n_rows:,} rows, so it is read as a category; "
+            "if it holds something else, put some rows that fill it first"
+        )
+    return guess
+
+
+def _ask_kinds(preview: ColumnPreview) -> Guess:
     return next(guess for kind in reversed(KINDS.values()) if (guess := kind.infer(preview)) is not None)

@@ -12,7 +12,7 @@ from tallybayes.errors import TallyError
 from tallybayes.features.examples import Labels
 from tallybayes.features.label_types import check_class_count, fits_int64
 from tallybayes.features.schema import Schema
-from tallybayes.io import convert
+from tallybayes.io import convert, spelling
 from tallybayes.io.batch import Batch, Cells
 from tallybayes.io.written_lists import has_quotes, parse_list
 
@@ -93,6 +93,8 @@ def _to_list(cell: Any) -> Any:
 
 def _factorise(items: Cells, batch: Batch, rows: Ints) -> tuple[list[Any], Ints]:
     """Return the distinct items as built-in values, and each item's index among them."""
+    if spelling.holds_ranges(items):
+        items = convert.decode(spelling.to_categories(items))
     if not isinstance(items, list | np.ndarray):
         if hasattr(items, "dictionary_decode"):
             from tallybayes.io import format_column
@@ -109,6 +111,8 @@ def _factorise(items: Cells, batch: Batch, rows: Ints) -> tuple[list[Any], Ints]
         return [convert.to_builtin(value) for value in distinct], codes
     if set(map(type, items)) not in ({str}, {int}):
         items = [convert.to_builtin(item) for item in items]
+        if ranges := {kind for kind in set(map(type, items)) if kind.__name__ in ("Interval", "Period")}:
+            items = [str(item) if type(item) in ranges else item for item in items]
         for row, item in zip(rows.tolist(), items, strict=True):
             if not isinstance(item, str | int | float | None):
                 raise _not_a_label(item, batch.where(row))

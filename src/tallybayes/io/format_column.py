@@ -72,6 +72,8 @@ def _simplify_type(type_: pa.DataType) -> pa.DataType:
         return pa.list_(_simplify_type(type_.value_type))
     if _types.is_struct(type_):
         return pa.struct([field.with_type(_simplify_type(field.type)) for field in type_])
+    if _types.is_interval(type_):  # Arrow cannot cast months, days and nanoseconds to text.
+        return type_
     if _types.is_temporal(type_) or _types.is_large_string(type_) or _types.is_string_view(type_):
         return pa.string()
     return type_
@@ -85,8 +87,26 @@ def decode_dictionary(column: pa.Array) -> pa.Array:
     return entries.take(column.indices)
 
 
+def _decode_nested(column: pa.Array) -> pa.Array:
+    """Decode the dictionaries at any depth. Arrow's own cast cannot decode one of string views."""
+    type_ = column.type
+    if _types.is_dictionary(type_):
+        return decode_dictionary(column)
+    if "dictionary<" not in str(type_):
+        return column
+    if arrow.is_list(type_):
+        items, lengths = arrow.flatten_lists(column)
+        return arrow.from_lists(
+            np.append(0, np.cumsum(lengths)), _decode_nested(items), arrow.is_valid(column)
+        )
+    if _types.is_struct(type_):
+        fields = [_decode_nested(field) for field in column.flatten()]
+        return pa.StructArray.from_arrays(fields, [field.name for field in type_], mask=column.is_null())
+    return column
+
+
 def _simplify(column: pa.Array) -> pa.Array:
-    column = decode_dictionary(column) if _types.is_dictionary(column.type) else column
+    column = _decode_nested(column)
     if arrow.is_list(arrow.storage_type(column.type)):
         column = arrow.to_storage(column)
         # A cast would keep the items that lie under a null, and those outside a slice.

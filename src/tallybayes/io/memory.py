@@ -13,15 +13,17 @@ import numpy as np
 from tallybayes.errors import TallyError
 from tallybayes.io import header
 from tallybayes.io.batch import Batch, Cells
-from tallybayes.io.foreign import describe_type
+from tallybayes.io.foreign import describe_type, is_instance
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 Item = TypeVar("Item")
+_NOT_ARROW = ("Object", "Int128", "UInt128")
 
 WEIGHT_COLUMN = "sample_weight"
 """The column name for weights that are passed apart from X."""
+JOIN_TOKENS = "if the rows are lists of tokens, pass [' '.join(tokens) for tokens in X]"
 
 
 class MemorySource:
@@ -41,14 +43,19 @@ class MemorySource:
 
     def batches(self, wanted: Sequence[str] = (), *, only: bool = False) -> Iterator[Batch]:
         """Yield all the rows as one batch."""
-        yield prepare_batch(self.batch, wanted, self.extra_columns)
+        yield prepare_batch(self.batch, wanted, self.extra_columns, only)
 
 
 def prepare_batch(
-    batch: Batch, wanted: Sequence[str], extra_columns: Mapping[str, Cells], first_row: int = 0
+    batch: Batch, wanted: Sequence[str], extra_columns: Mapping[str, Cells], only: bool, first_row: int = 0
 ) -> Batch:
-    """Give the wanted columns the names asked for, and add the extra ones, which replace any namesake."""
-    columns = header.rename_wanted(batch.columns, wanted, "the table") if batch.named else batch.columns
+    """Give the wanted columns the names asked for, and add the extra ones, which replace any namesake.
+
+    With `only`, the caller reads no other columns, so their names need no tidying.
+    """
+    columns = batch.columns
+    if batch.named and not (only and all(map(columns.__contains__, wanted))):
+        columns = header.rename_wanted(columns, wanted, "the table")
     if not batch.named and extra_columns:
         columns = skip_names(columns, extra_columns)
     return Batch(
@@ -96,7 +103,15 @@ def _to_cells(cells: Any, name: str) -> Cells:
         return cells.tolist()
     if isinstance(getattr(cells, "dtype", None), np.dtype):
         return np.asarray(cells)
-    return _import_arrow(cells) if _exports_arrow(cells) else list(cells)
+    return _import_arrow(cells) if _exports_arrow(cells) and _suits_arrow(cells) else list(cells)
+
+
+def _suits_arrow(column: Any) -> bool:
+    """Whether Arrow can hold a frame's column. It would give the addresses of polars' Python objects."""
+    dtype = getattr(column, "dtype", None)
+    if is_instance(dtype, "pandas", "CategoricalDtype"):
+        return not column.dtype.categories.inferred_type.startswith("mixed")
+    return not is_instance(dtype, "pandas", "SparseDtype") and not is_instance(dtype, "polars", *_NOT_ARROW)
 
 
 def _is_matrix(cells: Any) -> bool:
@@ -168,6 +183,8 @@ def _to_batch(X: Any) -> Batch:
     if hasattr(X, "iloc") and X.ndim == 2:
         # A pandas frame is read by column, because Arrow would add its index and refuse mixed objects.
         return batch_from_columns(X.items())
+    if is_instance(X, "polars", "DataFrame") and any(is_instance(t, "polars", *_NOT_ARROW) for t in X.dtypes):
+        return batch_from_columns(X.to_dict().items())
     if isinstance(X, np.ndarray) and X.dtype.names:
         return batch_from_columns((name, X[name]) for name in X.dtype.names)
     if isinstance(X, np.ndarray) and X.ndim == 2:
@@ -202,7 +219,8 @@ def batch_from_rows(rows: list[Any]) -> Batch:
                 f"row {index} is {describe_type(row)}; X holds texts, dicts or lists, all of one kind"
             )
         if not are_dicts and len(row) != len(first):
-            raise TallyError(f"row {index} has {len(row)} cells, but the first has {len(first)}")
+            advice = f"; {JOIN_TOKENS}" if all(isinstance(cell, str) for cell in (*first, *row)) else ""
+            raise TallyError(f"row {index} has {len(row)} cells, but the first has {len(first)}{advice}")
     if not are_dicts:
         return _batch_from_unnamed([list(cells) for cells in zip(*rows, strict=True)], len(rows))
     names = dict.fromkeys(name for row in rows for name in row)

@@ -67,11 +67,11 @@ class RecordBatchSource:
             extra = {name: cells[done:end] for name, cells in self.extra_columns.items()}
             if not end:  # The stream is empty. A caller may stop at an empty batch, so check first.
                 self._check_total(0)
-            yield memory.prepare_batch(batch, wanted, extra, done)
+            yield memory.prepare_batch(batch, wanted, extra, only, done)
             done = end
         self._check_total(done)
         if batch is None:
-            yield memory.prepare_batch(memory.batch_from_rows([]), wanted, self.extra_columns)
+            yield memory.prepare_batch(memory.batch_from_rows([]), wanted, self.extra_columns, only)
 
     def _read(self) -> Iterator[Batch]:
         if self._peeked is not None:

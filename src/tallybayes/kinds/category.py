@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -10,11 +10,12 @@ import numpy as np
 from tallybayes._native import FeatureConfig, StringColumn
 from tallybayes._util.typing import Floats, Ints, Keys
 from tallybayes.errors import notice, quote_all
-from tallybayes.io import convert
+from tallybayes.io import convert, spelling
 from tallybayes.io.batch import Batch
 from tallybayes.kinds.classes import ClassTotals
 from tallybayes.kinds.column import AutoTerms, Guess
 from tallybayes.kinds.interfaces import WORDS, ClassicRule, CountedFeatures, WeightedFeatures
+from tallybayes.kinds.known_values import KnownValues
 from tallybayes.kinds.preview import ColumnPreview
 from tallybayes.kinds.tokens import value_term
 from tallybayes.kinds.tokens.classic import classic_token_weights
@@ -26,8 +27,12 @@ from tallybayes.kinds.tokens.stored import lookup_sorted
 from tallybayes.kinds.tokens.weights import TokenWeights, Vocabulary
 
 
+@dataclass(frozen=True)
 class CategoryColumn(TokenColumn):
     """Each value is one token. Under `auto` it has one term, and under any classic rule it is categorical."""
+
+    known: KnownValues | None = field(default=None, compare=False, repr=False, kw_only=True)
+    """The values of the trained model that the column belongs to. They come from its counts."""
 
     kind = "category"
     flag_help = "Columns of categories."
@@ -50,10 +55,18 @@ class CategoryColumn(TokenColumn):
             if preview.is_code_per_row or preview.is_prose:
                 return None
             _report_lookalikes(preview.name, preview.strings)
+        _report_codes(preview)
         return Guess(cls(preview.name))
 
     def read(self, batch: Batch) -> StringColumn:
-        return super().read(batch).to_categories()
+        cells = batch.columns.get(self.name)
+        if cells is None:
+            return super().read(batch)
+        if spelling.is_stored_indirectly(cells):
+            values = spelling.to_categories(cells)
+        else:
+            values = super().read(batch).to_categories()
+        return values if self.known is None else self.known.respell(values, cells)
 
     def excess_rows(self, counts: TokenCounts, totals: ClassTotals) -> float:
         return float((counts.table(WORDS).totals(rows=True) - totals.rows).max(initial=0))
@@ -119,6 +132,17 @@ class _CategoryTerms(AutoTerms[StringColumn]):
 def _as_categorical(rule: ClassicRule) -> ClassicRule:
     """Categorical Naive Bayes is the multinomial rule on rows of one token."""
     return replace(rule, name="multinomial")
+
+
+def _report_codes(preview: ColumnPreview) -> None:
+    """Give notice of a column that may be an id, in a table where too many rows repeat to be sure."""
+    if preview.is_boolean or preview.filled_rows <= preview.rows / 2 or not preview.has_codes(0.45):
+        return
+    if preview.is_named_like_id or preview.words_per_value < 0.1:
+        notice(
+            f"column {preview.name!r} is read as a category, though its values seldom repeat; "
+            "if it is an id, leave it out with --ignore (ignore= in Python)"
+        )
 
 
 def _report_lookalikes(name: str, values: list[str]) -> None:

@@ -17,6 +17,7 @@ from tallybayes._util.validate import check_integer, check_number, require
 from tallybayes.errors import TallyError
 from tallybayes.kinds.interfaces import ArrayReader
 from tallybayes.kinds.tokens.counts import TOKENISER_VERSION
+from tallybayes.model.known_values import attach_known_values
 from tallybayes.model.model import FrozenWeights, Model
 from tallybayes.modelfile import container, header, refinement, shrunk
 from tallybayes.modelfile.container import Packer, Unpacker
@@ -112,7 +113,7 @@ def _read(file: Unpacker, name: str) -> Model:
         )
     try:
         check_integer(tokeniser, TOKENISER_VERSION, TOKENISER_VERSION)
-        return _unpack(file.header, file)
+        return attach_known_values(_unpack(file.header, file))
     except _FORMAT_ERRORS as error:
         cause = f"its header lacks {error}" if isinstance(error, KeyError) else error
         raise container.damaged_file(name, cause) from error

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from tallybayes._util.typing import Flags, Floats, Ints, Keys
+from tallybayes._util.validate import check_type, require
 from tallybayes.io import numbers
 from tallybayes.io.batch import Batch
 from tallybayes.kinds.classes import ClassTotals, LabelAssignments
@@ -32,34 +34,65 @@ from tallybayes.kinds.tokens.value_term import WHOLE_CELL, describe_value
 _LISTED_BINS = 5  # How many ranges `info --top` chooses among.
 
 
+@dataclass(frozen=True)
 class NumberColumn(Column[Floats, NumberCounts, NumberWeights]):
     """The values are float64, with NaN where one is missing."""
+
+    convention: numbers.Convention | None = field(default=None, compare=False, kw_only=True)
+    """How training wrote its numbers, unless that was as programs do. Models merge whatever it is."""
 
     kind = "number"
     flag_help = "Columns of numbers."
     n_terms = len(DEFAULT_COEFFICIENTS)
     has_classic_rules = True
 
+    @property
+    def format_version(self) -> int:  # type: ignore[override]
+        return 1 if self.convention is None else 2
+
     @classmethod
     def infer(cls, preview: ColumnPreview) -> Guess | None:
         if (values := preview.numbers) is None:
             return None
-        column, distinct = cls(preview.name), np.unique(values)
+        column, distinct = cls(preview.name).complete(preview), np.unique(values)
         if len(values) < 2 or (distinct != np.round(distinct)).any():
             return Guess(column)
         # Whole numbers may number the rows, or be the codes of things, and measure nothing.
+        is_mostly_distinct = len(distinct) >= MOSTLY_DISTINCT * len(values)
         if preview.is_named_like_id or preview.is_named_like_row_number:
-            if len(distinct) >= MOSTLY_DISTINCT * len(values):
+            if is_mostly_distinct:
                 return Guess(column, is_identifier=True)
             return None if preview.is_named_like_id else Guess(column)
-        counts_up = len(distinct) == len(values) and distinct[0] in (0, 1) and (np.diff(distinct) == 1).all()
-        return Guess(column, is_identifier=len(values) >= MIN_IDENTIFIER_ROWS and bool(counts_up))
+        counts_up = is_mostly_distinct and distinct[0] in (0, 1) and (np.diff(distinct) == 1).all()
+        return Guess(column, is_identifier=len(distinct) >= MIN_IDENTIFIER_ROWS and bool(counts_up))
+
+    @property
+    def needs_preview(self) -> bool:
+        return True
+
+    def complete(self, preview: ColumnPreview) -> Self:
+        return replace(self, convention=preview.find_convention())
+
+    def to_header(self) -> dict[str, Any]:
+        if self.convention is None:
+            return super().to_header()
+        mark, is_grouped = self.convention
+        return {**super().to_header(), "decimal_mark": mark, "grouped": is_grouped}
+
+    @classmethod
+    def from_header(cls, entry: Any) -> Self:
+        column = super().from_header(entry)
+        if "decimal_mark" not in entry:
+            return column
+        require(entry["decimal_mark"] in (".", ","), "a decimal mark is unknown")
+        convention = numbers.Convention(entry["decimal_mark"], check_type(entry["grouped"], bool))
+        return replace(column, convention=convention)
 
     def read(self, batch: Batch) -> Floats:
         if self.name not in batch.columns:
             return np.full(batch.rows, np.nan)
         advice = ", or train with the column under --category or --ignore (category= or ignore= in Python)"
-        return numbers.read(batch, self.name, advice)
+        return numbers.read(batch, self.name, advice, self.convention)
 
     def fingerprint(self, values: Floats) -> tuple[Keys, int]:
         return np.where(np.isnan(values), np.nan, values + 0.0).view(np.uint64), 0

@@ -76,7 +76,10 @@ class VectorColumn(Column[Floats, VectorCounts, VectorWeights]):
 
     def complete(self, preview: ColumnPreview) -> Self:
         if (width := preview.find_vector_width(strict=False)) is None:
-            raise TallyError(f"column {self.name!r} has no vector, such as [0.1, 0.2], in its first rows")
+            raise TallyError(
+                f"column {self.name!r} has no vector, such as [0.1, 0.2], in its first rows; "
+                "if later rows have one, put some of those first"
+            )
         return replace(self, width=check_width(width, self.name))
 
     def read(self, batch: Batch) -> Floats:

@@ -1,0 +1,80 @@
+"""Matching a category's cells to the values that a model knows, when their container spells them otherwise.
+
+A model keeps each value as it was spelled in training. Only a cell that it does not know is matched by value,
+so a known spelling never changes its meaning.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from tallybayes._native import StringColumn
+from tallybayes._util.typing import Keys
+from tallybayes.io import convert, spelling
+from tallybayes.io.batch import Cells
+from tallybayes.kinds.interfaces import WORDS
+from tallybayes.kinds.tokens.stored import lookup_sorted
+from tallybayes.kinds.tokens.weights import Vocabulary
+
+_PROBED_VALUES = 16
+
+
+class KnownValues:
+    """The values of one column of a trained model."""
+
+    def __init__(self, vocabulary: Vocabulary, before: "KnownValues | None" = None) -> None:
+        """`before` has the column's values before an edit. If they were many, they are not probed again."""
+        self._vocabulary = vocabulary
+        self._probed: bool | None = None if before is None else before._probed
+
+    def respell(self, values: StringColumn, cells: Cells) -> StringColumn:
+        """Return `values`, which were read from `cells`, in the model's spelling where it has another."""
+        if not (
+            self._has_spellings or _starts_with_spellings(values) or spelling.is_stored_indirectly(cells)
+        ):
+            return values
+        keys = values.keys()
+        unknown = np.flatnonzero(~lookup_sorted(self._keys, keys)[0] & (values.sizes() > 0))
+        if not len(unknown):
+            return values
+        _, firsts, codes = np.unique(keys[unknown], return_index=True, return_inverse=True)
+        rows = unknown[firsts]
+        found = [
+            self._find(text, cells[row : row + 1]) or own
+            for row, text, own in zip(
+                rows.tolist(), convert.decode(values[rows]), values[rows].to_bytes(), strict=True
+            )
+        ]
+        places = np.arange(len(values))
+        places[unknown] = len(values) + codes
+        return StringColumn.concat([values, StringColumn.from_bytes(found)])[places]
+
+    def _find(self, text: str, cell: Cells) -> bytes | None:
+        found = next(filter(None, map(self._by_identity.get, spelling.list_identities(text, cell))), None)
+        return None if found is None or spelling.are_different_codes(text, cell, found) else found
+
+    @cached_property
+    def _keys(self) -> Keys:
+        return self._vocabulary.keys(WORDS)
+
+    @cached_property
+    def _has_spellings(self) -> bool:
+        if self._probed is not None:
+            return self._probed
+        probed = self._vocabulary.spellings(WORDS, self._keys[:_PROBED_VALUES])
+        found = any(map(spelling.HAS_SPELLINGS.match, probed.to_bytes()))
+        self._probed = found if len(self._keys) >= _PROBED_VALUES else None
+        return found
+
+    @cached_property
+    def _by_identity(self) -> dict[str, bytes]:
+        values = sorted(self._vocabulary.spellings(WORDS, self._keys).to_bytes(), reverse=True)
+        return {spelling.identify(value.decode(errors="backslashreplace")): value for value in values}
+
+
+def _starts_with_spellings(values: StringColumn) -> bool:
+    """Look at the first value that is not missing. One container spells all of a column in one way."""
+    if len(values) > 1:
+        first = int((values.sizes() > 0).argmax())
+        values = values[first : first + 1]
+    return bool(spelling.HAS_SPELLINGS.match(b"".join(values.to_bytes())))
