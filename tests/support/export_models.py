@@ -2,12 +2,13 @@
 
 import csv
 import shutil
+from datetime import datetime, timedelta
 from functools import cache
 
 import numpy as np
 import pytest
 
-from tallybayes import cli
+from tallybayes import Classifier, cli, load
 
 _TICKETS = ["--label", "queue"]
 _TEXT = [*_TICKETS, "--text", "subject,body"]
@@ -92,6 +93,42 @@ def made(tmp_path_factory, examples):
             assert cli.run(["shrink", path, "-o", path + ".small", "--size", size]) == 0
             path += ".small"
         return path, folder / f"{data}-later.csv", later[data]
+
+    return make
+
+
+def make_bookings(length, seed):
+    """Return rows and their labels, which no column tells much about alone."""
+    random = np.random.default_rng(seed)
+    rows, labels = [], []
+    for _ in range(length):
+        booked = datetime(2023, 1, 1) + timedelta(hours=int(random.integers(20_000)))
+        plan = str(random.choice(["team", "it's $free", "3", "</script>", "solo", ""]))
+        seats = int(random.integers(20)) / 10 if random.random() < 0.9 else None
+        is_large, is_team = seats is None or seats >= 0.7, plan in ("team", "3", "")
+        rows.append({"booked": f"{booked:%Y-%m-%d %H:%M}", "plan": plan, "seats": seats})
+        labels.append("ab"[is_large ^ is_team] + "xy"[(booked.weekday() >= 4) ^ is_large])
+    return rows, labels
+
+
+@pytest.fixture(scope="session")
+def crossed(tmp_path_factory):
+    """From `full`, `shrunk` or `tags` to a model's file and its later rows."""
+    folder = tmp_path_factory.mktemp("crossed")
+    rows, labels = make_bookings(1200, 0)
+    later = make_bookings(60, 1)[0]
+    later += [{"booked": "", "plan": "unseen", "seats": seats} for seats in (None, -1e30, 1e30, -0.0)]
+
+    @cache
+    def make(name):
+        path = folder / f"{name}.tally"
+        if name == "shrunk":
+            full = make("full")[0]
+            load(full).shrink(full.stat().st_size // 2).save(path)
+        else:
+            model = Classifier(interactions=True, category="plan", number="seats", date="booked")
+            model.fit(rows, list(map(list, labels)) if name == "tags" else labels).save(path)
+        return path, later
 
     return make
 

@@ -17,6 +17,9 @@ from tallybayes._util.typing import Floats, Keys
 from tallybayes._util.validate import check_bounded, check_integer, check_number, require
 from tallybayes.features.schema import Schema
 from tallybayes.kinds.column import AnyColumn
+from tallybayes.kinds.crosses import CrossesColumn
+from tallybayes.kinds.crosses.cells import PLAIN_WORDS
+from tallybayes.kinds.crosses.weights import CrossWeights
 from tallybayes.kinds.interfaces import FAMILIES, ArrayReader, ArrayWriter, ColumnWeights
 from tallybayes.kinds.number.weights import NumberWeights
 from tallybayes.kinds.tokens.column import TokenColumn
@@ -25,7 +28,7 @@ from tallybayes.kinds.tokens.value_term import WHOLE_CELL
 from tallybayes.kinds.tokens.weights import TokenWeights
 from tallybayes.model.scorer import LinearScorer, cache_bytes_per_column
 
-SHRINKABLE_KINDS = ("text", "category", "number", "date")
+SHRINKABLE_KINDS = ("text", "category", "number", "date", "crosses")
 MAX_INFLATION = 64
 """The block may expand only this many times, so that a small file cannot pass for a huge model."""
 
@@ -50,6 +53,8 @@ def pack(scorer: LinearScorer, arrays: ArrayWriter) -> dict[str, Any]:
 
 
 def _list_arrays(weights: ColumnWeights[Any]) -> Iterator[_Array]:
+    if isinstance(weights, CrossWeights):
+        weights = weights.words
     if isinstance(weights, NumberWeights):
         yield np.array([weights.dropped_bits, weights.exact is not None], np.uint8)
         yield np.array([weights.centre, weights.scale])
@@ -107,6 +112,8 @@ class _BlockReader:
         self._schema, self._n_classes = schema, n_classes
 
     def read_column(self, column: AnyColumn) -> ColumnWeights[Any]:
+        if isinstance(column, CrossesColumn):
+            return CrossWeights(column.crosses, self._read_tokens(PLAIN_WORDS))
         return self._read_tokens(column.config) if isinstance(column, TokenColumn) else self._read_number()
 
     def read_float64(self, length: int | None = None) -> Floats:

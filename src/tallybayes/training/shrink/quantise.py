@@ -13,6 +13,7 @@ import numpy as np
 from tallybayes._util.chunks import chunk_slices
 from tallybayes._util.typing import Flags, Floats, Ints, Keys
 from tallybayes.kinds.classes import ClassTotals
+from tallybayes.kinds.crosses.weights import CrossWeights
 from tallybayes.kinds.interfaces import PAIRS, SUBWORDS, WORDS, ColumnCounts, ColumnWeights
 from tallybayes.kinds.number.counts import NumberCounts
 from tallybayes.kinds.number.weights import NumberWeights
@@ -45,6 +46,8 @@ def make_quantiser(weights: ColumnWeights[Any], counts: ColumnCounts, totals: Cl
     """Prepare to shrink a column of one of the `SHRINKABLE_KINDS`."""
     if isinstance(weights, NumberWeights) and isinstance(counts, NumberCounts):
         return _NumberQuantiser(weights, counts, totals)
+    if isinstance(weights, CrossWeights) and isinstance(counts, TokenCounts):
+        return _CrossQuantiser(weights, counts, totals)
     assert isinstance(weights, TokenWeights) and isinstance(counts, TokenCounts)
     return _TokenQuantiser(weights, counts, totals)
 
@@ -58,9 +61,12 @@ class _Selection:
 
 
 class _TokenQuantiser:
-    """It serves text and categories, and the exact values of a number column."""
+    """It serves text and categories, the exact values of a number column, and the cells of crosses."""
 
-    def __init__(self, weights: TokenWeights, counts: TokenCounts, totals: ClassTotals) -> None:
+    def __init__(
+        self, weights: TokenWeights, counts: TokenCounts, totals: ClassTotals, are_cells: bool = False
+    ) -> None:
+        self._corrects_drift = not (are_cells or weights.config.whole)
         self._weights, self._candidates = weights, find_candidates(weights, counts, totals)
         self._families = self._candidates.families
         errors, sums = zip(*map(self._survey, (WORDS, PAIRS, SUBWORDS)), strict=True)
@@ -68,7 +74,8 @@ class _TokenQuantiser:
         words = self._families[WORDS]
         # Knowing a word is worth something even if it weighs nothing, because `sure` depends on it.
         typical_error = errors[WORDS].sum() / max(words.importance.sum(), 1e-300)
-        self._knowing_cutoffs = _find_cutoffs(words.importance * max(typical_error / 100, 1e-6))
+        worth_of_knowing = 0.0 if are_cells else max(typical_error / 100, 1e-6)
+        self._knowing_cutoffs = _find_cutoffs(words.importance * worth_of_knowing)
         self._cutoffs = [_find_cutoffs(family_errors) for family_errors in errors]
         self.cutoff_tolerances: Floats = np.concatenate(self._cutoffs)
         self.finest_tolerance = _FINEST_STEP * float(np.sqrt(words.importance.min(initial=totals.all_rows)))
@@ -94,7 +101,7 @@ class _TokenQuantiser:
             pair_codes = (left * (len(words.indices) + 1) + right).astype(np.uint64)
 
         known, word_rows = float(self._families[WORDS].expected[words.indices].sum()), words.rows
-        if known and not self._weights.config.whole:
+        if known and self._corrects_drift:
             # Small losses that all lean one way add up over a text, so the kept words share their sum.
             base = word_rows.base + self._sum_losses(words, pairs, subwords) / max(
                 known, self.expected_known / 2
@@ -204,6 +211,20 @@ class _NumberQuantiser:
         steps = _round_rows(self._steps, self._importance, tolerance).astype(np.float64)
         exact = None if self._exact is None else self._exact.quantise(tolerance)[0]
         return replace(self._weights, steps=steps, exact=exact), self.expected_known
+
+
+class _CrossQuantiser:
+    """Cells are chosen as words are, but `sure` does not depend on them. The binnings are all kept."""
+
+    def __init__(self, weights: CrossWeights, counts: TokenCounts, totals: ClassTotals) -> None:
+        self._weights = weights
+        self._cells = _TokenQuantiser(weights.words, counts, totals, are_cells=True)
+        self.cutoff_tolerances = self._cells.cutoff_tolerances
+        self.finest_tolerance = self._cells.finest_tolerance
+        self.expected_known = 0.0
+
+    def quantise(self, tolerance: float) -> tuple[CrossWeights, float]:
+        return replace(self._weights, words=self._cells.quantise(tolerance)[0]), 0.0
 
 
 def _find_cutoffs(errors: Floats) -> Floats:
