@@ -46,7 +46,6 @@ from tallybayes.modelfile.overwrite import check_output
 from tallybayes.training import notices, update
 from tallybayes.training.labelled_source import LabelledSource
 from tallybayes.training.options import TrainOptions
-from tallybayes.training.python_arguments import open_for_training
 from tallybayes.training.train import train_model
 
 if TYPE_CHECKING:
@@ -540,6 +539,8 @@ class Classifier(EstimatorConventions):
     def _open_for_training(
         self, X: Data, y: Targets, sample_weight: Weights, label: ColumnKey | None, **overrides: object
     ) -> tuple[Source, TrainOptions]:
+        from tallybayes.training.python_arguments import open_for_training
+
         arguments = {**self.get_params(), **overrides}
         if isinstance(self.like, Classifier):
             arguments["like"] = self.like._model

@@ -9,7 +9,6 @@ from tallybayes._util.typing import FilePath
 from tallybayes.errors import TallyError, notice, quote_all
 from tallybayes.features.extract import no_such_column, require_labels
 from tallybayes.features.first_rows import PREVIEW_ROWS, FirstRows
-from tallybayes.features.multilabel import infer_multilabel
 from tallybayes.features.schema import Schema
 from tallybayes.io.batch import Batch
 from tallybayes.io.memory import JOIN_TOKENS
@@ -52,6 +51,8 @@ class ColumnSpec:
 
 def infer_schema(spec: ColumnSpec, batches: Iterator[Batch]) -> tuple[Schema, Iterator[Batch]]:
     """Return the schema that the first `PREVIEW_ROWS` rows suggest, and all the batches, from the start."""
+    from tallybayes.features.multilabel import infer_multilabel
+
     template = spec.template
     first_rows = FirstRows(batches)
     preview = _read_preview(spec, first_rows.read())

@@ -14,7 +14,6 @@ from tallybayes.features.label_types import check_class_count, fits_int64
 from tallybayes.features.schema import Schema
 from tallybayes.io import convert, spelling
 from tallybayes.io.batch import Batch, Cells
-from tallybayes.io.written_lists import has_quotes, parse_list
 
 _LIST_TYPES = (list, tuple, set, frozenset, np.ndarray)
 
@@ -35,7 +34,7 @@ def read_labels(batch: Batch, schema: Schema) -> tuple[Labels, Flags]:
     is_split = lengths is None and bool(schema.multilabel or schema.label_separator)
     has_list = np.zeros(batch.rows, bool) if lengths is None else lengths >= 0
     if is_split:
-        parts = [_split_cell(cell, schema.label_separator) for cell in distinct]
+        parts = _split_cells(distinct, schema.label_separator)
         has_list = np.array([not cell for cell in parts], bool)[codes]
         distinct, rows, codes = _flatten_parts(parts, codes)
     _check_labels(distinct, batch, rows, codes)
@@ -128,14 +127,22 @@ def _tidy_file_label(value: Any) -> Any:
     return convert.to_text(value).strip() or None if isinstance(value, str | bool) else value
 
 
-def _split_cell(cell: Any, separator: str | None) -> list[Any]:
-    """Return the labels in one cell. Only a list that is written as empty, such as `[]`, gives no items."""
-    is_list = isinstance(cell, str) and (
-        not separator or separator == "," or has_quotes(cell) or cell == "[]"
-    )
-    if is_list and (items := parse_list(cell)) is not None:
-        return items
-    return [part.strip() or None for part in convert.to_text(cell).split(separator)] if separator else [cell]
+def _split_cells(cells: list[Any], separator: str | None) -> list[list[Any]]:
+    """Return the labels in each cell. Only a list that is written as empty, such as `[]`, gives no items."""
+    from tallybayes.io.written_lists import has_quotes, parse_list
+
+    lists = {cell: parse_list(cell) for cell in cells if isinstance(cell, str)}
+    # Without quotes, brackets may be part of a label, as in `[bug],[ui]`.
+    are_lists = not separator or (separator == "," and None not in lists.values())
+
+    def split(cell: Any) -> list[Any]:
+        if (items := lists.get(cell)) is not None and (are_lists or has_quotes(cell) or not items):
+            return items
+        return (
+            [part.strip() or None for part in convert.to_text(cell).split(separator)] if separator else [cell]
+        )
+
+    return list(map(split, cells))
 
 
 def _flatten_parts(parts: list[list[Any]], codes: Ints) -> tuple[list[Any], Ints, Ints]:

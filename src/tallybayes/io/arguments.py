@@ -10,7 +10,6 @@ from tallybayes.errors import TallyError
 from tallybayes.io.batch import Batch, Cells
 from tallybayes.io.files import FileSource
 from tallybayes.io.huggingface import is_dataset
-from tallybayes.io.label_column import name_column_at
 from tallybayes.io.memory import WEIGHT_COLUMN, check_label_column
 from tallybayes.io.python_data import open_data
 from tallybayes.io.source import Source
@@ -75,6 +74,8 @@ def name_label_column(source: Source, label: str | int) -> str:
         and isinstance(source, PythonSource)
         and str(label) not in source.extra_columns
     ):
+        from tallybayes.io.label_column import name_column_at
+
         return name_column_at(source.peek(), int(label))
     return str(label)
 

@@ -15,7 +15,6 @@ from tallybayes._util.typing import Flags, Floats, Ints
 from tallybayes.errors import TallyError, notice, quote
 from tallybayes.io import convert
 from tallybayes.io.batch import Batch, Cells
-from tallybayes.io.durations import parse_duration
 
 MISSING = frozenset(
     {"", "?", "-", "--", "–", "—", ".", "na", "n/a", "<na>", "nan", "null", "none", "\\n"}
@@ -203,6 +202,8 @@ def _strip_units(cell: str) -> tuple[str, str, str]:
 
     The bare number is empty for a missing cell, and `?` for an unreadable one.
     """
+    from tallybayes.io.durations import parse_duration
+
     text = unicodedata.normalize("NFKC", cell).strip().lower().replace("−", "-")
     if text in MISSING:
         return "", "", ""

@@ -50,8 +50,10 @@ class KnownValues:
         return StringColumn.concat([values, StringColumn.from_bytes(found)])[places]
 
     def _find(self, text: str, cell: Cells) -> bytes | None:
-        found = next(filter(None, map(self._by_identity.get, spelling.list_identities(text, cell))), None)
-        return None if found is None or spelling.are_different_codes(text, cell, found) else found
+        from tallybayes.io.identities import are_different_codes, list_identities
+
+        found = next(filter(None, map(self._by_identity.get, list_identities(text, cell))), None)
+        return None if found is None or are_different_codes(text, cell, found) else found
 
     @cached_property
     def _keys(self) -> Keys:
@@ -68,8 +70,10 @@ class KnownValues:
 
     @cached_property
     def _by_identity(self) -> dict[str, bytes]:
+        from tallybayes.io.identities import identify
+
         values = sorted(self._vocabulary.spellings(WORDS, self._keys).to_bytes(), reverse=True)
-        return {spelling.identify(value.decode(errors="backslashreplace")): value for value in values}
+        return {identify(value.decode(errors="backslashreplace")): value for value in values}
 
 
 def _starts_with_spellings(values: StringColumn) -> bool:

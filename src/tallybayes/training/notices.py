@@ -5,7 +5,6 @@ import unicodedata
 
 from tallybayes._util.typing import Label
 from tallybayes.errors import count_of, notice, quote_all
-from tallybayes.features.label_debris import describe_debris
 from tallybayes.features.label_types import strip_point_zero
 from tallybayes.features.schema import Schema
 from tallybayes.io import convert
@@ -29,6 +28,8 @@ def report_lookalikes(classes: tuple[Label, ...]) -> None:
 
     Labels look alike if they differ only in case, in how an accent is stored, or as 1 and 1.0 do.
     """
+    from tallybayes.features.label_debris import describe_debris
+
     if debris := describe_debris([label for label in classes if isinstance(label, str)]):
         notice(debris)
     alike: dict[str, list[str]] = {}

@@ -85,6 +85,11 @@ def test_names_with_brackets_are_classes(caplog, names):
     assert "list" not in caplog.text
 
 
+def test_labels_in_brackets_keep_them_under_a_separator():
+    model = Classifier(rule="multinomial", label_separator=",").fit(TEXTS, ["[bug],[ui]", "[bug]"] * 2)
+    assert model.classes_.tolist() == ["[bug]", "[ui]"]
+
+
 def test_a_written_indicator_matrix_is_not_read_as_the_labels_0_and_1():
     with pytest.raises(TallyError, match="indicator matrix"):
         Classifier(multilabel=True).fit(TEXTS, ["[0. 1.]", "[1. 0.]"] * 2)
