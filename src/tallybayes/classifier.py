@@ -5,7 +5,7 @@ The methods here only turn arguments into a source of rows, and hand it to the p
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -29,6 +29,7 @@ from tallybayes.io.arguments import (
     open_one_row,
     open_unlabelled,
 )
+from tallybayes.io.header import join_labels, parse_columns
 from tallybayes.io.memory import WEIGHT_COLUMN
 from tallybayes.io.python_data import open_data
 from tallybayes.io.source import DEFAULT_ENCODING, DEFAULT_LABEL, Source
@@ -57,7 +58,7 @@ if TYPE_CHECKING:
 
 Frame = TypeVar("Frame")
 Names: TypeAlias = str | Iterable[str] | None
-ColumnKey: TypeAlias = str | int
+ColumnKey: TypeAlias = str | int | Sequence[str]
 _Array: TypeAlias = np.ndarray[Any, Any]
 
 
@@ -97,7 +98,8 @@ class Classifier(EstimatorConventions):
         refine: Add a linear SVM for more accuracy. The model can then no longer learn, forget or merge.
         interactions: Search a table for columns that act together, and count their joint values too.
         like: A trained Classifier or a model's path. Its columns and crosses are used, so that the two merge.
-        label: The column of labels: its name or, in a frame or an array, its position.
+        label: The column of labels: its name or, in a frame or an array, its position. Or a list of
+            columns that each hold 0 or 1 for one label.
         text: Columns of text. Once any kind of column is named, only named columns are used.
         category: Columns of categories.
         number: Columns of numbers.
@@ -108,6 +110,7 @@ class Classifier(EstimatorConventions):
         weight: A column that says how much each row counts.
         multilabel: Whether a row may have several labels. Lists of labels imply it.
         label_separator: What stands between several labels in one cell.
+        columns: Names for the columns of files that have no header, in order. The model remembers them.
         format: The format of a file whose name does not say.
         encoding: The text encoding of files.
         threads: How many threads to use. The default is one for each core.
@@ -141,6 +144,7 @@ class Classifier(EstimatorConventions):
         weight: str | None = None,
         multilabel: bool = False,
         label_separator: str | None = None,
+        columns: Names = None,
         format: str | None = None,
         encoding: str = DEFAULT_ENCODING,
         threads: int | None = None,
@@ -152,7 +156,7 @@ class Classifier(EstimatorConventions):
         self.label, self.weight = label, weight
         self.multilabel, self.label_separator = multilabel, label_separator
         self.text, self.category, self.number, self.ignore = text, category, number, ignore
-        self.date, self.vector, self.encoder = date, vector, encoder
+        self.date, self.vector, self.encoder, self.columns = date, vector, encoder, columns
         self.format, self.encoding, self.threads, self.cluster = format, encoding, threads, cluster
 
     # Training and changing
@@ -362,7 +366,7 @@ class Classifier(EstimatorConventions):
         from tallybayes.inspection.explain import explain_row
 
         model = self._model
-        source = open_one_row(row, model.schema.inputs, self._file_options(model.schema.label))
+        source = open_one_row(row, model.schema.inputs, self._file_options(model))
         batches = list(source.batches(model.schema.inputs, only=True))
         if (n_rows := sum(batch.rows for batch in batches)) != 1:
             raise TallyError(f"explain takes one row, not {n_rows:,}")
@@ -533,8 +537,12 @@ class Classifier(EstimatorConventions):
 
     # From arguments to rows
 
-    def _file_options(self, label: str) -> FileOptions:
-        return FileOptions(self.format, self.encoding, label)
+    def _file_options(self, model: Model, label: object = None) -> FileOptions:
+        """The `columns` of training are only remembered, so later files may have headers or other widths."""
+        remembered = model.schema.file_columns
+        columns = None if self.columns is None or parse_columns(self.columns) == remembered else self.columns
+        name = model.schema.label if label in (None, "") else str(label)
+        return FileOptions(self.format, self.encoding, name, columns, remembered)
 
     def _open_for_training(
         self, X: Data, y: Targets, sample_weight: Weights, label: ColumnKey | None, **overrides: object
@@ -551,14 +559,14 @@ class Classifier(EstimatorConventions):
     ) -> LabelledSource:
         if isinstance(y, str):
             y, label = None, y
-        files = self._file_options(model.schema.label if label in (None, "") else str(label))
-        source = open_labelled(X, y, sample_weight, files)
-        name = None if label is None else name_label_column(source, label)
+        key = join_labels(label)
+        source = open_labelled(X, y, sample_weight, self._file_options(model, key))
+        name = None if key is None else name_label_column(source, key)
         weight = None if sample_weight is None else WEIGHT_COLUMN
         return LabelledSource(source, thread_count(self.threads), name, weight, self.label_separator)
 
     def _open_unlabelled(self, model: Model, X: Data) -> Source:
-        return open_unlabelled(X, model.schema.inputs, self._file_options(model.schema.label))
+        return open_unlabelled(X, model.schema.inputs, self._file_options(model))
 
     def _collect(self, model: Model, X: Data, function: Callable[[Decisions], _Array]) -> _Array:
         """Apply a function to the decisions for each part of the rows, and join its results."""
@@ -612,6 +620,7 @@ def load(path: FilePath, *, encoder: FilePath | None = None) -> Classifier:
         weight=None if schema.weight == WEIGHT_COLUMN else schema.weight,
         multilabel=schema.multilabel,
         label_separator=schema.label_separator,
+        columns=list(schema.file_columns) or None,
     )
     for kind in KINDS.keys() & _DEFAULTS.keys():
         classifier.set_params(**{kind: list_inputs(schema.columns, kind) or None})

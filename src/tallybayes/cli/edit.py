@@ -132,7 +132,7 @@ def _change_by_rows(
 
     def change(model: Model) -> Model:
         model = model if encoder is None else model.relocate_encoder(encoder)
-        with options.start_reading(data, label or model.schema.label):
+        with options.start_reading(data, label or model.schema.label, remembered=model.schema.file_columns):
             return edit(model, LabelledSource(data, thread_count(threads), label, weight, label_separator))
 
     return _change([path], data, output, force, change)

@@ -70,7 +70,9 @@ def explain(
         else:
             _print_explanation(explanation)
         return
-    with options.start_reading(source, model.schema.label, not sys.stdout.isatty()):
+    with options.start_reading(
+        source, model.schema.label, not sys.stdout.isatty(), model.schema.file_columns
+    ):
         for batch in source.batches(model.schema.inputs, only=True):
             values = model.read(batch, n_threads)
             for row in range(batch.rows):

@@ -12,6 +12,7 @@ from tallybayes.cli import console
 from tallybayes.errors import TallyError
 from tallybayes.io.detect import FORMATS
 from tallybayes.io.files import FileSource
+from tallybayes.io.header import join_labels, parse_columns
 from tallybayes.io.source import DEFAULT_ENCODING, DEFAULT_LABEL
 from tallybayes.io.writers import OUTPUT_FORMATS
 from tallybayes.kinds import list_flags
@@ -19,6 +20,7 @@ from tallybayes.model.settings import RULES, VARIANCES, Settings
 from tallybayes.modelfile import overwrite
 
 Decorator = Callable[[Any], Any]
+_COLUMNS_KEY = "tallybayes.columns"
 
 
 def combine(*decorators: Decorator) -> Decorator:
@@ -39,6 +41,21 @@ def _column_list(flag: str, meaning: str) -> Decorator:
     )
 
 
+def _label_list(default: str | None, meaning: str) -> Decorator:
+    """Make the flag `--label`, which may be repeated."""
+    return click.option(
+        "--label",
+        metavar="COL,…",
+        multiple=True,
+        callback=lambda *given: join_labels(given[2]) if given[2] else default,
+        help=meaning,
+    )
+
+
+def _keep_columns(context: click.Context, _: object, names: str | None) -> None:
+    context.meta[_COLUMNS_KEY] = parse_columns(names)
+
+
 model = click.argument("path", metavar="MODEL")
 data = click.argument("specs", metavar="DATA...", nargs=-1, required=True)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -49,7 +66,7 @@ precision = click.option(
     metavar="P",
     help="The share of sure answers that should be right, such as 0.95.",
 )
-label = click.option("--label", metavar="COL", help="The column of labels, if not the one used in training.")
+label = _label_list(None, "The column of labels, or a 0/1 column for each, if not as in training.")
 weight = click.option(
     "--weight", metavar="COL", help="The column of weights, if not the one used in training."
 )
@@ -62,6 +79,13 @@ label_separator = click.option(
 
 reading = combine(
     click.option(
+        "--columns",
+        metavar="NAME,…",
+        expose_value=False,
+        callback=_keep_columns,
+        help="Names for the columns of DATA that has no header, in order.",
+    ),
+    click.option(
         "--format", type=click.Choice(FORMATS), help="The format of DATA, if its name does not say."
     ),
     click.option(
@@ -73,7 +97,7 @@ reading = combine(
     ),
     click.option("--threads", type=int, metavar="N", help="How many threads to use.  [default: all cores]"),
 )
-"""It gives `format`, `encoding` and `threads`."""
+"""It gives `format`, `encoding` and `threads`. `start_reading` applies `--columns`."""
 
 writing = combine(
     click.option("-o", "--output", metavar="FILE", help="Write here, in the format of the extension."),
@@ -92,8 +116,8 @@ writing = combine(
 """It gives `output`, `output_format`, `output_separator` and `prefix`."""
 
 columns = combine(
-    click.option(
-        "--label", metavar="COL", default=DEFAULT_LABEL, show_default=True, help="The column of labels."
+    _label_list(
+        DEFAULT_LABEL, f"The column of labels, or a 0/1 column for each.  [default: {DEFAULT_LABEL}]"
     ),
     *(_column_list(f"--{kind}", meaning) for kind, meaning in list_flags().items()),
     click.option(
@@ -135,9 +159,15 @@ rule = combine(
 
 
 @contextmanager
-def start_reading(data: FileSource, label: str, show_bar: bool = True) -> Iterator[FileSource]:
-    """Tell `data` the name of its label column, and show a progress bar until the block ends."""
-    data.label = label
+def start_reading(
+    data: FileSource, label: str, show_bar: bool = True, remembered: tuple[str, ...] = ()
+) -> Iterator[FileSource]:
+    """Tell `data` the names of its columns, and show a progress bar until the block ends.
+
+    `remembered` is a model's `file_columns`.
+    """
+    data.label, data.remembered_columns = label, remembered
+    data.columns = click.get_current_context().meta.get(_COLUMNS_KEY, ())
     if not show_bar or is_typed(data):
         yield data
         return

@@ -58,7 +58,7 @@ def predict(
         console.print_message("reading from the terminal: one text a line, and Ctrl-D to end")
     show_bar = output is not None or not sys.stdout.isatty()
     writer = Writer(output, output_format, output_separator)
-    with options.start_reading(data, model.schema.label, show_bar), writer:
+    with options.start_reading(data, model.schema.label, show_bar, model.schema.file_columns), writer:
         # Threads read ahead, which would hold back the answers to a pipe that is fed a row at a time.
         # An encoder keeps them all busy with one batch.
         batches_ahead = n_threads if data.rereadable and model.schema.encoder is None else 1

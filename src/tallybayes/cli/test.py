@@ -43,7 +43,7 @@ def test(
     data = FileSource(specs, format=format, encoding=encoding)
     options.check_output(report, data, [path])
     model = modelfile.load(path, encoder)
-    with options.start_reading(data, label or model.schema.label):
+    with options.start_reading(data, label or model.schema.label, remembered=model.schema.file_columns):
         rows = LabelledSource(data, thread_count(threads), label, weight, label_separator)
         if report is None:
             metrics = evaluate(model, rows)

@@ -42,7 +42,8 @@ def train(
     train_options = TrainOptions.from_arguments(**given)
     data = FileSource(specs, format=format, encoding=encoding)
     options.check_model_output(output, force, data)
-    with options.start_reading(data, train_options.columns.template.label):
+    template = train_options.columns.template
+    with options.start_reading(data, template.label, remembered=template.file_columns):
         trained = train_model(data, train_options)
     model = trained.model
     modelfile.save_guarded(model, output, force)

@@ -67,7 +67,14 @@ def require_labels(batch: Batch, name: str) -> None:
 
 def no_such_column(batch: Batch, names: list[str], role: str) -> TallyError:
     """Make the error for columns that a batch lacks. `role` says why they are needed."""
+    from tallybayes.io import field_paths
+
     has = f"it has {quote_all(batch.names)}" if batch.named else "it has no column names"
+    nested = [name for name, cells in batch.columns.items() if field_paths.holds_objects(cells)]
+    if paths := [path for name in nested for path in field_paths.list_paths(name, batch.columns[name])]:
+        has += f", with the fields {quote_all(paths)}"
+    if batch.format in ("csv", "tsv", "xlsx", "lines"):
+        has += "; a table with no header needs --columns, or columns= in Python"
     return TallyError(f"{batch.origin} has no column {quote_all(names)}, which {role} ({has})")
 
 

@@ -11,7 +11,9 @@ from tallybayes.features.extract import no_such_column, require_labels
 from tallybayes.features.first_rows import PREVIEW_ROWS, FirstRows
 from tallybayes.features.schema import Schema
 from tallybayes.io.batch import Batch
+from tallybayes.io.header import fold_name
 from tallybayes.io.memory import JOIN_TOKENS
+from tallybayes.io.source import Source
 from tallybayes.kinds import KINDS, list_flags
 from tallybayes.kinds.category import CategoryColumn
 from tallybayes.kinds.column import AnyColumn, Guess
@@ -48,6 +50,13 @@ class ColumnSpec:
         """Whether the user has chosen the columns, so that the others need not be read."""
         return bool(self.template.columns)
 
+    def read(self, source: Source, all_columns: bool = False) -> Iterator[Batch]:
+        """Yield the source's batches, with the columns that training needs or with all of them."""
+        from tallybayes.io.label_flags import read_labelled
+
+        only = self.is_explicit and not all_columns
+        return read_labelled(source, self.wanted, self.template.label, self.template.inputs, only)
+
 
 def infer_schema(spec: ColumnSpec, batches: Iterator[Batch]) -> tuple[Schema, Iterator[Batch]]:
     """Return the schema that the first `PREVIEW_ROWS` rows suggest, and all the batches, from the start."""
@@ -60,12 +69,14 @@ def infer_schema(spec: ColumnSpec, batches: Iterator[Batch]) -> tuple[Schema, It
     names = list(dict.fromkeys(name for batch, _ in preview for name in batch.names))
     if absent := [name for name in spec.wanted if name not in names]:
         raise no_such_column(first, absent, "was asked for")
-    unassigned = [name for name in names if name not in spec.wanted]
+    used = {source for batch, _ in preview for name in spec.wanted for source in batch.trace(name)}
+    unassigned = [name for name in names if name not in spec.wanted and name not in used]
+    nested = {} if spec.is_explicit else _find_nested(spec, preview)
     if len(template.columns or unassigned) > limits.COLUMNS:
         raise TallyError(f"the data has more than the limit of {limits.COLUMNS:,} columns")
     columns = [
         _complete(column, first_rows) if column.needs_preview else column for column in template.columns
-    ] or _infer_columns(unassigned, first_rows)
+    ] or _infer_columns(unassigned, nested, first_rows)
     columns = [part for column in columns for part in column.split()]
     if len({column.name for column in columns}) < len(columns):
         [(taken, _)] = Counter(column.name for column in columns).most_common(1)
@@ -117,11 +128,39 @@ def _is_settled(spec: ColumnSpec, batch: Batch) -> bool:
     return has_all and (spec.is_explicit or (others == ["text"] and not batch.open_ended))
 
 
-def _infer_columns(names: list[str], first_rows: FirstRows) -> list[AnyColumn]:
-    """Give each column a kind. Those that only identify their rows are set aside, unless all do."""
+def _find_nested(spec: ColumnSpec, preview: list[tuple[Batch, int]]) -> dict[str, list[str]]:
+    """Map each column of objects that the user has not named to the paths of its unnamed fields."""
+    from tallybayes.io import field_paths
+
+    nested: dict[str, list[str]] = {}
+    for batch, rows in preview:
+        named = {fold_name(each) for name in spec.wanted for each in (name, *batch.trace(name))}
+        for name, cells in batch.columns.items():
+            if name not in spec.wanted and name not in nested and field_paths.holds_objects(cells[:rows]):
+                paths = field_paths.list_paths(name, cells)
+                nested[name] = [path for path in paths if fold_name(path) not in named]
+    return nested
+
+
+def _infer_columns(names: list[str], nested: dict[str, list[str]], first_rows: FirstRows) -> list[AnyColumn]:
+    """Give each column a kind. Objects, and then ids, are set aside unless there is nothing better."""
+    paths = [path for own in nested.values() for path in own]
+    advice = (
+        f"name fields such as {quote_all(paths, 6)} with --text, --category or --number (the arguments of "
+        "those names in Python), along with every other column to use"
+    )
     if not names:
-        raise TallyError("the data has no column to learn from, besides the labels")
-    guesses = [_guess_kind(name, first_rows) for name in names]
+        raise TallyError(
+            "the data has no column to learn from, besides the labels" + (f"; {advice}" if paths else "")
+        )
+    guesses = [_guess_kind(name, first_rows) for name in names if name not in nested]
+    whole = [name for name in names if name in nested]
+    if whole and all(guess.is_identifier for guess in guesses):
+        notice(f"the nested values of {quote_all(whole)} are read whole, keys and all; better, {advice}")
+        guesses += [_guess_kind(name, first_rows) for name in whole]
+    elif paths:
+        unused = [name for name, own in nested.items() if own]
+        notice(f"set aside the nested values of {quote_all(unused)}; to use some, {advice}")
     evidence = [guess.column for guess in guesses if not guess.is_identifier]
     identifiers = [guess.column for guess in guesses if guess.is_identifier]
     if evidence and identifiers:

@@ -29,6 +29,16 @@ class Schema:
     """The column that weighs the rows of any later file that has it."""
     width: int | None = None
     """How many columns an array must have, if the model was trained on an array."""
+    file_columns: tuple[str, ...] = field(default=(), compare=False)
+    """The names that training gave to the columns of files with no header."""
+    derived: tuple[str, ...] = field(default=(), compare=False)
+    """Those of its names that stood in training for a nested field, or for flags of labels."""
+
+    @property
+    def format_version(self) -> int:
+        """The lowest version of the model file that can hold this schema."""
+        own = 2 if self.file_columns or self.derived else 1
+        return max([own, *(column.format_version for column in self.columns)])
 
     @cached_property
     def inputs(self) -> tuple[str, ...]:

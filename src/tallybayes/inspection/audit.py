@@ -89,7 +89,7 @@ class Audit:
 
 def audit_untrained(source: Source, options: TrainOptions) -> Audit:
     """Train a model on the rows, and score each without itself."""
-    buffered = BufferedSource(source.batches(options.columns.wanted), options.columns.template.label)
+    buffered = BufferedSource(options.columns.read(source, all_columns=True), options.columns.template.label)
     model = train_model(buffered, replace(options, refine=False, cluster=None)).model
     spec = CountSpec(model.schema, known_classes=model.classes)
     return _audit(model, buffered, [part.examples for part in spec.extract(buffered.stored)], options.threads)

@@ -44,6 +44,8 @@ class FileOptions(NamedTuple):
     format: str | None
     encoding: str
     label: str
+    columns: object = None
+    remembered_columns: tuple[str, ...] = ()
 
 
 def open_labelled(X: Data, y: Targets, sample_weight: Weights, files: FileOptions) -> Source:
@@ -64,7 +66,7 @@ def open_labelled(X: Data, y: Targets, sample_weight: Weights, files: FileOption
     first = str(paths[0])
     if paths is X and not (os.path.exists(first) or os.path.exists(first.split("=", 1)[-1])):
         raise TallyError(f"texts need their labels as y, and there is no file {first[:60]!r}")
-    return FileSource(paths, format=files.format, encoding=files.encoding, label=files.label)
+    return FileSource(paths, **files._asdict())
 
 
 def name_label_column(source: Source, label: str | int) -> str:
@@ -102,7 +104,10 @@ def open_one_row(row: Any, inputs: Sequence[str], files: FileOptions) -> Source:
 def is_row_of_frame(X: Any, inputs: Sequence[str]) -> bool:
     """Tell a Series that is one row of a frame, with the columns `inputs`, from one that holds texts."""
     return (
-        _is_series(X) and X.index.is_unique and sum(name in X.index for name in inputs) >= min(len(inputs), 2)
+        _is_series(X)
+        and X.index.is_unique
+        and sum(name in X.index or name.partition(".")[0] in X.index for name in inputs)
+        >= min(len(inputs), 2)
     )
 
 

@@ -252,17 +252,3 @@ def check_cell_sizes(batch: Batch) -> None:
                 lengths = np.diff(offsets)
                 if lengths.max() > limits.CELL_BYTES:
                     raise too_large_error(batch.where(int(lengths.argmax())), f"the cell in column {name!r}")
-
-
-def find_equal_rows(columns: Sequence[pa.Array], cells: Sequence[str]) -> list[int]:
-    """Return the rows of some string columns that hold exactly these cells."""
-    rows = np.arange(len(columns[0]))
-    for column, cell in zip(columns, cells, strict=True):
-        data, offsets = to_spans(column)
-        expected = cell.encode()
-        rows = rows[offsets[rows + 1] - offsets[rows] == len(expected)]
-        for place, byte in enumerate(expected):
-            if not len(rows):
-                return []
-            rows = rows[data[offsets[rows] + place] == byte]
-    return [int(row) for row in rows]

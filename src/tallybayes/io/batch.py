@@ -1,7 +1,7 @@
 """`Batch`: the consecutive rows, held as columns, that every source yields."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import numpy as np
@@ -69,6 +69,8 @@ class Batch:
     """Columns that the source has but `columns` lacks, because only the wanted ones were read."""
     from_file: bool = False
     """True if the rows were read from a file or a pipe, and False if a Python caller passed them."""
+    derived: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The columns that were made from nested fields or from flags, each with those that it came from."""
 
     @property
     def names(self) -> list[str]:
@@ -79,6 +81,10 @@ class Batch:
     def format(self) -> str | None:
         """The format of the file that the rows were read from, or None for Python data."""
         return None if self.raw_rows is None else self.raw_rows.format
+
+    def trace(self, name: str) -> list[str]:
+        """Return the other columns that a column was made from, directly or not."""
+        return [each for source in self.derived.get(name, ()) for each in (source, *self.trace(source))]
 
     def where(self, row: int) -> str:
         """Name one of these rows for a message. Rows of a file count from 1, and Python data from 0."""

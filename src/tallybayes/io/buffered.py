@@ -66,7 +66,8 @@ class BufferedSource:
     def _add_label(self, batch: Batch, fields: Fields) -> Fields:
         """Append the label that `LABEL=PATH` gave the rows, unless the fields have it already."""
         names = {header.fold_name(name) for name, _ in fields}
-        if self.label in batch.columns and header.fold_name(self.label) not in names:
+        is_added = self.label in batch.columns and self.label not in batch.derived
+        if is_added and header.fold_name(self.label) not in names:
             cells = batch.columns[self.label]
             if any(cell is not None for cell in _to_list(cells[:1])):
                 return [*fields, (self.label, cells)]
@@ -80,6 +81,8 @@ class _Column:
         types = {getattr(piece, "type", None) for piece in pieces if piece is not None}
         self.type = types.pop() if len(types) == 1 else None
         self.cells: FileCells
+        if self.type is not None and self.type.num_fields and "string_view" in str(self.type):
+            self.type = None  # Arrow cannot take rows from polars' nested strings.
         if self.type is None:
             pairs = zip(pieces, lengths, strict=True)
             self.cells = list(chain.from_iterable([None] * n if p is None else _to_list(p) for p, n in pairs))
@@ -100,7 +103,9 @@ class _Column:
 def _own_fields(batch: Batch) -> Fields:
     """Return the columns that the input itself holds."""
     if batch.raw_rows is None:
-        return [(name, _to_arrow(cells)) for name, cells in batch.columns.items()]
+        return [
+            (name, _to_arrow(cells)) for name, cells in batch.columns.items() if not batch.derived.get(name)
+        ]
     return batch.raw_rows.all_fields()
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from tallybayes.errors import notice
 from tallybayes.io.compression import split_extensions
 from tallybayes.io.header import fold_name
+from tallybayes.io.readers.request import ColumnNames
 from tallybayes.io.stream import Stream
 
 FORMATS = (
@@ -67,18 +68,24 @@ def format_from_extension(path: str) -> str | None:
     return _EXTENSIONS.get(split_extensions(path)[0])
 
 
-def detect_format(stream: Stream, stated: str | None, is_given: bool, wanted: Sequence[str]) -> str:
+def detect_format(
+    stream: Stream,
+    stated: str | None,
+    is_given: bool,
+    wanted: Sequence[str],
+    columns: ColumnNames | None = None,
+) -> str:
     """Return a file's format, or one of `ARCHIVES`, without consuming any of it.
 
     `stated` is the format that the user gave (`is_given`) or that the extension stands for. The signature
-    of a binary format overrules it.
+    of a binary format overrules it. With `columns`, text may be a table that has no header.
     """
     format = format_from_signature(stream)
     if format and not (format == "xlsx" and stated == "eml"):  # Outlook's messages start as old workbooks do.
         return format
     if stated is None:
-        return _format_from_text(stream, wanted)
-    if stated in ("csv", "tsv") and not is_given:
+        return _format_from_text(stream, wanted, columns)
+    if stated in ("csv", "tsv") and not is_given and not (columns and _fit_names(stream, columns)):
         lines = _decode_head(stream, stream.peek()[:_HINT_CHARACTERS]).splitlines()[:10] or [""]
         labelled = ["__label__" in line and re.search(_LONE_LABEL, line) is not None for line in lines]
         if labelled[0] and (len(lines) == 1 or any(labelled[1:])):
@@ -122,8 +129,8 @@ def _is_tar_header(block: bytes) -> bool:
     return block[257:263] in (b"ustar\0", b"ustar ") or block[148:156].strip(b"\0 ").lstrip(b"0") == checksum
 
 
-def _decode_head(stream: Stream, head: bytes) -> str:
-    return head[: 2**20].decode(stream.encoding, errors="replace").lstrip("\ufeff \t\r\n")
+def _decode_head(stream: Stream, head: bytes, strip: str = "\ufeff \t\r\n") -> str:
+    return head[: 2**20].decode(stream.encoding, errors="replace").lstrip(strip)
 
 
 def _is_arff(text: str) -> bool:
@@ -136,7 +143,17 @@ def _is_fasttext(lines: list[str]) -> bool:
     return bool(labelled) and (labelled[0] or 2 * sum(labelled) > len(labelled))
 
 
-def _format_from_text(stream: Stream, wanted: Sequence[str]) -> str:
+def _fit_names(stream: Stream, columns: ColumnNames) -> str | None:
+    """Return the format in which text is a table with these columns. Given by the user, they always do."""
+    from tallybayes.io.readers.csv import unheaded
+
+    head = _decode_head(stream, stream.peek(lines=1), strip="\ufeff").encode(errors="replace")
+    if separator := unheaded.fits_lines(head, columns):
+        return "tsv" if separator == "\t" else "csv"
+    return None if columns.is_remembered else "csv"
+
+
+def _format_from_text(stream: Stream, wanted: Sequence[str], columns: ColumnNames | None) -> str:
     """Detect a text format from the first lines. The default is plain lines."""
     head = stream.peek(lines=1)
     if head.startswith(b"From ") and re.match(_ENVELOPE, stream.peek(lines=2)):
@@ -146,13 +163,17 @@ def _format_from_text(stream: Stream, wanted: Sequence[str]) -> str:
         return "arff"
     line = re.split(r"[\r\n]", text, maxsplit=1)[0].rstrip()
     if line.startswith("__label__"):
-        return "fasttext"
+        return (columns and _fit_names(stream, columns)) or "fasttext"
     if line.startswith("{") and _is_json_object(line, truncated=len(line) == len(text) and len(head) > 2**20):
         return "jsonl"
     if line == "{":  # A pipe may not have brought the next line yet.
         text = _decode_head(stream, stream.peek(lines=2))
     if re.match(r'\[\s*\{\s*"|\{\s*"[^"\n]*"\s*:\s*[\[{]\s*[{"\n]|\{[ \r]*\n\s*"[^"\n]*"\s*:', text):
         return "jsonl"
+    if columns and re.match(r'\[\s*\[|\["', text):
+        return "jsonl"
+    if columns and (format := _fit_names(stream, columns)):
+        return format
     if wanted and re.search(r"[,\t;|]", line):
         from tallybayes.io.readers.csv import sniff
 
@@ -177,6 +198,7 @@ def _format_from_text(stream: Stream, wanted: Sequence[str]) -> str:
         notice(
             f"{stream.name} is read as plain lines, one text each, but looks like {format}; "
             f"give --format {format} if it is, or --format lines if not (format= in Python)"
+            + ("" if format == "eml" else ". A table with no header needs --columns (columns=)")
         )
     return "lines"
 

@@ -11,7 +11,7 @@ from tallybayes.errors import TallyError, notice
 from tallybayes.io import detect, header
 from tallybayes.io.batch import Batch
 from tallybayes.io.detect import FORMATS
-from tallybayes.io.readers.request import FilePart, Request
+from tallybayes.io.readers.request import ColumnNames, FilePart, Request
 from tallybayes.io.source import DEFAULT_ENCODING, DEFAULT_LABEL
 from tallybayes.io.stream import DISK, Storage, Stream, open_stream
 
@@ -28,6 +28,7 @@ _READERS = {
     "mbox": "mail",
     "eml": "mail",
 }
+_TABLE_FORMATS = ("csv", "tsv", "xlsx", "jsonl")
 _FOLDER_FORMATS = ("folder", "maildir")
 _DESCRIPTOR_PATHS = ("/dev/stdin", "/dev/fd/", "/proc/self/")
 
@@ -37,7 +38,8 @@ class FileSource:
 
     Nothing is opened until it is needed. `label` names the column for the labels that `LABEL=PATH` or a
     folder gives. `progress` is called after each batch with the bytes read and the total, or None if that
-    is unknown.
+    is unknown. `columns` names the columns of tables that have no header. Without it, `remembered_columns`,
+    which are a model's, do so where they fit.
 
         for batch in FileSource(["spam=junk.mbox", "ham=inbox.mbox"]).batches(["body", "label"]): ...
     """
@@ -51,6 +53,8 @@ class FileSource:
         format: str | None = None,
         encoding: str = DEFAULT_ENCODING,
         label: str = DEFAULT_LABEL,
+        columns: object = None,
+        remembered_columns: tuple[str, ...] = (),
         progress: Callable[[int, int | None], None] | None = None,
     ) -> None:
         if format is not None and format not in FORMATS:
@@ -68,6 +72,8 @@ class FileSource:
         self.format = format
         self.encoding = encoding
         self.label = label
+        self.columns = header.parse_columns(columns)
+        self.remembered_columns = remembered_columns
         self.progress = progress
         self._listed_parts: list[FilePart] | None = None
 
@@ -155,7 +161,8 @@ class FileSource:
         """Yield each batch of one part, with the number of its bytes read so far."""
         if part.label is not None:
             wanted = tuple(name for name in wanted if name != self.label)
-        request = Request(wanted, only, self.label)
+        names = self.columns or self.remembered_columns
+        request = Request(wanted, only, self.label, ColumnNames(names, not self.columns) if names else None)
         if part.files is not None:
             from tallybayes.io.readers import folders
 
@@ -167,13 +174,19 @@ class FileSource:
             if part.path is None
             else storage.open(part.path, part.name, self.encoding)
         ) as stream:
-            format = detect.detect_format(stream, part.format, self.format is not None, wanted)
+            format = detect.detect_format(
+                stream, part.format, self.format is not None, wanted, request.columns
+            )
             if format in detect.ARCHIVES:
                 yield from self._read_archive(stream, format, part, request)
                 return
             if part.format in _FOLDER_FORMATS:
                 raise _not_a_folder_error(part.name, part.format)
             part = replace(part, format=format)
+            if self.columns and format not in _TABLE_FORMATS:
+                notice(
+                    f"{part.name} is read as {format}, so --columns (columns= in Python) is not used for it"
+                )
             for batch in _read_file(stream, part, request):
                 yield self._finish_batch(batch, part, request), stream.bytes_read
 
@@ -232,7 +245,12 @@ def _read_file(stream: Stream, part: FilePart, request: Request) -> Iterator[Bat
         wanted = tuple(name for name in request.wanted if header.fold_name(name) not in given)
         request = replace(request, wanted=wanted)
     reader = importlib.import_module(f"tallybayes.io.readers.{_READERS[part.format or 'lines']}")
-    yield from reader.read(stream, part, request)
+    # Only training chooses among all the columns, so only there is one that has no name missed.
+    is_training = not request.only and (request.label in request.wanted or part.label is not None)
+    may_miss = is_training and part.format in ("csv", "tsv", "xlsx") and not request.columns
+    for batch in reader.read(stream, part, request):
+        may_miss = may_miss and not header.report_unnamed(batch)
+        yield header.add_paths(batch, request.wanted)
 
 
 def _report_lone_text(batch: Batch) -> None:

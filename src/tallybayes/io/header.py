@@ -1,10 +1,11 @@
 """Finding a table's header row, and matching the wanted columns to its names."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
 
 from tallybayes._util import limits
 from tallybayes.errors import TallyError, notice
-from tallybayes.io.batch import Cells
+from tallybayes.io.batch import Batch, Cells
 
 SEARCHED_ROWS = 100
 """A header is looked for in this many rows at the top of a file."""
@@ -18,6 +19,32 @@ Row = Sequence[str]
 def fold_name(name: str) -> str:
     """Normalise a column name for comparison, ignoring case and surrounding spaces."""
     return name.strip().casefold()
+
+
+def parse_columns(columns: object) -> tuple[str, ...]:
+    """Check a user's names, which are a list, or one string with commas between them. None gives none."""
+    if columns is None:
+        return ()
+    if not isinstance(columns, Iterable):
+        raise TallyError(f"columns is a list of names, such as ['label', 'text'], not {columns!r}")
+    listed = columns.split(",") if isinstance(columns, str) else columns
+    names = tuple("" if name is None else str(name).strip() for name in listed)
+    keys = [fold_name(name) for name in names if name]
+    if not keys or len(set(keys)) < len(keys):
+        raise TallyError(
+            "--columns (columns= in Python) takes a different name for each column, such as label,text, "
+            f"not {','.join(names)!r}"
+        )
+    return names
+
+
+def join_labels(label: object) -> Any:
+    """Return the one name for a list of label columns. Anything else is returned as it is."""
+    if isinstance(label, str | bytes) or not isinstance(label, Collection):
+        return label
+    if not len(label):
+        raise TallyError("label is an empty list; name the column of labels, or a column for each label")
+    return ",".join(dict.fromkeys(map(str, label)))
 
 
 def count_filled(row: Row) -> int:
@@ -67,6 +94,15 @@ def rename_wanted(columns: Mapping[str, Cells], wanted: Sequence[str], origin: s
     return {name: cells[index] for name, index in find_columns(list(columns), wanted, origin).items()}
 
 
+def add_paths(batch: Batch, wanted: Sequence[str]) -> Batch:
+    """Add a column for each wanted name that is a dotted path to a nested field."""
+    if all(name in batch.columns or "." not in name for name in wanted):
+        return batch
+    from tallybayes.io import field_paths
+
+    return field_paths.add_fields(batch, wanted)
+
+
 def deduplicate(names: Row) -> list[str]:
     """Make names unique by appending `_2`, `_3` and so on to the repeats."""
     taken = set(names)
@@ -108,6 +144,28 @@ def find_by_shape(rows: Sequence[Row]) -> int:
     regular = sum(len(row) == len(rows[header]) for row in below) >= 0.9 * max(len(below), 1)
     is_title = len(rows[first]) > 1 or " " in rows[first][0].strip() or not count_filled(rows[header - 1])
     return header if regular and is_title else first
+
+
+def report_unnamed(batch: Batch) -> bool:
+    """Give notice of filled cells under an empty header, and return whether there are any.
+
+    A first column of whole numbers that all differ is the index that pandas and R write, and no loss.
+    """
+    fields = batch.raw_rows.all_fields() if batch.raw_rows else []
+    positions = []
+    for index, (name, column) in enumerate(fields):
+        if name.strip():
+            continue
+        cells = column if isinstance(column, list) else column.to_pylist()
+        is_index = not index and all(map(str.isdigit, cells)) and 2 * len(set(cells)) > len(cells)
+        if count_filled(cells) and not is_index:
+            positions.append(str(index + 1))
+    if positions:
+        notice(
+            f"{batch.origin}: column {', '.join(positions[:12])} has cells but no name in the header, so it "
+            "is not used; to use it, give it a name"
+        )
+    return bool(positions)
 
 
 def report_skipped(rows: Sequence[Row], header: int, named: bool, origin: str) -> None:

@@ -58,13 +58,14 @@ def prepare_batch(
         columns = header.rename_wanted(columns, wanted, "the table")
     if not batch.named and extra_columns:
         columns = skip_names(columns, extra_columns)
-    return Batch(
+    prepared = Batch(
         {**columns, **extra_columns},
         batch.rows,
         first_row=first_row,
         named=batch.named,
         open_ended=batch.open_ended,
     )
+    return header.add_paths(prepared, wanted)
 
 
 def skip_names(columns: Mapping[str, Cells], taken: Collection[str]) -> Mapping[str, Cells]:

@@ -55,6 +55,8 @@ def _write_schema(schema: Schema) -> dict[str, Any]:
         "label_separator": schema.label_separator,
         "weight": schema.weight,
         "width": schema.width,
+        **({"file_columns": schema.file_columns} if schema.file_columns else {}),
+        **({"derived": schema.derived} if schema.derived else {}),
     }
 
 
@@ -74,8 +76,14 @@ def read_schema(entry: Any) -> Schema:
         label_separator=check_optional(entry["label_separator"], str) or None,
         weight=check_optional(entry["weight"], str),
         width=check_optional(entry["width"], int),
+        file_columns=_read_names(entry.get("file_columns", [])),
+        derived=_read_names(entry.get("derived", [])),
     )
     return schema.with_text_options(TextOptions(families, check_integer(entry["buckets"], 0, limits.BUCKETS)))
+
+
+def _read_names(entry: Any) -> tuple[str, ...]:
+    return tuple(check_type(name, str) for name in check_type(entry, list))
 
 
 def read_classes(entry: Any) -> tuple[Label, ...]:

@@ -29,6 +29,8 @@ class LabelledSource:
 
         With `only`, the columns that the model does not need may be left unread.
         """
+        from tallybayes.io.label_flags import read_labelled
+
         schema = model.schema
         label, weight = self.label or schema.label, self.weight or schema.weight
         if label in schema.inputs:
@@ -38,7 +40,8 @@ class LabelledSource:
         if self.label_separator not in (None, schema.label_separator):
             schema = replace(schema, label_separator=check_separator(self.label_separator))
         spec = CountSpec(schema, keep_sample, model.classes, lambda: model.main_column, threads=self.threads)
-        return spec, map(self._require_weights, self.source.batches(spec.wanted, only=only))
+        batches = read_labelled(self.source, spec.wanted, label, schema.inputs, only)
+        return spec, map(self._require_weights, batches)
 
     def _require_weights(self, batch: Batch) -> Batch:
         """Later rows may lack the weights of training, but not a column that is named now."""

@@ -7,6 +7,8 @@ from tallybayes.errors import TallyError, notice, quote_all
 from tallybayes.features.inference import infer_schema
 from tallybayes.features.schema import Schema
 from tallybayes.io.batch import Batch
+from tallybayes.io.files import FileSource
+from tallybayes.io.memory import put_back
 from tallybayes.io.source import Source
 from tallybayes.kinds import KINDS
 from tallybayes.kinds.crosses import can_have_crosses
@@ -71,7 +73,9 @@ def count_with_crosses(source: Source, options: TrainOptions) -> tuple[CountResu
         plain = _count(source, spec, batches, options)
         if (schema := search_schema(plain)) is None:
             return plain, None
-        return plain, count_on_cluster(source, _read(source, options), replace(spec, schema=schema), options)
+        return plain, count_on_cluster(
+            source, options.columns.read(source), replace(spec, schema=schema), options
+        )
     if options.cluster is not None:
         notice("interactions need the rows twice, and a stream gives them once, so the cluster is not used")
     with open_temporary_file() as file:
@@ -108,15 +112,19 @@ def _train_refined(source: Source, options: TrainOptions) -> Trained:
         return Trained(refine(tally, settings, sample, spool), sample)
 
 
-def _read(source: Source, options: TrainOptions) -> Iterator[Batch]:
-    return source.batches(options.columns.wanted, only=options.columns.is_explicit)
-
-
 def _open(source: Source, options: TrainOptions, keep_sample: bool) -> tuple[CountSpec, Iterator[Batch]]:
     """Infer the schema, and refuse a kind of column that the options cannot use before any row is counted."""
-    schema, batches = options.columns.template, _read(source, options)
+    schema, batches = options.columns.template, options.columns.read(source)
+    first = [next(batches)]
+    derived = tuple(sorted(first[0].derived))
+    batches = put_back(first, batches)
     if not options.is_like_another:
         schema, batches = infer_schema(options.columns, batches)
+    schema = replace(
+        schema,
+        file_columns=(isinstance(source, FileSource) and source.columns) or schema.file_columns,
+        derived=tuple(name for name in derived if name in (*schema.inputs, schema.label, schema.weight)),
+    )
     if options.refine:
         schema.require_kinds(REFINABLE_KINDS, "refine the model")
     if options.settings.rule != "auto":

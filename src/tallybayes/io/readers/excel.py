@@ -8,8 +8,9 @@ import pyarrow.compute as pc
 
 from tallybayes._util import limits
 from tallybayes.errors import TallyError, import_extra, notice
-from tallybayes.io import arrow, format_column, header, sizes
+from tallybayes.io import arrow, format_column, header, headerless, sizes
 from tallybayes.io.batch import Batch, RawRows
+from tallybayes.io.readers.repeated_headers import find_headers
 from tallybayes.io.readers.request import FilePart, Request
 from tallybayes.io.readers.sheet_size import check_workbook
 from tallybayes.io.stream import Stream
@@ -32,10 +33,11 @@ class _Sheet:
 def read(stream: Stream, part: FilePart, request: Request) -> Iterator[Batch]:
     """Yield the rows of one sheet, which has to be loaded whole."""
     sheet = _choose_sheet(stream, request)
-    names = sheet.first_rows[sheet.header]
+    names, cells = _take_header(sheet, request, part.name)
     positions = header.find_columns(names, request.wanted, part.name)
-    header.report_skipped(sheet.first_rows, sheet.header, sheet.matches > 0, part.name)
-    cells = [column[sheet.header + 1 :] for column in sheet.cells]
+    if len(names) > 1 and (repeats := find_headers(cells, names)):
+        notice(f"{part.name}: skipped {len(repeats):,} row(s) that repeat the header")
+        cells = arrow.drop_rows(cells, repeats)
     cells = arrow.drop_rows(cells, arrow.find_blank_rows(cells))
     used = [
         at
@@ -51,6 +53,20 @@ def read(stream: Stream, part: FilePart, request: Request) -> Iterator[Batch]:
         batch = Batch(found, len(piece[0]), part.name, start, typed=False, raw_rows=raw_rows, from_file=True)
         arrow.check_cell_sizes(batch)
         yield batch
+
+
+def _take_header(sheet: _Sheet, request: Request, origin: str) -> tuple[list[str], list[pa.Array]]:
+    """Return the names of the columns, and the cells that are data."""
+    rows, columns = sheet.first_rows, request.columns
+    if columns and not headerless.has_own_header(rows, columns, request.wanted):
+        if len(columns.names) == len(sheet.cells):
+            headerless.report_names(rows, columns, origin)
+            return list(columns.names), sheet.cells
+        if not columns.is_remembered:
+            raise headerless.width_error(columns, len(sheet.cells), origin)
+    headerless.check_header(rows, sheet.header, request.wanted, origin)
+    header.report_skipped(rows, sheet.header, sheet.matches > 0, origin)
+    return rows[sheet.header], [column[sheet.header + 1 :] for column in sheet.cells]
 
 
 def _choose_sheet(stream: Stream, request: Request) -> _Sheet:

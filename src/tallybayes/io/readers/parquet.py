@@ -9,7 +9,7 @@ import pyarrow.parquet
 
 from tallybayes._util import limits
 from tallybayes.errors import TallyError
-from tallybayes.io import arrow, header, sizes
+from tallybayes.io import arrow, field_paths, header, sizes
 from tallybayes.io.batch import Batch, RawRows
 from tallybayes.io.readers.request import FilePart, Request
 from tallybayes.io.stream import Stream
@@ -77,7 +77,11 @@ class _Selection:
         self.schema = schema
         self.part = part
         positions = header.find_columns(schema.names, request.wanted, part.name)
-        self.chosen = {name: index for name, index in positions.items() if name in request.wanted}
+        self.chosen = {
+            name: index
+            for name, index in positions.items()
+            if name in request.wanted or field_paths.starts_path(name, request.wanted)
+        }
         self.to_read: list[str] | None = None
         """The file's own names for the chosen columns, or None if every column is read."""
         self.unread: tuple[str, ...] = ()

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from typing import NamedTuple
 
 Partition = tuple[tuple[str, str | None], ...]
 """The names and values of the constant columns that come from the `NAME=VALUE` folders above a table."""
@@ -35,6 +36,14 @@ class FilePart:
     partition: Partition = ()
 
 
+class ColumnNames(NamedTuple):
+    """Names for the columns of a table that has no header. An empty name leaves its column out."""
+
+    names: tuple[str, ...]
+    is_remembered: bool = False
+    """True if they come from a model, and so apply only to a table that they fit."""
+
+
 @dataclass(frozen=True, slots=True)
 class Request:
     """The columns that the caller needs."""
@@ -44,3 +53,5 @@ class Request:
     """True if the other columns may be left unread."""
     label: str
     """The column name for labels that the format stores without one, as fastText does."""
+    columns: ColumnNames | None = None
+    """Names for the columns of a table that has no header."""

@@ -64,7 +64,7 @@ def count_file(spec: CountSpec, columns: ColumnSpec, part: FileSource) -> TaskRe
     bytes_read = [0]
     part = copy.copy(part)
     part.progress = lambda done, _: bytes_read.append(done)
-    batches = part.batches(columns.wanted, only=columns.is_explicit)
+    batches = columns.read(part)
     return TaskResult(
         count_on_threads(replace(spec, threads=1).extract(batches), spec, threads=1),
         bytes_read=bytes_read[-1],

@@ -8,6 +8,7 @@ import pyarrow as pa
 from tallybayes.errors import TallyError, notice, quote
 from tallybayes.io import arrow, header, sizes
 from tallybayes.io.batch import Batch, RawRows
+from tallybayes.io.label_flags import list_candidates
 from tallybayes.io.readers.arff import syntax
 from tallybayes.io.readers.arff.syntax import Attribute
 from tallybayes.io.readers.lines import split_lines
@@ -26,7 +27,8 @@ def read(stream: Stream, part: FilePart, request: Request) -> Iterator[Batch]:
     parser = syntax.RowParser([attribute.omitted for attribute in attributes])
     own = {header.fold_name(attribute.name) for attribute in attributes}
     needs_label = request.label in request.wanted and not part.partition
-    if needs_label and header.fold_name(request.label) not in own:
+    label_names = (request.label, *list_candidates(request.label))
+    if needs_label and own.isdisjoint(map(header.fold_name, label_names)):
         raise _no_label_error(attributes, part.name, request.label)
     reads_weights = WEIGHT_COLUMN in set(map(header.fold_name, request.wanted)) - own
     if reads_weights:

@@ -9,10 +9,11 @@ import pyarrow.csv
 
 from tallybayes._util import limits
 from tallybayes.errors import TallyError, notice
-from tallybayes.io import arrow, header, sizes
+from tallybayes.io import arrow, header, headerless, sizes
 from tallybayes.io.batch import Batch, RawRows
 from tallybayes.io.readers.csv import sniff
 from tallybayes.io.readers.csv.quotes import QuoteChecker
+from tallybayes.io.readers.repeated_headers import find_headers, is_header
 from tallybayes.io.readers.request import FilePart, Request
 from tallybayes.io.stream import MAX_ROW_BYTES, Stream, too_large_error
 
@@ -51,8 +52,23 @@ def _read_head(blocks: Iterator[bytes], part: FilePart, request: Request) -> tup
         found = dialect and dialect.data_rows and dialect.matches == len(request.wanted) > 0
         if found or len(head) >= sizes.BLOCK_BYTES // 2 or head.count(b"\n") >= header.SEARCHED_ROWS:
             break
+        if (
+            request.columns
+            and dialect
+            and dialect.is_table
+            and len(dialect.names) == len(request.columns.names)
+        ):
+            break
+    if request.columns:
+        from tallybayes.io.readers.csv import unheaded
+
+        if named := unheaded.apply_names(
+            head, request.columns, request.wanted, part.name, part.format == "tsv"
+        ):
+            return head, named
     if dialect is None:
         raise TallyError(f"{part.name} is empty: it needs a header row that names the columns")
+    headerless.check_header(dialect.rows, dialect.header, request.wanted, part.name)
     return head, dialect
 
 
@@ -109,7 +125,7 @@ class _Parser:
         count = len(self.names)
         if count < self.width and len(arrow.find_blank_rows(cells[count:])) < table.num_rows:
             return None
-        headers = arrow.find_equal_rows(cells[:count], self.names)
+        headers = find_headers(cells[:count], self.names)
         self.repeated_headers += len(headers)
         return arrow.drop_rows(cells[:count], arrow.find_blank_rows(cells) + headers)
 
@@ -126,7 +142,7 @@ class _Parser:
                     f"{self.part.name}, row {number}: {len(row)} cells, but the header has {count}; "
                     f"put quotes round a cell that holds {self.separator!r}"
                 )
-            if count > 1 and row[:count] == self.names:
+            if count > 1 and is_header(row[:count], self.names):
                 self.repeated_headers += 1
                 continue
             if len(row) < self.named_width:

@@ -10,7 +10,7 @@ from tallybayes.io import header
 from tallybayes.io.stream import MAX_ROW_BYTES
 
 _SEPARATORS = ",\t;|"
-_NO_SEPARATOR = "\x1f"  # This is used for a single column, whose text may contain any real separator.
+NO_SEPARATOR = "\x1f"  # This is used for a single column, whose text may contain any real separator.
 _SAMPLE_BYTES = 2**20
 _SEP_LINE = re.compile(rb'"?sep=([ -~\t])"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
 """Matches the first line `sep=;`, with which Excel declares a separator."""
@@ -66,7 +66,7 @@ def parse_rows(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=separator)
 
 
-def _parse_first_rows(lines: list[bytes], separator: str) -> tuple[list[list[str]], list[int]]:
+def parse_first_rows(lines: list[bytes], separator: str) -> tuple[list[list[str]], list[int]]:
     """Parse the first rows with one separator. Return them, and the offset at which each ends."""
     offset = 0
 
@@ -88,19 +88,24 @@ def _unquote(cell: str) -> str:
     return cell[2:-1] if len(cell) > 2 and cell.startswith(' "') and cell.endswith('"') else cell
 
 
+def split_head(head: bytes, tabs: bool) -> tuple[int, str, list[bytes]]:
+    """Return the offset of the first row, the separators to try in order, and the first lines."""
+    declared = _SEP_LINE.match(head)
+    top = declared.end() if declared else 0
+    separators = declared[1].decode() if declared else "\t,;|" if tabs else _SEPARATORS
+    end = head.find(b"\n", _SAMPLE_BYTES) + 1 or len(head)
+    return top, separators, head[top:end].splitlines(keepends=True)
+
+
 def sniff_dialect(head: bytes, wanted: Sequence[str], tabs: bool = False) -> Dialect | None:
     """Detect the dialect of a file that starts with `head`, or return None if that is blank.
 
     `tabs` favours the tab as separator, for a file that is said to be TSV.
     """
-    declared = _SEP_LINE.match(head)
-    top = declared.end() if declared else 0
-    separators = declared[1].decode() if declared else "\t,;|" if tabs else _SEPARATORS
-    end = head.find(b"\n", _SAMPLE_BYTES) + 1 or len(head)
-    lines = head[top:end].splitlines(keepends=True)
+    top, separators, lines = split_head(head, tabs)
     found = []
     for separator in separators:
-        rows, ends = _parse_first_rows(lines, separator)
+        rows, ends = parse_first_rows(lines, separator)
         matches, row = header.find_by_names(rows, wanted)
         if not matches:
             row = header.find_by_shape(rows)
@@ -112,7 +117,7 @@ def sniff_dialect(head: bytes, wanted: Sequence[str], tabs: bool = False) -> Dia
     if tabs and not best.matches:
         best = found[0]
     if len(best.names) == 1 and not (tabs and best.separator == "\t"):
-        return Dialect(_NO_SEPARATOR, best.rows, best.header, best.matches, best.start)
+        return Dialect(NO_SEPARATOR, best.rows, best.header, best.matches, best.start)
     return best
 
 

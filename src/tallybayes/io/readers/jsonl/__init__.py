@@ -17,7 +17,7 @@ from tallybayes import _native
 from tallybayes._util import limits
 from tallybayes._util.typing import Flags, Ints
 from tallybayes.errors import TallyError
-from tallybayes.io import header, sizes
+from tallybayes.io import field_paths, header, sizes
 from tallybayes.io.batch import Batch, Fields, FileCells, RawRows
 from tallybayes.io.readers.jsonl import documents, types
 from tallybayes.io.readers.request import FilePart, Request
@@ -158,8 +158,13 @@ class _Parser:
                     raise too_large_error(objects.where(row), f"the value of {key!r}")
         return found
 
+    def _skips_keys(self) -> bool:
+        """Whether unwanted keys are left unread. PyArrow would also skip a new key that a path leads to."""
+        wanted = self.request.wanted
+        return self.request.only and not any(field_paths.starts_path(name, wanted) for name in self.names)
+
     def _needed_keys(self) -> list[str]:
-        if self.request.only:
+        if self._skips_keys():
             return [key for name, key in self.names.items() if name in self.request.wanted]
         return list(self.types_by_key)
 
@@ -183,12 +188,14 @@ class _Parser:
         data = np.frombuffer(objects.data, np.uint8)
         if (data[objects.starts] != ord("{")).any() or (data[objects.ends - 1] != ord("}")).any():
             return None
-        if self.request.only:  # PyArrow will skip unknown keys, so a wanted one must not be among them.
+        only = self._skips_keys()
+        if only:  # PyArrow will skip unknown keys, so a wanted one must not be among them.
             for name in self.request.wanted:
-                if name not in self.names and _may_have_key(objects.data, name):
+                keys = (name, name.partition(".")[0])
+                if name not in self.names and any(_may_have_key(objects.data, key) for key in set(keys)):
                     return None
         types_by_key = {key: self.types_by_key[key] for key in self._needed_keys()}
-        return types.read_with_arrow(objects.data, len(objects), types_by_key, self.request.only, self.nested)
+        return types.read_with_arrow(objects.data, len(objects), types_by_key, only, self.nested)
 
 
 def _may_have_key(data: bytes, name: str) -> bool:

@@ -11,11 +11,12 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from tallybayes.errors import TallyError, notice, quote_all
-from tallybayes.io.header import fold_name
+from tallybayes.io import headerless
+from tallybayes.io.header import SEARCHED_ROWS, fold_name
 from tallybayes.io.readers.jsonl import pandas_orients
 from tallybayes.io.readers.jsonl.exports import refuse_known_export
 from tallybayes.io.readers.jsonl.pandas_orients import Row, are_row_numbers
-from tallybayes.io.readers.request import Request
+from tallybayes.io.readers.request import ColumnNames, Request
 
 _Lists: TypeAlias = dict[tuple[str, ...], list[Any]]
 """Lists of rows, by the keys that lead to each."""
@@ -101,12 +102,35 @@ def _read_array(items: list[Any], request: Request, origin: str) -> list[Any]:
     if items and not (_is_list_of(items, dict) and _has_wanted(items, request)):
         refuse_known_export(items[0], origin)
     if _is_list_of(items, list):
+        if (
+            request.columns
+            and (rows := _name_cells(items, request.columns, request.wanted, origin)) is not None
+        ):
+            return rows
         raise TallyError(
             f'{origin} holds rows as arrays with no column names, as pandas\' orient="values" writes them; '
-            'each row must be a JSON object, so write orient="records", or name the values, as with: '
+            'name them in order with --columns (columns= in Python), write orient="records", or convert it: '
             "jq -c '.[] | {text: .[0], label: .[1]}' FILE > rows.jsonl"
         )
     return items
+
+
+def _name_cells(
+    arrays: list[list[Any]], columns: ColumnNames, wanted: tuple[str, ...], origin: str
+) -> list[Row] | None:
+    """Make an object of each array. Return None if remembered names do not fit them."""
+    names = list(columns.names)
+    first = [[str(cell) for cell in array] for array in arrays[:SEARCHED_ROWS]]
+    has_header = headerless.has_own_header(first[:1], columns, wanted)
+    if has_header:
+        names, arrays = first[0], arrays[1:]
+    if widths := set(map(len, arrays)) - {len(names)}:
+        if columns.is_remembered:
+            return None
+        raise headerless.width_error(columns, max(widths), origin)
+    if not has_header:
+        headerless.report_names(first, columns, origin)
+    return [{name: cell for name, cell in zip(names, array, strict=True) if name} for array in arrays]
 
 
 def _read_wrapper(value: Row, lists: _Lists, request: Request, origin: str) -> list[Any]:
