@@ -7,7 +7,9 @@ import pyarrow as pa
 
 from tallybayes.io import arrow
 
-_PADDING = '\ufeff" \t'  # A later file's byte-order mark also keeps its first name's quotes from being parsed.
+_PADDING = (
+    '\ufeff" \t'  # A later file's byte-order mark also keeps its first name's quotes from being parsed.
+)
 _MOST_PADDING_BYTES = 6
 
 
