@@ -1,5 +1,6 @@
 """Counting on a real scheduler and workers, each a process that listens only on 127.0.0.1."""
 
+import json
 import signal
 import socket
 import subprocess
@@ -64,3 +65,17 @@ def test_a_pipe_cannot_be_shared(tmp_path):
     done = subprocess.run(command, input="text,label\nhi,a\n", cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 2
     assert "save it to a file first" in done.stderr
+
+
+def test_workers_read_headerless_files_label_columns_and_paths(client, tmp_path):
+    rows = [{"m": {"text": f"word{n % 5}"}, "a": n % 2, "b": n % 3 // 2} for n in range(20)]
+    (tmp_path / "t.csv").write_text("".join("{m[text]},{a},{b}\n".format(**row) for row in rows))
+    (tmp_path / "t.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    arguments = {"rule": "multinomial", "label": ["a", "b"], "text": "m.text"}
+    models = [
+        Classifier(**arguments).fit(rows),
+        Classifier(**arguments, cluster=client).fit(rows),
+        Classifier(**arguments, cluster=client).fit(tmp_path / "t.jsonl"),
+        Classifier(**arguments, cluster=client, columns="m.text,a,b").fit(tmp_path / "t.csv"),
+    ]
+    assert len({model.info()["tally_digest"] for model in models}) == 1

@@ -67,7 +67,8 @@ def check_header(rows: Sequence[Row], at: int, wanted: Sequence[str], origin: st
     first, keys = rows[at], set(map(fold_name, wanted))
     if not _USUAL_NAMES.isdisjoint(keys.intersection(map(fold_name, first))):
         return
-    verdicts = _judge_cells(first, rows[at + 1 :])
+    above = [row for row in rows[:at] if count_filled(row) >= count_filled(first)]
+    verdicts = _judge_cells(first, [*above, *rows[at + 1 :]])
     if _NAME in verdicts or _DATA not in verdicts:
         return
     matched = [verdict for cell, verdict in zip(first, verdicts, strict=True) if fold_name(cell) in keys]

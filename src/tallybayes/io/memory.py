@@ -147,7 +147,8 @@ def check_label_column(X: Any, label: str) -> None:
 
 def _shape_error(name: str, shape: Sequence[int]) -> TallyError:
     return TallyError(
-        f"{name} must be one column, but has the shape {shape}; give several labels a row as lists"
+        f"{name} must be one column, but has the shape {shape}; give several labels a row as lists, "
+        "or as 0/1 columns of X that label= names"
     )
 
 

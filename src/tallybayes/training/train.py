@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from tallybayes._util.typing import Label
 from tallybayes.errors import TallyError, notice, quote_all
 from tallybayes.features.inference import infer_schema
 from tallybayes.features.schema import Schema
@@ -155,7 +156,17 @@ def _check(counted: CountResult) -> CountResult:
             f"all rows have the label {quote_all(classes)}, so that is every answer until another is learned"
         )
     report_lookalikes(classes)
+    _report_unset_labels(schema, classes)
     return counted
+
+
+def _report_unset_labels(schema: Schema, classes: tuple[Label, ...]) -> None:
+    """Give notice of those of several label columns that are 0 in every row."""
+    if "," not in schema.label or schema.label not in schema.derived:
+        return
+    known = {piece.strip() for label in classes for piece in str(label).split(",")}
+    if unset := [name for name in map(str.strip, schema.label.split(",")) if name and name not in known]:
+        notice(f"no row has the label {quote_all(unset)}, so the model cannot give it until one is learned")
 
 
 def _report_no_crosses(schema: Schema) -> None:

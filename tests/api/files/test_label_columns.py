@@ -102,15 +102,6 @@ def test_mistakes_are_refused(changes, arguments, message):
         fit({**TABLE, **changes}, **{"label": ["bug", "billing"], **arguments})
 
 
-def test_a_cluster_reads_flags_fields_and_headerless_files(command):
-    distributed = pytest.importorskip("distributed")
-    pd.DataFrame(TABLE).to_csv("t.csv", index=False, header=False)
-    rows = [{"m": {"text": row.pop("text")}, **row} for row in pa.table(TABLE).to_pylist()]
-    pl.DataFrame(rows).write_parquet("t.parquet", row_group_size=5)
-    label = ["bug", "billing"]
-    with distributed.Client(
-        processes=False, n_workers=1, dashboard_address=None, host="127.0.0.1", protocol="tcp"
-    ) as client:
-        assert digest(fit("t.csv", label=label, columns=list(TABLE), cluster=client)) == EXPECTED
-        counted = fit("t.parquet", label=label, text="m.text", cluster=client)
-    assert digest(counted) == digest(fit(rows, label=label, text="m.text"))
+def test_a_label_that_no_row_has_is_noticed(caplog):
+    assert digest(fit({**TABLE, "rare": [0] * 12}, label="bug,billing,rare")) == EXPECTED
+    assert "no row has the label 'rare'" in caplog.text
