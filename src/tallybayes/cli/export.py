@@ -18,7 +18,7 @@ from tallybayes.io.files import FileSource
 @options.model
 @click.option("--to", "target", type=click.Choice(TARGETS), required=True)
 @click.option(
-    "-o", "--output", metavar="FILE", required=True, help="For weights, end it in .csv or .parquet."
+    "-o", "--output", metavar="FILE", required=True, help="For weights, end it in .csv, .parquet or .xlsx."
 )
 @click.option("--table", metavar="NAME", help=f"The table that the SQL reads.  [default: {DEFAULT_TABLE}]")
 @click.option(

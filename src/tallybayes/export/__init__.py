@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from tallybayes.errors import TallyError
 from tallybayes.export import databases, js, runtimes, sql
+from tallybayes.export.prepare import report_zones
 from tallybayes.export.sql.dialects import find_dialect
 from tallybayes.export.table.write import write_table
 from tallybayes.export.verify import Agreement, compare_answers
@@ -18,7 +19,7 @@ from tallybayes.io.source import Source
 from tallybayes.model.model import Model
 
 TARGETS = ("weights", "sql", "js")
-EXPORTABLE_KINDS = ("text", "category", "number")
+EXPORTABLE_KINDS = ("text", "category", "number", "date", "crosses")
 
 
 @dataclass(frozen=True)
@@ -71,15 +72,16 @@ class Export:
     def verify(self, model: Model, rows: Source, threads: int) -> dict[str, Agreement]:
         """Run the file on some rows, and return how far each runtime agrees with the model."""
         batches = rows.batches(model.schema.inputs, only=True)
-        if self.target == "sql":
-            batches = self._report_taken_names(batches, model)
+        batches = self._report_on_first(batches, model)
         with runtimes.open_runtimes(model, self.target, self.path, self.query_options) as opened:
             return compare_answers(model, opened, batches, threads)
 
-    def _report_taken_names(self, batches: Iterable[Batch], model: Model) -> Iterator[Batch]:
-        """Pass the batches on, with a notice if the first has a column that the query adds."""
+    def _report_on_first(self, batches: Iterable[Batch], model: Model) -> Iterator[Batch]:
+        """Pass the batches on, with notice of time zones in the first, and of columns that a query adds."""
         for position, batch in enumerate(batches):
             if not position:
+                report_zones(model, batch, self.target)
+            if not position and self.target == "sql":
                 others = [name for name in batch.names if name not in model.schema.inputs]
                 sql.report_taken_names(self.query_options, others)
             yield batch

@@ -12,15 +12,19 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from tallybayes._native import StringColumn
 from tallybayes._util.typing import Label
 from tallybayes.errors import TallyError
 from tallybayes.export import databases, sql
-from tallybayes.export.databases.tables import make_table
+from tallybayes.export.databases.tables import make_table, to_array
 from tallybayes.export.table.read import read_table
 from tallybayes.io import convert
-from tallybayes.io.batch import Batch
+from tallybayes.io.batch import Batch, Cells
+from tallybayes.io.dates.typed import is_typed, read_typed
 from tallybayes.io.writers.output_columns import to_python
+from tallybayes.kinds.date import DateColumn
 from tallybayes.kinds.values import Values
 from tallybayes.model.model import FrozenWeights, Model
 from tallybayes.model.predictions import predict_rows
@@ -30,6 +34,7 @@ import { createInterface } from "node:readline";
 import { predict } from "./model.mjs";
 
 function answer(row) {
+  for (const [name, value] of Object.entries(row)) if (Array.isArray(value)) row[name] = new Date(value[0]);
   try {
     const { predicted, probability, sure } = predict(row);
     return [[predicted].flat().map(String), [probability].flat(), sure];
@@ -103,7 +108,12 @@ def _to_table(model: Model, batch: Batch, values: list[Values]) -> _Table:
     table: _Table = {}
     for column, read in zip(model.schema.columns, values, strict=True):
         written = batch.columns.get(column.name) if batch.named else None
-        if isinstance(read, StringColumn) and column.is_text:
+        if not column.inputs:
+            continue
+        if isinstance(column, DateColumn):
+            if column.source not in table:
+                table[column.source] = _to_dates(batch.columns.get(column.source, [None] * batch.rows))
+        elif isinstance(read, StringColumn) and column.is_text:
             # A byte that is not UTF-8 separates words, and so does its escape.
             table[column.name] = [cell.decode(errors="surrogateescape") for cell in read.to_bytes()]
         elif isinstance(read, StringColumn):
@@ -113,6 +123,17 @@ def _to_table(model: Model, batch: Batch, values: list[Values]) -> _Table:
         else:
             table[column.name] = convert.decode(convert.to_strings(written))
     return table
+
+
+def _to_dates(cells: Cells) -> list[Any]:
+    """Return dates as their text or, if they are typed, each as [milliseconds], which becomes a `Date`."""
+    if not is_typed(array := to_array(cells)):
+        return convert.decode(convert.to_strings(cells))
+    times = read_typed(array).astype("M8[ms]")
+    return [
+        None if is_missing else [ms]
+        for ms, is_missing in zip(times.view(np.int64).tolist(), np.isnat(times), strict=True)
+    ]
 
 
 @contextmanager

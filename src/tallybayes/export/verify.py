@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tallybayes.errors import TallyError, quote_all
+from tallybayes.export.prepare import prepare_batch
 from tallybayes.export.runtimes import Answer, Runtime, answer_with_model
 from tallybayes.io.batch import Batch
 from tallybayes.kinds.values import take_rows
@@ -41,9 +42,10 @@ def compare_answers(
         if not batch.rows:
             continue
         expected = answer_with_model(model, values, threads)
+        prepared = prepare_batch(model, batch, values)
         for name, run in runtimes.items():
             agreement = agreements[name]
-            for row, (ours, theirs) in enumerate(zip(expected, run(batch, values), strict=True)):
+            for row, (ours, theirs) in enumerate(zip(expected, run(prepared, values), strict=True)):
                 if theirs is not None:
                     agreement.probability_gap = max(agreement.probability_gap, _measure_gap(ours, theirs))
                     agreement.sure_differs += ours.sure != theirs.sure

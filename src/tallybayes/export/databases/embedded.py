@@ -35,6 +35,8 @@ def run_duckdb(query: str, table: Table) -> list[Any]:
     added = ", ".join(f"#{len(table) + position}" for position in range(1, 5))
     with duckdb.connect(":memory:", config={"autoinstall_known_extensions": False}) as database:
         try:
+            if any(getattr(cells.type, "tz", None) for cells in table.values()):
+                database.execute("SET TimeZone = 'UTC'")
             database.register(DEFAULT_TABLE, pa.table(table))
             return database.execute(f"SELECT {added} FROM ({query})").fetchall()
         except duckdb.Error as error:

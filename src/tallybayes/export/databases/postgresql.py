@@ -84,6 +84,7 @@ class Server:
         declared = ", ".join(f"c{at} {name_type(cells.type)}" for at, cells in enumerate(table.values()))
         added = "tb_row, predicted, probability, sure"
         script = (
+            "SET TIME ZONE 'UTC';\n"
             f"CREATE TEMP TABLE tb_stored (position SERIAL, {declared});\n"
             f"COPY tb_stored ({stored}) FROM STDIN;\n{_write_rows(table)}\\.\n"
             "ANALYZE tb_stored;\n"

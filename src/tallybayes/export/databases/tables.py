@@ -22,11 +22,11 @@ def make_table(model: Model, batch: Batch, values: list[Values]) -> Table:
     table: Table = {}
     for name in model.schema.inputs:
         if name in batch.columns:
-            table[name] = _to_array(batch.columns[name])
+            table[name] = to_array(batch.columns[name])
         elif isinstance(cells := read.get(name), StringColumn):
             table[name] = arrow.from_strings(convert.decode(cells))
         else:
-            table[name] = pa.nulls(batch.rows, pa.string()) if cells is None else _to_array(np.asarray(cells))
+            table[name] = pa.nulls(batch.rows, pa.string()) if cells is None else to_array(np.asarray(cells))
     return table
 
 
@@ -62,7 +62,7 @@ def to_cells(column: pa.Array) -> list[Any]:
     return [text if is_valid else None for text, is_valid in zip(texts, arrow.is_valid(column), strict=True)]
 
 
-def _to_array(cells: Cells) -> pa.Array:
+def to_array(cells: Cells) -> pa.Array:
     """Convert a column to an Arrow type that a database has, or else to the text that the model reads."""
     try:
         array = cells if isinstance(cells, pa.Array) else _infer_array(cells)
@@ -71,7 +71,7 @@ def _to_array(cells: Cells) -> pa.Array:
     if array is not None and _types.is_dictionary(array.type):
         array = format_column.decode_dictionary(array)
     if array is not None and _types.is_float16(array.type):
-        array = _to_array(array.cast(pa.float32()))
+        array = to_array(array.cast(pa.float32()))
     if array is None or _types.is_decimal256(array.type) or _types.is_null(array.type):
         return arrow.from_strings(convert.decode(convert.to_strings(cells)))
     if arrow.is_string(array.type):  # Bytes that are not UTF-8 are replaced.

@@ -13,12 +13,16 @@ from tallybayes.export.iterate import list_families
 from tallybayes.export.js.packing import pack_family
 from tallybayes.io.numbers import MISSING
 from tallybayes.kinds.column import AnyColumn
+from tallybayes.kinds.crosses.weights import CrossWeights
+from tallybayes.kinds.date import DateColumn
 from tallybayes.kinds.interfaces import FAMILIES, ColumnWeights
+from tallybayes.kinds.number import NumberColumn
 from tallybayes.kinds.number.weights import MAX_Z, NumberWeights
 from tallybayes.kinds.tokens.weights import TokenWeights
 from tallybayes.model.model import Model
 
 _SCRIPTS = ("tokeniser.js", "cells.js", "scorer.js")
+_SCRIPT_BY_KIND = {"date": "dates.js", "crosses": "crosses.js"}  # Only a model of that kind gets the script.
 _MAX_BYTES = 500_000_000  # V8 holds a module's source in one string, of under 2^29 characters.
 _HEADING = """\
 // A classifier exported by tallybayes. It has no dependencies.
@@ -31,10 +35,13 @@ _HEADING = """\
 def write_module(model: Model, path: str) -> None:
     ranges, spellings = _native.unicode_table()
     constants = {"MODEL": _describe_model(model), "UNICODE": {"ranges": ranges, "spellings": spellings}}
+    kinds = sorted({column.kind for column in model.schema.columns})
+    scripts = [*(_SCRIPT_BY_KIND[kind] for kind in kinds if kind in _SCRIPT_BY_KIND), *_SCRIPTS]
     pieces = [
         _HEADING,
         *(f"const {name} = {_to_literal(value)};\n" for name, value in constants.items()),
-        *(files(__name__).joinpath(name).read_text("ascii") for name in _SCRIPTS),
+        f"const KINDS = {{ {', '.join(f'{kind}: {kind}Column' for kind in kinds)} }};\n",
+        *(files(__name__).joinpath(name).read_text("ascii") for name in scripts),
     ]
     if (size := sum(map(len, pieces))) > _MAX_BYTES:
         raise TallyError(
@@ -58,6 +65,10 @@ def _describe_model(model: Model) -> dict[str, object]:
     """Return the model under the keys that scorer.js reads."""
     scorer, thresholds = model.scorer, model.thresholds
     needs_bigint = any(isinstance(label, int) and abs(label) >= 2**53 for label in model.classes)
+    # Crosses have no input. They come last, since they are made from what the other columns have read.
+    columns = sorted(
+        zip(model.schema.columns, scorer.columns, strict=True), key=lambda pair: not pair[0].inputs
+    )
     return {
         "classes": list(map(str, model.classes)) if needs_bigint else model.classes,
         "bigClasses": needs_bigint,
@@ -71,19 +82,22 @@ def _describe_model(model: Model) -> dict[str, object]:
         "missingNumbers": sorted(MISSING),
         "largestNumber": limits.NUMBER,
         "farthest": MAX_Z,
-        "columns": [
-            _describe_column(*pair) for pair in zip(model.schema.columns, scorer.columns, strict=True)
-        ],
+        "inputs": model.schema.inputs,
+        "columns": [_describe_column(*pair) for pair in columns],
     }
 
 
 def _describe_column(column: AnyColumn, weights: ColumnWeights[Any]) -> dict[str, object]:
+    if isinstance(weights, CrossWeights):
+        return {"kind": column.kind, **weights.crosses.to_header(), **_describe_tokens(weights.words)}
+    described: dict[str, object] = {"name": column.name, "kind": column.kind, "input": column.inputs[0]}
+    if isinstance(column, DateColumn):
+        described |= {"part": column.part, "order": column.order, "names": column.ordered_values}
     if isinstance(weights, TokenWeights):
-        return {"name": column.name, "kind": column.kind, **_describe_tokens(weights)}
-    assert isinstance(weights, NumberWeights)
-    return {
-        "name": column.name,
-        "kind": column.kind,
+        return described | _describe_tokens(weights)
+    assert isinstance(column, NumberColumn) and isinstance(weights, NumberWeights)
+    return described | {
+        "convention": column.convention,
         "centre": weights.centre,
         "scale": weights.scale,
         "polynomial": weights.polynomial,

@@ -5,7 +5,7 @@ const GROUPED = /^([1-9]\d{0,2}([,. '\u2019])\d{3}(?:\2\d{3})*)((?!\2)[.,]\d*)?$
 const UNIT = "([$\xa3\u20ac\xa5\u20b9%]?)";
 const DIGITS = "([0-9.,][0-9.,'\u2019 ]*?|[0-9.]+e[-+]?[0-9]+)";
 const DRESSED = new RegExp(`^([-+(]?) *${UNIT} *([-+(]?)${DIGITS} *${UNIT}([-)]?)$`);
-const DOUBTFUL_COMMA = /^[+-]?[1-9]\d{0,2},\d{3}$/;
+const DOUBTFUL = /^[+-]?[1-9]\d{0,2}([.,])\d{3}$/;
 
 /** A value as a CSV file would hold it. A missing one is empty. */
 function asText(value, column) {
@@ -21,9 +21,13 @@ function asText(value, column) {
   throw new TypeError(`column ${JSON.stringify(column)}: pass a string, a number, a boolean or null`);
 }
 
+function trimmed(text) {
+  return text.match(/[^\t-\r ](?:.*[^\t-\r ])?/s)?.[0] ?? "";
+}
+
 /** One spelling for what programs write in several: 3.0 is 3, and TRUE and True are true. */
 function asCategory(value, column) {
-  const text = asText(value, column).match(/[^\t-\r ](?:.*[^\t-\r ])?/s)?.[0] ?? "";
+  const text = trimmed(asText(value, column));
   if (/^(?:True|TRUE|False|FALSE)$/.test(text)) return text.toLowerCase();
   return /^-?\d+\.0$/.test(text) ? text.slice(0, -2) : text;
 }
@@ -50,8 +54,10 @@ function undressed(text) {
   return [(sign < 2 ? "" : "-") + bare, prefix + suffix];
 }
 
-/** NaN if the value is missing. */
-function asNumber(value, column) {
+/** NaN if the value is missing. The convention says what the mark of 1,234 or 1.234 meant in training. */
+function asNumber(value, column, convention) {
+  const [decimalMark, isGrouped] = convention ?? [".", false];
+
   function refuse(fault) {
     throw new RangeError(`column ${JSON.stringify(column)}: ${JSON.stringify(String(value))} ${fault}`);
   }
@@ -61,8 +67,9 @@ function asNumber(value, column) {
     if (MODEL.missingNumbers.includes(text)) return NaN;
     const [bare, unit] = PLAIN.test(text) ? [text, ""] : undressed(text);
     if (!PLAIN.test(bare) || /\p{No}/u.test(spelling)) refuse("is not a number");
-    if (DOUBTFUL_COMMA.test(bare)) refuse("could hold a decimal mark or a thousands mark; pass a number");
-    const [mantissa, exponent = 0] = bare.replace(",", ".").split("e");
+    const hasOtherMark = (DOUBTFUL.exec(bare)?.[1] ?? decimalMark) !== decimalMark;
+    if (hasOtherMark && !isGrouped) refuse("could hold a decimal mark or a thousands mark; pass a number");
+    const [mantissa, exponent = 0] = bare.replace(/[.,]/, hasOtherMark ? "" : ".").split("e");
     return Number(`${mantissa}e${BigInt(exponent) - (unit === "%" ? 2n : 0n)}`);
   }
 

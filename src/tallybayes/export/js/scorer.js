@@ -66,7 +66,7 @@ function substance(token) {
 }
 
 // Each of these makes a function that adds a value to a row's totals: its scores, how much of the row is known,
-// and how much there is.
+// how much there is, and the categories and numbers as they were read.
 
 function textColumn({ name, distinct, normalised, buckets, missing, ...families }) {
   const [words, pairs, subwords] = [families.words, families.pairs, families.subwords].map(
@@ -98,6 +98,7 @@ function categoryColumn({ name, words, missing }) {
   const values = new Table(words);
   return (value, totals) => {
     const text = asCategory(value, name);
+    totals.values.set(name, text);
     if (text) {
       totals.known += values.add(hash(utf8(codePoints(text))), totals.scores);
       totals.all += 1;
@@ -107,11 +108,12 @@ function categoryColumn({ name, words, missing }) {
   };
 }
 
-function numberColumn({ name, centre, scale, polynomial, missing, edges, steps, exact, dropped }) {
+function numberColumn({ name, centre, scale, polynomial, missing, edges, steps, exact, dropped, convention }) {
   const values = exact && new Table(exact.words);
   const [constant, linear, square] = polynomial;
   return (value, totals) => {
-    const x = asNumber(value, name);
+    const x = asNumber(value, name, convention);
+    totals.values.set(name, x);
     if (Number.isNaN(x)) return addTo(totals.scores, missing);
     const z = Math.min(Math.max((x - centre) / scale, -MODEL.farthest), MODEL.farthest);
     const sums = constant.map((weight, label) => weight + z * (linear[label] + z * square[label]));
@@ -132,8 +134,7 @@ function coarsened(x, dropped) {
   return new Uint8Array(view.buffer);
 }
 
-const KINDS = { text: textColumn, category: categoryColumn, number: numberColumn };
-const COLUMNS = MODEL.columns.map((column) => ({ name: column.name, add: KINDS[column.kind](column) }));
+const COLUMNS = MODEL.columns.map((column) => ({ input: column.input, add: KINDS[column.kind](column) }));
 
 // From scores to answers. `ranked` holds the classes from the best down, and `confidence` is in log-odds.
 
@@ -167,12 +168,12 @@ function severalLabels(odds, ranked) {
 export function predict(row) {
   if (typeof row === "string" && MODEL.mainColumn !== null) row = { [MODEL.mainColumn]: row };
   const isObject = typeof row === "object" && row !== null && !(Symbol.iterator in row);
-  if (!isObject || (Object.keys(row).length && !COLUMNS.some(({ name }) => Object.hasOwn(row, name)))) {
-    const names = COLUMNS.map(({ name }) => JSON.stringify(name)).join(", ");
+  if (!isObject || (Object.keys(row).length && !MODEL.inputs.some((name) => Object.hasOwn(row, name)))) {
+    const names = MODEL.inputs.map((name) => JSON.stringify(name)).join(", ");
     throw new TypeError(`predict takes an object with the columns that the model reads: ${names}`);
   }
-  const totals = { scores: new Float64Array(COUNT), known: 0, all: 0 };
-  for (const { name, add } of COLUMNS) add(Object.hasOwn(row, name) ? row[name] : null, totals);
+  const totals = { scores: new Float64Array(COUNT), known: 0, all: 0, values: new Map() };
+  for (const { input, add } of COLUMNS) add(Object.hasOwn(row, input) ? row[input] : null, totals);
   const { scores, known, all } = totals;
   addTo(scores, MODEL.bias);
   const ranked = [...scores.keys()].sort((a, b) => scores[b] - scores[a] || b - a); // A tie goes to the last.

@@ -1,24 +1,30 @@
-"""A model of categories and numbers as one query.
+"""A model of categories, numbers and dates as one query.
 
 The query cleans each cell (`inputs`), turns the values into numbered features (`features`), joins those to
-their weights, and sums. Its fixed parts are the templates beside this file. `dialects` has what differs
-between databases.
+their weights, and sums. Its fixed parts are the templates beside this file. `dates` and `crosses` add tables
+only to a query that needs them. `dialects` has what differs between databases.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from importlib.resources import files
-from string import Template
 
 import numpy as np
 
 from tallybayes._util.atomic import replace_file
 from tallybayes._util.typing import Floats
 from tallybayes.errors import TallyError, notice, quote, quote_all
+from tallybayes.export.sql import dates
+from tallybayes.export.sql.crosses import add_crosses
 from tallybayes.export.sql.dialects import DEFAULT_DIALECT, TRY_JS, Dialect, quote_identifier, write_float
 from tallybayes.export.sql.features import Features
 from tallybayes.export.sql.inputs import Inputs
+from tallybayes.export.sql.templates import fill_templates
+from tallybayes.kinds.crosses import find_crosses_column
+from tallybayes.kinds.crosses.binning import CategoryBinning
+from tallybayes.kinds.crosses.weights import CrossWeights
+from tallybayes.kinds.date import DateColumn
 from tallybayes.kinds.interfaces import WORDS
+from tallybayes.kinds.number import NumberColumn
 from tallybayes.kinds.number.weights import NumberWeights
 from tallybayes.kinds.tokens.weights import TokenWeights
 from tallybayes.model.decisions import NEVER_SURE
@@ -80,23 +86,27 @@ def make_query(model: Model, options: QueryOptions) -> str:
     added = dict(zip(_ADDED_COLUMNS, map(quote_identifier, options.added_columns), strict=True))
     inputs, features = Inputs(dialect, added["tb_row"]), Features(dialect, [model.scorer.bias])
     _add_columns(model, inputs, features)
+    date_parts = {col: each for col, each in enumerate(model.schema.columns) if isinstance(each, DateColumn)}
+    if date_parts:
+        features.key_selects.append(dates.KEY_SELECT)
     cutoffs = np.zeros(len(model.classes)) if model.cutoffs is None else model.cutoffs
     answers = "several_labels.sql" if model.schema.multilabel else "one_label.sql"
     templates = "rows.sql", dialect.cells_template, "inputs.sql", "scores.sql", answers
-    return Template(
-        "\n".join(files(__name__).joinpath(name).read_text("ascii") for name in templates)
-    ).substitute(
-        added | inputs.write_fields() | features.write_fields(),
-        databases=dialect.title,
-        source=make_from_clause(options.table),
-        classes=dialect.write_values(zip(range(len(cutoffs)), model.classes, cutoffs.tolist(), strict=True)),
-        sharpness=write_float(model.inverse_temperature),
-        familiarity=write_float(thresholds.min_known_fraction),
-        threshold=write_float(
+    fields = {
+        "databases": dialect.title,
+        "source": make_from_clause(options.table),
+        "dates": dates.write_date_tables(dialect, added["tb_row"], date_parts),
+        "classes": dialect.write_values(
+            zip(range(len(cutoffs)), model.classes, cutoffs.tolist(), strict=True)
+        ),
+        "sharpness": write_float(model.inverse_temperature),
+        "familiarity": write_float(thresholds.min_known_fraction),
+        "threshold": write_float(
             -NEVER_SURE if thresholds.min_confidence is None else thresholds.min_confidence
         ),
-        at_least_one=dialect.write_literal(thresholds.at_least_one),
-    )
+        "at_least_one": dialect.write_literal(thresholds.at_least_one),
+    }
+    return fill_templates(*templates, fields=added | inputs.write_fields() | features.write_fields() | fields)
 
 
 def _check_columns(model: Model, options: QueryOptions) -> None:
@@ -114,15 +124,26 @@ def _check_columns(model: Model, options: QueryOptions) -> None:
 def _add_columns(model: Model, inputs: Inputs, features: Features) -> None:
     """Say how each of the model's columns is read and weighed. Its position in the schema is its `col`."""
     for col, (column, weights) in enumerate(zip(model.schema.columns, model.scorer.columns, strict=True)):
-        if isinstance(weights, NumberWeights):
-            inputs.add_number(col, column.name)
+        if isinstance(weights, CrossWeights):
+            add_crosses(features, weights, {each.name: at for at, each in enumerate(model.schema.columns)})
+        elif isinstance(weights, NumberWeights):
+            assert isinstance(column, NumberColumn)
+            inputs.add_number(col, column.name, column.convention)
             features.add_number(col, weights)
         else:
             assert isinstance(weights, TokenWeights)
             by_value = _weigh_values(column.name, weights)
             missing = np.zeros(weights.n_classes) if weights.missing is None else weights.missing
-            inputs.add_category(col, column.name, sorted(by_value))
+            if not isinstance(column, DateColumn):
+                inputs.add_category(col, column.name, sorted({*by_value, *_list_crossed(model, column.name)}))
             features.add_lookup(col, by_value, missing)
+
+
+def _list_crossed(model: Model, name: str) -> list[str]:
+    """Return the values of a category that crosses tell apart. In a shrunk model, some have no weights."""
+    column = find_crosses_column(model.schema.columns)
+    binning = None if column is None else column.crosses.finest.get(name)
+    return [value for [value] in binning.groups if value] if isinstance(binning, CategoryBinning) else []
 
 
 def _weigh_values(name: str, weights: TokenWeights) -> dict[str, Floats]:

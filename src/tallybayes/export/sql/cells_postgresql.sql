@@ -17,7 +17,7 @@ tb_cells AS MATERIALIZED (
     type IN ('date', 'timestamp', 'timestamptz', 'time', 'timetz')
       AND cell ~ '^([0-9]{4}-|[0-9]{2}:)[-+:.T0-9]*$$' AS is_time,
     type = 'uuid'::regtype AS is_uuid
-  FROM tb_trimmed
+  FROM $trimmed
 ),
 
 -- A number is missing, or is x, or is unreadable. A cast that fails is an error, so the text is checked first.

@@ -29,7 +29,7 @@ tb_cells AS MATERIALIZED (
       OR cell GLOB '[0-9][0-9]:[0-9][0-9]:[0-9][0-9]*' AND ltrim(cell, '0123456789:.+-Z') = ''
       END AS is_time,
     type = 'UUID' AS is_uuid
-  FROM tb_trimmed
+  FROM $trimmed
 ),
 
 -- A number is missing, or is x, or is unreadable. Its shape has every sign as a plus.

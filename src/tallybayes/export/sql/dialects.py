@@ -8,6 +8,8 @@ from tallybayes._util.typing import Label
 from tallybayes.errors import TallyError, quote, quote_all
 
 TRY_JS = 'export --to js ("js" in Python)'
+BLANKS = " \t\r\n\v\f"
+"""What is trimmed from a cell."""
 
 _MAX_BRANCHES = 24  # Of one CASE. SQLite's parser allows little nesting, and a flat CASE would be slow.
 _MAX_UNION = 400  # SQLite allows 500 terms in one compound SELECT.

@@ -30,6 +30,9 @@ class Features:
     """For each feature, its weight for each class."""
     key_selects: list[str] = field(default_factory=lambda: ["SELECT id, col, cell FROM tb_categories"])
     """SELECTs of (id, col, key), which between them give each row a key for each `add_lookup`."""
+    more_tables: str = ""
+    more_selects: str = ""
+    """Each adds rows of (id, feature, amount) from `more_tables`. Those do not count as known or present."""
     _lookups: list[tuple[int, int]] = field(default_factory=list)
     _keys: list[tuple[int, str, int]] = field(default_factory=list)
     _numbers: list[tuple[int, int, int, float, float, float, float]] = field(default_factory=list)
@@ -37,8 +40,8 @@ class Features:
 
     def add_lookup(self, col: int, weights_by_key: Mapping[str, Floats], missing: Floats) -> None:
         """Add the weights of a row's key. The key '' is missing, and one that is not listed adds nothing."""
-        self._lookups.append((col, self._add([missing])))
-        self._keys += [(col, key, self._add([weights_by_key[key]])) for key in sorted(weights_by_key)]
+        self._lookups.append((col, self.add([missing])))
+        self._keys += [(col, key, self.add([weights_by_key[key]])) for key in sorted(weights_by_key)]
 
     def add_number(self, col: int, weights: NumberWeights) -> None:
         """Apart from its terms in z and z², what a number adds is constant between cuts."""
@@ -52,10 +55,10 @@ class Features:
         if exact is not None:
             rows += exact.score(to_tokens(starts, weights.dropped_bits)).by_class
         distinct, inverse = np.unique(rows, axis=0, return_inverse=True)
-        missing, linear = self._add([weights.missing]), self._add(weights.polynomial[1:])
+        missing, linear = self.add([weights.missing]), self.add(weights.polynomial[1:])
         centre, scale = float(weights.centre), float(weights.scale)
         self._numbers.append((col, missing, linear, centre, scale, _MIN_Z * scale, MAX_Z * scale))
-        by_range = (self._add(distinct) + inverse.ravel()).tolist()
+        by_range = (self.add(distinct) + inverse.ravel()).tolist()
         search = self.dialect.write_search("x", cuts.tolist(), by_range)
         self._ranges.append(f"      WHEN {col} THEN {search}")
 
@@ -64,6 +67,8 @@ class Features:
         write_values = self.dialect.write_values
         return {
             "key_selects": write_union(self.key_selects),
+            "more_tables": self.more_tables,
+            "more_selects": self.more_selects,
             "lookups": write_values(self._lookups or [(-1, 0)]),
             "keys": write_values(self._keys or [(-1, "", 0)]),
             "numbers": write_values(self._numbers or [(-1, 0, 0, 0.0, 1.0, 0.0, 0.0)]),
@@ -72,7 +77,7 @@ class Features:
             "weights": write_values(self._iterate_weights()),
         }
 
-    def _add(self, rows: Iterable[Floats]) -> int:
+    def add(self, rows: Iterable[Floats]) -> int:
         """Add a feature for each row of weights, and return the number of the first."""
         first = len(self.weights)
         self.weights.extend(rows)

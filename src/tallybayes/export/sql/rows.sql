@@ -9,4 +9,4 @@ tb_raw(id, col, is_number, type, cell, typed) AS (
 ),
 tb_trimmed AS MATERIALIZED (
   SELECT id, col, is_number, type, trim(coalesce(cell, ''), $blanks) AS cell, typed FROM tb_raw
-),
+),$conventions

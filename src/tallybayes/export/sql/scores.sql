@@ -1,4 +1,4 @@
--- The model. Feature 0 is the bias, and a weight that is not listed is 0.
+$dates-- The model. Feature 0 is the bias, and a weight that is not listed is 0.
 tb_classes(class, label, cutoff) AS MATERIALIZED (VALUES
   $classes
 ),
@@ -35,14 +35,14 @@ $ranges
       WHEN abs(x - centre) > far THEN sign(x - centre) * $farthest ELSE (x - centre) / scale END
   FROM tb_numbers AS n LEFT JOIN tb_scales AS c ON c.col = n.col
 ),
--- SQLite parses a table's definition again at each mention, so tb_found is mentioned only once here.
+$more_tables-- SQLite parses a table's definition again at each mention, so tb_found is mentioned only once here.
 tb_features(id, feature, amount) AS MATERIALIZED (
   SELECT t.$tb_row, 0, CAST(1 AS DOUBLE PRECISION) FROM tb_rows AS t
   UNION ALL
   SELECT id, CASE degree WHEN 0 THEN feature ELSE linear + degree - 1 END,
     CASE degree WHEN 0 THEN 1e0 WHEN 1 THEN z ELSE z * z END
   FROM tb_found CROSS JOIN (SELECT 0 AS degree UNION ALL SELECT 1 UNION ALL SELECT 2) AS degrees
-  WHERE degree = 0 OR z IS NOT NULL
+  WHERE degree = 0 OR z IS NOT NULL$more_selects
 ),
 
 -- The classes of each row from the best down. A tie goes to the last.

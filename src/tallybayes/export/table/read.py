@@ -13,6 +13,7 @@ from tallybayes.export.table.write import has_numbers, name_feature_type
 from tallybayes.io import convert, numbers
 from tallybayes.io.files import FileSource
 from tallybayes.io.format_value import spreadsheet_safe
+from tallybayes.kinds.crosses.weights import CrossWeights
 from tallybayes.kinds.interfaces import WORDS, ColumnWeights
 from tallybayes.kinds.number.weights import NumberWeights
 from tallybayes.kinds.tokens.stored import DenseWeights
@@ -29,7 +30,10 @@ def read_table(model: Model, path: str) -> LinearScorer:
     columns: list[ColumnWeights[Any]] = []
     for column, weights in zip(model.schema.columns, model.scorer.columns, strict=True):
         features = by_column.get(column.name) or by_column.get(spreadsheet_safe(column.name), {})
-        if isinstance(weights, NumberWeights):
+        if isinstance(weights, CrossWeights):
+            cells = {name_feature_type(weights.words, WORDS): features["cross"]} if features else {}
+            columns.append(replace(weights, words=_make_token_weights(weights.words, cells)))
+        elif isinstance(weights, NumberWeights):
             columns.append(_make_number_weights(weights, features))
         else:
             assert isinstance(weights, TokenWeights)

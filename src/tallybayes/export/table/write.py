@@ -1,7 +1,7 @@
 """Writing a model as a table with a row for each feature and class, and the formula that goes with it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
@@ -14,6 +14,10 @@ from tallybayes.io.batch import Batch
 from tallybayes.io.detect import format_from_extension
 from tallybayes.io.writers import Writer
 from tallybayes.io.writers.output_columns import DictionaryColumn, OutputColumn
+from tallybayes.kinds.crosses import count_crosses
+from tallybayes.kinds.crosses.binning import CategoryBinning
+from tallybayes.kinds.crosses.weights import CrossWeights
+from tallybayes.kinds.date import DateColumn
 from tallybayes.kinds.interfaces import PAIRS, SUBWORDS, WORDS
 from tallybayes.kinds.number import format_number
 from tallybayes.kinds.number.counts import coarse_range, from_tokens
@@ -28,7 +32,7 @@ from tallybayes.kinds.tokens.spellings import (
 from tallybayes.kinds.tokens.weights import TokenWeights
 from tallybayes.model.model import Model
 
-FORMATS = ("csv", "tsv", "jsonl", "parquet")
+FORMATS = ("csv", "tsv", "jsonl", "parquet", "xlsx")
 
 _OPEN_END = 1e300  # It stands for the open end of a range, since JSON and spreadsheets have no infinity.
 
@@ -88,6 +92,10 @@ def describe_formula(model: Model) -> list[str]:
             lines.append("  each of these is divided by sqrt(the cell's distinct words, known or not)")
     if has_categories:
         lines.append("  value: 1 if the cell is that value")
+    if any(isinstance(column, DateColumn) for column in model.schema.columns):
+        lines.append("  the weekday, month and hour of a date are each a column of values")
+    if count_crosses(model.schema.columns):
+        lines.append("  cross: 1 if the row meets all of the feature's conditions")
     if has_numbers(model):
         lines.append("  present: 1; linear: z; square: z * z; where z = (x - centre) / scale")
         lines.append("  range, exact: 1 if low <= x < high")
@@ -134,6 +142,9 @@ def _make_blocks(model: Model) -> Iterator[tuple[str, _Block]]:
     """Yield all the features, each block with the name of its column."""
     yield "", _Block("bias", ["<bias>"], model.scorer.bias[None])
     for column, weights in zip(model.schema.columns, model.scorer.columns, strict=True):
+        if isinstance(weights, CrossWeights):
+            yield from ((column.name, block) for block in _make_cross_blocks(weights))
+            continue
         assert isinstance(weights, NumberWeights | TokenWeights)
         if weights.missing is not None:
             yield column.name, _Block("missing", ["<missing>"], weights.missing[None])
@@ -161,6 +172,26 @@ def _make_number_blocks(weights: NumberWeights) -> Iterator[_Block]:
             yield _Block(
                 "exact", list(map(format_number, values)), rows, keys, low, np.nextafter(high, np.inf)
             )
+
+
+class _BinningInFull(CategoryBinning):
+    """It names every value that its last bin excludes, so that the table alone says which rows are there."""
+
+    def describe(self, index: int) -> str:
+        values = [value or "missing" for group in self.groups for value in group]
+        if index < len(self.groups) or len(values) == 1:
+            return super().describe(index)
+        return f"{self.source} is not {' or '.join(values)}"
+
+
+def _make_cross_blocks(weights: CrossWeights) -> Iterator[_Block]:
+    binnings = tuple(
+        _BinningInFull(each.source, each.groups) if isinstance(each, CategoryBinning) else each
+        for each in weights.crosses.binnings
+    )
+    crosses, words = replace(weights.crosses, binnings=binnings), weights.words
+    for keys, rows in iterate_weights(words, WORDS):
+        yield _Block("cross", crosses.describe(words.vocabulary.spellings(WORDS, keys)), rows, keys)
 
 
 def _make_token_blocks(weights: TokenWeights) -> Iterator[_Block]:
