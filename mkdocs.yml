@@ -62,6 +62,7 @@ nav:
       - guide/accuracy.md
       - guide/meaning.md
       - guide/updating.md
+      - guide/serving.md
       - guide/shipping.md
       - guide/big-data.md
       - guide/python.md
@@ -74,6 +75,7 @@ nav:
           - reference/json.md
           - reference/mail.md
           - reference/columns.md
+          - reference/dates.md
           - reference/encoders.md
           - reference/labels.md
           - reference/training.md
@@ -82,6 +84,7 @@ nav:
           - reference/inspecting.md
           - reference/auditing.md
           - reference/updating.md
+          - reference/server.md
           - reference/shrinking.md
           - reference/exports.md
           - reference/clusters.md

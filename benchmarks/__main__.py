@@ -11,7 +11,18 @@ import sys
 import tempfile
 from pathlib import Path
 
-SECTIONS = ("accuracy", "trust", "tables", "multilabel", "vectors", "speed", "latency", "scale", "shipping")
+SECTIONS = (
+    "accuracy",
+    "trust",
+    "tables",
+    "multilabel",
+    "vectors",
+    "speed",
+    "latency",
+    "scale",
+    "shipping",
+    "serving",
+)
 PAGE = Path(__file__).resolve().parents[1] / "docs/reference/benchmarks.md"
 
 

@@ -24,6 +24,7 @@ _HOMES = {
     "tune": "edit",
     "shrink": "shrink",
     "export": "export",
+    "serve": "serve",
 }
 
 
