@@ -12,7 +12,7 @@ from support.cluster import address_of, started
 
 from tallybayes import Classifier, TallyError
 
-address, files = fixtures.address, fixtures.files
+address, client, files = fixtures.address, fixtures.client, fixtures.files
 
 
 def test_a_cluster_saves_the_bytes_of_a_local_run(command, address, files, tmp_path):

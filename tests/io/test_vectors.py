@@ -25,6 +25,8 @@ from tallybayes.io.vectors import find_width, read_vectors
 from tallybayes.io.writers import Writer
 
 ROWS = [[0.5, -1.25, 3.0], None, [0.125, 2.0, -8.0], [4.5, 0.0, 1.5]]
+IS_OLD_PYARROW = int(pa.__version__.partition(".")[0]) < 19
+NEED_NEW_PYARROW = ("fixed", "tensor type", "polars array", "polars text", "masked")
 EXPECTED = [row or [0, 0, 0] for row in ROWS]
 FULL = pa.array([row or [9, 9, 9] for row in ROWS], pa.list_(pa.float32(), 3))
 
@@ -89,6 +91,8 @@ def test_every_kind_of_column_is_read_whole_or_sliced(name):
 @pytest.mark.parametrize("name", COLUMNS)
 @pytest.mark.parametrize("short_rows", [0, 200])
 def test_what_is_written_reads_back(name, format, short_rows, tmp_path, monkeypatch):
+    if IS_OLD_PYARROW and format == "parquet" and name in NEED_NEW_PYARROW:
+        pytest.skip("this PyArrow cannot write the column to Parquet and read it back")
     monkeypatch.setattr(sizes, "SHORT_OUTPUT_ROWS", short_rows)
     batch = MemorySource({"id": list("abcd"), "v": COLUMNS[name]}).batch
     [(_, reordered)] = BufferedSource([batch, batch], "label").reorder(np.array([7, 1, 0, 6]))
@@ -207,6 +211,7 @@ def test_inference_needs_four_in_five_and_declines_other_columns():
     assert find_width([], True) is None
 
 
+@pytest.mark.skipif(IS_OLD_PYARROW, reason="this PyArrow cannot read a missing list of a fixed size")
 def test_files_of_other_tools_are_read(tmp_path):
     table = pa.table({"id": list("abcd"), "v": pa.array(ROWS, pa.list_(pa.float32()))})
     pq.write_table(table, tmp_path / "arrow.parquet")

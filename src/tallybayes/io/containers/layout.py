@@ -12,7 +12,7 @@ from itertools import groupby
 from tallybayes.errors import TallyError, count_of, notice, quote_all
 from tallybayes.io import detect, sizes
 from tallybayes.io.compression import split_extensions
-from tallybayes.io.containers import partitions
+from tallybayes.io.containers import mailboxes, partitions
 from tallybayes.io.containers.listing import Listing, is_in_maildir
 from tallybayes.io.readers.request import FilePart, escape_name
 from tallybayes.io.stream import DISK, Storage
@@ -40,6 +40,8 @@ def list_parts(folder: FilePart, listing: Listing, storage: Storage) -> list[Fil
     assert folder.path is not None
     files = _skip_mail_indexes([file for file in listing.files if not _BOOKKEEPING.search(file)], listing)
     tables = _find_tables(folder, files, listing, storage)
+    if "mbox" in tables.values():
+        files = [file for file in files if not mailboxes.is_bookkeeping(file)]
     if tables:
         files = _skip_strays(folder, files, tables)
     labels = _assign_labels(folder, files, tables, listing)
@@ -144,7 +146,8 @@ def _find_tables(folder: FilePart, files: list[str], listing: Listing, storage: 
         name, path = _locate(folder, bare[0])
         with storage.open(path, name, "utf-8") as stream:
             if detect.format_from_signature(stream) == "parquet":
-                tables.update(dict.fromkeys(bare, "parquet"))
+                return tables | dict.fromkeys(bare, "parquet")
+        tables.update(dict.fromkeys(mailboxes.find_mailboxes(folder, bare, listing, storage), "mbox"))
     return tables
 
 

@@ -67,6 +67,11 @@ def _split_blocks(stream: Stream, name: str) -> Iterator[list[bytes]]:
     yield [rest] if rest else []
 
 
+def starts_with_envelope(data: bytes) -> bool:
+    """Whether these bytes start as an mbox does."""
+    return _ENVELOPE.match(data) is not None
+
+
 def has_several_messages(data: bytes) -> bool:
     """Whether these bytes are an mbox with more than one message."""
     return data.startswith(b"From ") and _BOUNDARY.search(data) is not None
