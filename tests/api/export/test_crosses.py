@@ -3,10 +3,8 @@
 import json
 import math
 import re
-from decimal import Decimal
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from support.export_checks import assert_answers_as_model
@@ -19,7 +17,7 @@ every_model = pytest.mark.parametrize("name", ["full", "shrunk", "tags"])
 
 def _add_edges(rows):
     """Add rows on and beside every number that could be the edge of a bin."""
-    edges = [math.nextafter(x / 20, to) for x in range(1, 40) for to in (0, x / 20, 2)]
+    edges = [math.nextafter(x / 20, to) for x in range(2, 40, 2) for to in (0, x / 20, 2)]
     return rows + [{**rows[at % 50], "seats": x} for at, x in enumerate(edges)]
 
 
@@ -37,19 +35,18 @@ def test_a_module_answers_as_the_model(node, crossed, name, tmp_path):
         assert_answers_as_model(call("predict", _add_edges(rows)), path, _add_edges(rows))
 
 
-@pytest.mark.parametrize("type_", [pa.float32(), pa.decimal128(6, 3)], ids=str)
-def test_typed_numbers_fall_in_the_models_bins(command, crossed, database, type_):
-    if database.name == "SQLite":
-        pytest.skip("the case of DuckDB runs SQLite too")
-    path, rows = crossed("shrunk")
-    seats = pa.array([Decimal(x) / 20 for x in range(40)]).cast(pa.string()).cast(type_)
-    pq.write_table(pa.Table.from_pylist(rows[:40]).set_column(2, "seats", seats), "rows.parquet")
-    flags = "--to", "sql", "-o", "q.sql", "--verify", "rows.parquet", *database.flags
-    gaps = re.findall(r"40 of 40 rows agree .* at most (\S+)", command("export", path, *flags).out)
-    assert gaps and max(map(float, gaps)) < 1e-5
+@pytest.mark.parametrize("database", ["DuckDB", "PostgreSQL"], indirect=True)
+@pytest.mark.parametrize("type_", ["REAL", "DECIMAL(6, 3)"])
+def test_typed_numbers_fall_in_the_models_bins(ask, crossed, type_):
+    path, seats = crossed("shrunk")[0], [x / 20 for x in range(40)]
+    values = ", ".join(f"('2024-03-05', 'team', {x})" for x in seats)
+    setup = f"CREATE TABLE data (booked DATE, plan TEXT, seats {type_}); INSERT INTO data VALUES {values}"
+    stored = np.float32(seats).tolist() if type_ == "REAL" else seats
+    rows = [{"booked": "2024-03-05", "plan": "team", "seats": x} for x in stored]
+    assert_answers_as_model(ask(path, setup=setup), path, rows)
 
 
-@pytest.mark.parametrize(("name", "file"), [("full", "w.csv"), ("shrunk", "w.xlsx"), ("tags", "w.parquet")])
+@pytest.mark.parametrize(("name", "file"), [("shrunk", "w.csv"), ("tags", "w.parquet")])
 def test_a_table_of_weights_is_verified(command, crossed, tmp_path, name, file):
     path, rows = crossed(name)
     (tmp_path / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))

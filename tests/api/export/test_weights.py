@@ -92,3 +92,10 @@ def test_awkward_text_stays_text(kind, tmp_path):
     assert {line["class"] for line in lines} == {"'" * text.startswith("=") + text for text in AWKWARD}
     texts = [line[name] for line in lines for name in ("feature", "class", "column")]
     assert not [text for text in texts if text.startswith(("=", "+", "-", "@"))]
+
+
+def test_a_sheet_of_weights_is_verified(command, made):
+    path, later, rows = made("table")
+    printed = command("export", path, "--to", "weights", "-o", "w.xlsx", "--verify", later).out
+    assert f"{len(rows)} of {len(rows)} rows agree" in printed
+    assert float(printed.rpartition("at most ")[2]) < 1e-5

@@ -13,6 +13,7 @@ BLANKS = " \t\r\n\v\f"
 
 _MAX_BRANCHES = 24  # Of one CASE. SQLite's parser allows little nesting, and a flat CASE would be slow.
 _MAX_UNION = 400  # SQLite allows 500 terms in one compound SELECT.
+_MAX_VALUES = 10_000  # Of one VALUES list. SQLite 3.40 keeps its length in 16 bits when it plans.
 _POSTGRESQL_NAME_BYTES = 63
 _POSTGRESQL_COLUMNS = 1600
 
@@ -62,7 +63,18 @@ class Dialect:
                 for value, text in zip(row, map(self.write_literal, row), strict=True)
             ]
             lines.append(f"({', '.join(cells)})")
-        return ",\n  ".join(lines)
+        return self._join_values(lines)
+
+    def _join_values(self, lines: list[str]) -> str:
+        """SQLite can misjudge the length of a very long list, and then joins it in quadratic time.
+
+        So such a list is cut into parts, and a LIMIT gives its true length.
+        """
+        if len(lines) <= _MAX_VALUES:
+            return ",\n  ".join(lines)
+        parts = (",\n  ".join(lines[at : at + _MAX_VALUES]) for at in range(1, len(lines), _MAX_VALUES))
+        rest = write_union([f"SELECT * FROM (VALUES {part}) AS part" for part in parts])
+        return f"{lines[0]}\n  UNION ALL {rest}\n  LIMIT {len(lines)}"
 
     def write_search(self, x: str, cuts: list[float], results: list[int]) -> str:
         """Write an expression that is `results[i]` where the expression x is in [cuts[i − 1], cuts[i])."""
@@ -108,6 +120,9 @@ class _PostgreSQL(Dialect):
         """Only in an E'' string does a backslash mean the same whatever `standard_conforming_strings` is."""
         escaped = text.translate({ord("\\"): "\\\\", **{code: f"\\x{code:02x}" for code in range(1, 32)}})
         return ("" if escaped == text else "E") + super().write_string(escaped)
+
+    def _join_values(self, lines: list[str]) -> str:
+        return ",\n  ".join(lines)
 
     def write_search(self, x: str, cuts: list[float], results: list[int]) -> str:
         """PostgreSQL can take minutes to compile a CASE with hundreds of branches, so search an array."""
