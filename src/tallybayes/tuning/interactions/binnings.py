@@ -14,7 +14,7 @@ from tallybayes.kinds.crosses.binning import Binning, CategoryBinning, NumberBin
 from tallybayes.kinds.date import DateColumn
 from tallybayes.kinds.values import Values
 
-_BIN_COUNTS = (5, 2, 3, 8, 20)  # Of a number's quantile bins. The first is what pairs are scanned with.
+_BIN_COUNTS = (5, 2, 3, 4, 6, 7, 8, 10, 13, 20)  # Of quantile bins. Pairs are scanned with the first.
 _RUN_COUNTS = (4, 2)  # Of runs of weekdays, months or hours.
 _MOST_EDGES = 63
 _MOST_VALUES = 31

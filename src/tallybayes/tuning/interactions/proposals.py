@@ -18,11 +18,11 @@ Rate: TypeAlias = Callable[[Sequence[Cross]], Floats]
 """Says how much each of some crosses promises to help."""
 
 _STEPS = 4  # Of one climb.
-_TRIES = 14  # At each step.
+_TRIES = 20  # At each step.
 _PAIRS_PER_COLUMN = 40
 _KEPT_PAIRS = 24
 _FAVOURED_COLUMNS = 40  # In a wider table, half of the columns that are drawn are among this many.
-_SIZE_DISCOUNT = 0.97  # For each column of a cross. Of two that help alike, the shorter is easier to read.
+_SIZE_DISCOUNT = 0.985  # For each column. Of two crosses that help alike, the shorter is easier to read.
 _CROSSES_PER_CALL = 256
 
 
