@@ -8,7 +8,7 @@ from tallybayes import _native
 from tallybayes._util.typing import Floats
 from tallybayes.features.schema import Schema
 from tallybayes.kinds.column import AnyColumn
-from tallybayes.kinds.crosses import can_be_crossed
+from tallybayes.kinds.crosses import CrossesColumn, can_be_crossed
 from tallybayes.kinds.interfaces import FAMILIES
 from tallybayes.kinds.text.default_coefficients import ONE_LABEL_BIAS, SEVERAL_LABELS_BIAS
 from tallybayes.kinds.vector import VectorColumn
@@ -27,6 +27,7 @@ _SMALL_CLASS_RIDGE = 10.0
 _SCALE_RIDGE = 1.0  # For a factor that is common to all of a text column's coefficients.
 _TEXT_BESIDE_VECTORS = 0.4  # Words and vectors tell much the same, so the words then count for less.
 _BESIDE_CROSSES = 0.2  # Crosses tell much of what their columns do, which then count for less.
+_CROSS_RIDGE_PER_ROW = 0.02
 _VECTOR_RIDGE = 100.0  # For terms that have been scaled to a spread of 1, and divided by the number of rows.
 _FEW_VECTORS = 16  # At this many rows, the expected coefficients of a vector are halved.
 _UNTESTED_ROWS = 8  # Vectors get the trust of this many rows, even if no row can be left out.
@@ -68,6 +69,10 @@ def make_prior(design: DesignMatrix, sets: ChoiceSets, rows: HoldoutRows) -> Gau
     distortion = _SMALL_CLASS_RIDGE * len(rows) * min(share_leaving, 1) ** 2
     precision[bias, bias] *= (_BIAS_RIDGE + distortion) / _TABLE_RIDGE
     lower_bounds[bias] = -np.inf
+
+    for block in _find_blocks(design, lambda column: isinstance(column, CrossesColumn)):
+        # The search chose the crosses to suit these very rows, so more rows do not free their coefficients.
+        precision[block, block] += _CROSS_RIDGE_PER_ROW * len(rows) * np.eye(block.stop - block.start)
 
     text_blocks = _find_blocks(design, lambda column: column.is_text)
     spreads = sets.measure_spreads() if text_blocks or tally.schema.has_vectors else np.zeros(0)

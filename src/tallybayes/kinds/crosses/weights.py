@@ -20,7 +20,7 @@ from tallybayes.kinds.tokens.counts import TokenCounts
 from tallybayes.kinds.tokens.value_term import left_out_value_term, value_term
 from tallybayes.kinds.tokens.weights import TokenWeights
 
-PRIOR_ROWS = 0.5
+PRIOR_ROWS = 1.0
 """Each cell starts with this many rows. That is fewer than a category's value has, since cells are small."""
 
 

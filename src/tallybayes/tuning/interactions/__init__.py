@@ -28,7 +28,7 @@ _PATIENCE = 4  # The search stops after this many rounds in a row that do not he
 _MIN_GAIN = 0.002  # A round helps if it takes this share off their loss.
 _SIGNIFICANT = 2.5  # In standard errors. It is more than the usual 2, since the best round is picked.
 _MIN_RESERVED_ROWS = 10
-_RIDGE = 15.0
+_RIDGE = 50.0
 _NEWTON_STEPS = 2  # In each round. The next round carries on from there.
 
 

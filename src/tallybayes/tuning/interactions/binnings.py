@@ -1,5 +1,6 @@
 """The binnings of a column that the search may choose among."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -11,14 +12,18 @@ from tallybayes._native import StringColumn
 from tallybayes._util.typing import Codes, Floats, Ints
 from tallybayes.kinds.column import AnyColumn
 from tallybayes.kinds.crosses.binning import Binning, CategoryBinning, NumberBinning, make_table, overlay
+from tallybayes.kinds.crosses.cells import MOST_COLUMNS
 from tallybayes.kinds.date import DateColumn
 from tallybayes.kinds.values import Values
 
 _BIN_COUNTS = (5, 2, 3, 4, 6, 7, 8, 10, 13, 20)  # Of quantile bins. Pairs are scanned with the first.
 _RUN_COUNTS = (4, 2)  # Of runs of weekdays, months or hours.
+# Most tables span few years, so a month and a few other values single out one event, which never recurs.
+_MOST_WITH_MONTH = 2
 _MOST_EDGES = 63
 _MOST_VALUES = 31
 _MIN_ROWS = 5  # A rarer value shares the bin of all others, and so is not written into the schema.
+_MIN_CUT_SHARE = 0.02  # A cut with fewer rows on one side lengthens a cross, and says next to nothing.
 _LONGEST_VALUE = 200  # In bytes.
 
 
@@ -28,6 +33,8 @@ class BinningChoices:
     """First those that divide the whole column, and then those that cut it in two, in order."""
     n_whole: int
     finest: Binning
+    most_columns: int
+    """The most columns in a cross that has this one."""
     _tables: dict[int, Codes] = field(default_factory=dict)
 
     def get_table(self, index: int) -> Codes:
@@ -52,7 +59,9 @@ def list_choices(column: AnyColumn, values: Values) -> BinningChoices | None:
     if not (whole := list(dict.fromkeys(whole))):
         return None
     binnings = [*whole, *cuts]
-    return BinningChoices(binnings, len(whole), overlay(binnings))
+    is_month = isinstance(column, DateColumn) and column.part == "month"
+    most_columns = _MOST_WITH_MONTH if is_month else MOST_COLUMNS
+    return BinningChoices(binnings, len(whole), overlay(binnings), most_columns)
 
 
 def _bin_categories(name: str, rows: Counter[bytes]) -> tuple[list[Binning], list[Binning]]:
@@ -66,7 +75,8 @@ def _bin_categories(name: str, rows: Counter[bytes]) -> tuple[list[Binning], lis
     ]
     if not common:
         return [], []
-    cuts: list[Binning] = [CategoryBinning(name, ((value,),)) for value in common if len(rows) > 2]
+    least = _MIN_CUT_SHARE * rows.total() if len(rows) > 2 else math.inf
+    cuts: list[Binning] = [CategoryBinning(name, ((v,),)) for v in common if rows[v.encode()] >= least]
     return [CategoryBinning(name, tuple((value,) for value in common))], cuts
 
 
@@ -93,7 +103,8 @@ def _bin_numbers(name: str, values: Floats) -> tuple[list[Binning], list[Binning
     for n_bins in _BIN_COUNTS:
         nearest = abs(shares_below - np.arange(1, n_bins)[:, None] / n_bins).argmin(axis=1)
         whole.append(NumberBinning(name, tuple(np.unique(edges[nearest]).tolist())))
-    return whole, [NumberBinning(name, (edge,)) for edge in edges.tolist()]
+    cuts = edges[np.minimum(shares_below, 1 - shares_below) >= _MIN_CUT_SHARE]
+    return whole, [NumberBinning(name, (edge,)) for edge in cuts.tolist()]
 
 
 def _choose_edges(distinct: Floats, rows: Ints) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from itertools import accumulate, islice
+from itertools import accumulate, combinations, islice
 from random import Random
 from typing import TypeAlias
 
@@ -17,12 +17,12 @@ from tallybayes.tuning.interactions.rows import Cross
 Rate: TypeAlias = Callable[[Sequence[Cross]], Floats]
 """Says how much each of some crosses promises to help."""
 
-_STEPS = 4  # Of one climb.
+_STEPS = 3  # Of one climb, after its start.
 _TRIES = 20  # At each step.
 _PAIRS_PER_COLUMN = 40
 _KEPT_PAIRS = 24
 _FAVOURED_COLUMNS = 40  # In a wider table, half of the columns that are drawn are among this many.
-_SIZE_DISCOUNT = 0.985  # For each column. Of two crosses that help alike, the shorter is easier to read.
+_SIZE_DISCOUNT = 0.97  # For each column. Of two crosses that help alike, the shorter is easier to read.
 _CROSSES_PER_CALL = 256
 
 
@@ -52,19 +52,22 @@ class Proposer:
                 return self._change(self._random.choices(chosen, cum_weights=cumulative)[0])
             return self._change(self._random.choice(self._pairs)) if chance < 0.8 else self._draw_cross()
 
-        climbs = [[draw_start() for _ in range(_TRIES)] for _ in range(count)]
-        for climb, pair in zip(climbs, self._pairs, strict=False):
-            climb.append(pair)
-        best: list[Cross] = []
-        for step in range(_STEPS):
-            if step:
-                climbs = [[cross, *(self._change(cross) for _ in range(_TRIES))] for cross in best]
-            tried = dict.fromkeys(cross for climb in climbs for cross in climb if cross not in ratings)
+        def pick_best(options: list[list[Cross]]) -> list[Cross]:
+            """Return the best cross of each list, and a different one from each if there is a choice."""
+            tried = dict.fromkeys(cross for crosses in options for cross in crosses if cross not in ratings)
             if new := list(filter(self._is_allowed, tried)):
                 ratings.update(zip(new, (rate(new) * _discount(new)).tolist(), strict=True))
-            best = []
-            for climb in climbs:
-                best.append(max(climb, key=lambda c: -math.inf if c in best else ratings.get(c, -math.inf)))
+            best: list[Cross] = []
+            for crosses in options:
+                best.append(max(crosses, key=lambda c: -math.inf if c in best else ratings.get(c, -math.inf)))
+            return best
+
+        starts = [[draw_start() for _ in range(_TRIES)] + self._pairs[i : i + 1] for i in range(count)]
+        best = pick_best(starts)
+        for _ in range(_STEPS):
+            best = pick_best([[cross, *(self._change(cross) for _ in range(_TRIES))] for cross in best])
+        for _ in range(MOST_COLUMNS - 2):  # A climb picks up columns that add nothing, so those are shed.
+            best = pick_best([[cross, *combinations(cross, len(cross) - 1)] for cross in best])
         return [cross for cross in dict.fromkeys(best) if ratings.get(cross, 0) > 0]
 
     def _draw_cross(self) -> Cross:
@@ -104,7 +107,8 @@ class Proposer:
 
     def _is_allowed(self, cross: Cross) -> bool:
         n_cells = math.prod(self._choices[column].binnings[index].n_bins for column, index in cross)
-        return 2 <= len(cross) <= MOST_COLUMNS and n_cells <= _native.MOST_CELLS
+        most_columns = min(self._choices[column].most_columns for column, _ in cross)
+        return 2 <= len(cross) <= most_columns and n_cells <= _native.MOST_CELLS
 
 
 def _discount(crosses: Iterable[Cross]) -> Floats:
