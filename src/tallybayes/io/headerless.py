@@ -1,13 +1,15 @@
 """Tables with no header row: naming their columns, and telling a header from a row of data."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from tallybayes.errors import TallyError, notice, quote_all
 from tallybayes.io.header import Row, count_filled, fold_name
 from tallybayes.io.readers.request import ColumnNames
 
 _NUMBER = r"[+-]?(?:\d[\d.,]*|\.\d+)(?:[eE][+-]?\d+)?"
+_PLAIN_NUMBER = r"\d+(?:\.\d+)?"
 _MISSING = ("", "?", "na", "n/a", "nan", "null")
 _USUAL_NAMES = frozenset(
     {"label", "labels", "class", "category", "target", "id", "name", "date"}
@@ -58,26 +60,31 @@ def width_error(columns: ColumnNames, width: int, origin: str) -> TallyError:
     return TallyError(
         f"--columns (columns= in Python) names {len(columns.names)} column(s), but the rows of {origin} have "
         f"{width}; name each one in order, with an empty name to leave one out, as in label,,text"
-        + ("; cells are separated by a comma, a tab, ';' or '|'" if width == 1 else "")
+        + (". If spaces separate the cells, put commas there, as `tr -s ' ' ,` does" if width == 1 else "")
     )
 
 
 def check_header(rows: Sequence[Row], at: int, wanted: Sequence[str], origin: str) -> None:
     """Refuse the header, which is `rows[at]`, if it is plainly data. Give notice if it may be."""
     first, keys = rows[at], set(map(fold_name, wanted))
-    if not _USUAL_NAMES.isdisjoint(keys.intersection(map(fold_name, first))):
-        return
-    above = [row for row in rows[:at] if count_filled(row) >= count_filled(first)]
-    verdicts = _judge_cells(first, [*above, *rows[at + 1 :]])
-    if _NAME in verdicts or _DATA not in verdicts:
+    others = [*(row for row in rows[:at] if count_filled(row) >= count_filled(first)), *rows[at + 1 :]]
+    verdicts = []
+    for verdict in _judge_cells(first, others):
+        if verdict == _NAME:
+            return
+        verdicts.append(verdict)
+    if _DATA not in verdicts:
         return
     matched = [verdict for cell, verdict in zip(first, verdicts, strict=True) if fold_name(cell) in keys]
     way_out = (
         f"name its {len(first)} column(s) in order with --columns{_suggest_names(first)} (columns= in Python)"
     )
-    if (wanted and not matched) or (_DATA in matched and verdicts.count(_DATA) > len(matched)):
+    is_label_a_cell = matched == [_DATA] and verdicts.count(_DATA) > 1 and not _are_rising(first)
+    if is_label_a_cell or (wanted and not matched):
+        lacks = "" if matched else f" and has no column {quote_all(wanted, 3)}"
         raise TallyError(
-            f"{origin} seems to have no header, since its row ({_show(first)}) looks like data; {way_out}"
+            f"{origin} seems to have no header, since its row ({_show(first)}) looks like data"
+            f"{lacks}; {way_out}"
         )
     notice(
         f"{origin}: the row ({_show(first)}) is read as the header, but looks like data; if it is, {way_out}"
@@ -97,7 +104,7 @@ def _show(row: Row) -> str:
 
 
 def _looks_like_header(first: Row, below: Sequence[Row]) -> bool:
-    verdicts = _judge_cells(first, below)
+    verdicts = list(_judge_cells(first, below))
     if _DATA in verdicts or _NAME in verdicts:
         return verdicts.count(_NAME) >= verdicts.count(_DATA)
     # Nothing is certain, so look for a short value above a column of sentences, or of a few other values.
@@ -109,18 +116,23 @@ def _looks_like_header(first: Row, below: Sequence[Row]) -> bool:
     ) and all(len(cell.split()) <= 2 for cell in first)
 
 
-def _judge_cells(first: Row, below: Sequence[Row]) -> list[int]:
-    """Say of each cell whether it is like the data below it, or like a name."""
-    below = [row for row in below if list(row[: len(first)]) != list(first)]
-    numbers = [int(cell) for cell in first if cell.isdecimal() and len(cell) < 10]
-    are_counted = len(numbers) > 1 and numbers == list(range(numbers[0], numbers[0] + len(numbers)))
-    return [
-        # pandas numbers the columns that have no names, and years may be names too.
-        _UNCLEAR
-        if are_counted and cell.isdecimal()
-        else _judge_cell(cell.strip(), _list_column(below, index))
-        for index, cell in enumerate(first)
-    ]
+def _judge_cells(first: Row, others: Sequence[Row]) -> Iterator[int]:
+    """Say of each cell whether it is like the data in the other rows, or like a name."""
+    others = [row for row in others if list(row[: len(first)]) != list(first)]
+    numbers = [cell for cell in first if cell.isdecimal()]
+    are_counted = len(numbers) > 1 and numbers == list(map(str, range(len(numbers))))  # As pandas names them.
+    are_rising = _are_rising(first)
+    for index, cell in enumerate(map(str.strip, first)):
+        column = _list_column(others, index)
+        may_be_name = are_counted or (are_rising and cell not in column)
+        yield _UNCLEAR if may_be_name and re.fullmatch(_PLAIN_NUMBER, cell) else _judge_cell(cell, column)
+
+
+def _are_rising(row: Row) -> bool:
+    """Tell whether a row has several numbers in rising order, as a header of years or wavelengths has."""
+    numbers = [float(cell) for cell in row if re.fullmatch(_PLAIN_NUMBER, cell.strip())]
+    steps = [after - before for before, after in pairwise(numbers)]
+    return (len(steps) > 1 and min(steps) > 0) or steps == [1]
 
 
 def _judge_cell(cell: str, column: list[str]) -> int:

@@ -132,6 +132,18 @@ def test_real_headers_pass_quietly(command, header):
     assert not command("train", "t.csv", "--label", header.split(",")[0], *FAST).err
 
 
+@pytest.mark.parametrize("header", ["10,20,40,kind", "0,1,2,3", "2021,2022,x,kind", "400.5,401,401.5,402"])
+def test_numbers_may_be_names(command, header):
+    Path("t.csv").write_text(f"{header}\n" + "".join(f"{n}.5,{n},{n},{n % 2}\n" for n in range(9)))
+    assert "header" not in command("train", "t.csv", "--label", header.split(",")[-1], *FAST).err
+    assert "header" not in command("predict", "m.tally", "t.csv").err
+
+
+def test_a_cell_that_is_a_usual_name_is_still_data(command):
+    Path("t.csv").write_text(CSV.replace("ham", "text"))
+    assert "--columns" in command("train", "t.csv", "--label", "text", *FAST, status=2).err
+
+
 def test_a_header_under_columns_is_noticed(command):
     Path("t.csv").write_text("v1,v2\n" + CSV)
     assert "looks like a header" in command("train", "t.csv", "--columns", "label,text", *FAST).err
@@ -187,6 +199,8 @@ def test_remembered_columns_leave_other_files_alone(trained):
         r"text,id,predicted.*\nfree cash,1,spam", (found := trained("predict", "m.tally", "headed.csv")).out
     )
     assert not found.err
+    Path("line.txt").write_text("win 1,000 now\n")
+    assert not trained("predict", "m.tally", "line.txt").err
     assert "well, free cash" in trained("predict", "m.tally", "lines.txt").out
     assert "--columns" in trained("predict", "m.tally", "wide.tsv", status=2).err
     assert trained("predict", "m.tally", "wide.tsv", "--columns", "label,text,n").out.count("\n") == 13

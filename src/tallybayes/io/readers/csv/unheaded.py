@@ -30,7 +30,7 @@ def apply_names(
 def fits_lines(head: bytes, columns: ColumnNames) -> str | None:
     """Return the separator with which a file of no stated format is plainly a table of this width, if any.
 
-    The alternative is plain lines, in which a comma or two with a space after them are just prose.
+    The alternative is plain lines, in which a comma or two may be just prose.
     """
     _, tables = _parse_each_way(head, tabs=True)
     width = len(columns.names)
@@ -38,7 +38,8 @@ def fits_lines(head: bytes, columns: ColumnNames) -> str | None:
     if separator is None or not (rows := tables[separator]):
         return None
     is_regular = headerless.count_fitting(rows, width) >= 0.9 * len(rows)
-    return separator if is_regular and (width > 3 or not _is_prose(rows, separator)) else None
+    may_be_text = width <= 3 and separator != "\t" and (len(rows) == 1 or _is_prose(rows, separator))
+    return separator if is_regular and not may_be_text else None
 
 
 def _parse_each_way(head: bytes, tabs: bool) -> tuple[int, dict[str, _Rows]]:
