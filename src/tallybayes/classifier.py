@@ -35,7 +35,7 @@ from tallybayes.io.python_data import open_data
 from tallybayes.io.source import DEFAULT_ENCODING, DEFAULT_LABEL, Source
 from tallybayes.io.writers.output_columns import to_arrow, to_python
 from tallybayes.kinds import KINDS
-from tallybayes.kinds.column import list_inputs
+from tallybayes.kinds.column import list_arguments
 from tallybayes.kinds.tokens.spellings import tokenise
 from tallybayes.kinds.values import Values
 from tallybayes.model.decisions import Decisions
@@ -108,6 +108,8 @@ class Classifier(EstimatorConventions):
         encoder: A sentence encoder's name on the Hugging Face Hub, or its folder. It embeds the text columns.
         ignore: Columns to leave out.
         weight: A column that says how much each row counts.
+        group: A column, such as a customer or a thread, whose rows are left out together for the estimate.
+        time: A column of dates or numbers. The estimate is for its latest fifth, as the rest predicts it.
         multilabel: Whether a row may have several labels. Lists of labels imply it.
         label_separator: What stands between several labels in one cell.
         columns: Names for the columns of files that have no header, in order. The model remembers them.
@@ -142,6 +144,8 @@ class Classifier(EstimatorConventions):
         encoder: FilePath | None = None,
         ignore: Names = None,
         weight: str | None = None,
+        group: str | None = None,
+        time: str | None = None,
         multilabel: bool = False,
         label_separator: str | None = None,
         columns: Names = None,
@@ -153,7 +157,7 @@ class Classifier(EstimatorConventions):
         self.rule, self.alpha, self.prior, self.variance = rule, alpha, prior, variance
         self.features, self.buckets, self.precision, self.refine = features, buckets, precision, refine
         self.interactions, self.like = interactions, like
-        self.label, self.weight = label, weight
+        self.label, self.weight, self.group, self.time = label, weight, group, time
         self.multilabel, self.label_separator = multilabel, label_separator
         self.text, self.category, self.number, self.ignore = text, category, number, ignore
         self.date, self.vector, self.encoder, self.columns = date, vector, encoder, columns
@@ -173,7 +177,6 @@ class Classifier(EstimatorConventions):
         source, options = self._open_for_training(X, y, sample_weight, label)
         with self._lock:
             model = train_model(source, options).model
-            notices.report_presence_columns(model)
             self._said_tuning_is_due = False
             return self._set_model(model)
 
@@ -618,10 +621,12 @@ def load(path: FilePath, *, encoder: FilePath | None = None) -> Classifier:
         encoder=None if schema.encoder is None else schema.encoder.name,
         label=schema.label,
         weight=None if schema.weight == WEIGHT_COLUMN else schema.weight,
+        group=schema.group,
+        time=schema.time,
         multilabel=schema.multilabel,
         label_separator=schema.label_separator,
         columns=list(schema.file_columns) or None,
     )
     for kind in KINDS.keys() & _DEFAULTS.keys():
-        classifier.set_params(**{kind: list_inputs(schema.columns, kind) or None})
+        classifier.set_params(**{kind: list_arguments(schema.columns, kind) or None})
     return classifier._set_model(model)

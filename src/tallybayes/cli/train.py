@@ -30,6 +30,8 @@ _MOSTLY_COPIES = 0.8
 )
 @click.option("--interactions", is_flag=True, help="Search a table for columns that act together.")
 @click.option("--like", metavar="MODEL", help="Use the columns and crosses of MODEL, so that the two merge.")
+@click.option("--group", metavar="COL", help="Leave rows with the same COL out together, for the estimate.")
+@click.option("--time", metavar="COL", help="Estimate on the latest fifth by COL, from the earlier rows.")
 @click.option("--cluster", metavar="ADDRESS", help="Count on a Dask cluster; 'local' starts one.")
 @options.reading
 def train(

@@ -33,11 +33,15 @@ class Schema:
     """The names that training gave to the columns of files with no header."""
     derived: tuple[str, ...] = field(default=(), compare=False)
     """Those of its names that stood in training for a nested field, or for flags of labels."""
+    group: str | None = None
+    """The column that says which rows are left out together in tuning. It is no evidence."""
+    time: str | None = None
+    """The column that says which rows are the latest, for tuning. It is no evidence."""
 
     @property
     def format_version(self) -> int:
         """The lowest version of the model file that can hold this schema."""
-        own = 2 if self.file_columns or self.derived else 1
+        own = 2 if self.file_columns or self.derived or self.group or self.time else 1
         return max([own, *(column.format_version for column in self.columns)])
 
     @cached_property

@@ -84,6 +84,15 @@ class Column(ABC, Generic[V, C, W]):
         """Return the columns that a model has for this one. A kind may make several of one input."""
         return [self]
 
+    @property
+    def argument(self) -> str:
+        """What a user gives to the kind's flag to get this column."""
+        return self.inputs[0]
+
+    def merge(self, others: Sequence[Self]) -> Self:
+        """Return the column of a merged model. Equal columns may each know more of how cells are written."""
+        return self
+
     def with_text_options(self, options: TextOptions) -> Self:
         """Return the column as it is in a model with these options, which matter only to text."""
         return self
@@ -239,6 +248,11 @@ def read_columns(columns: Sequence[AnyColumn], batch: Batch, threads: int) -> li
     """Return a batch's values for each of a model's columns."""
     read = {column.name: column.read_on_threads(batch, threads) for column in columns if not column.sources}
     return [column.derive(read) if column.sources else read[column.name] for column in columns]
+
+
+def list_arguments(columns: Sequence[AnyColumn], kind: str) -> list[str]:
+    """Return the argument of one kind that would make these columns again."""
+    return list(dict.fromkeys(column.argument for column in columns if column.kind == kind))
 
 
 def list_inputs(columns: Sequence[AnyColumn], kind: str) -> list[str]:

@@ -50,6 +50,9 @@ class AccuracyEstimate:
     micro_f1: float | None = None
     holdout: bool = False
     """True if the model had never learned the rows, and False if each was left out of its counts."""
+    basis: tuple[str, ...] = ()
+    """Any of `group`, `time` and `random`: whole groups were left out, or only the latest rows were
+    predicted, or only those that had been drawn at random."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +91,12 @@ class Model:
     def n_rows(self) -> float:
         """How many rows the model has learned. A row counts as much as its weight."""
         return self.state.totals.all_rows
+
+    @property
+    def format_version(self) -> int:
+        """The lowest version of the model file that can hold this model."""
+        is_new = (self.recipe and self.recipe.as_tuned) or (self.estimate and self.estimate.basis)
+        return max(2 if is_new else 1, self.schema.format_version)
 
     @property
     def is_shrunk(self) -> bool:

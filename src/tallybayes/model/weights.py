@@ -30,6 +30,8 @@ class Recipe:
     """A coefficient for each of the terms that `bias_terms` gives."""
     offsets: Mapping[Label, float] = field(default_factory=dict)
     """What is added to the bias of single classes."""
+    as_tuned: "Recipe | None" = None
+    """What tuning gave, if the model has outgrown that and this is a mix of it and the default recipe."""
 
 
 def make_auto_scorer(tally: Tally, settings: Settings, recipe: Recipe) -> LinearScorer:

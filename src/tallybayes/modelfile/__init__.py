@@ -80,7 +80,7 @@ def from_bytes(data: bytes, name: str = "the model") -> Model:
 
 def _pack(model: Model) -> Packer:
     # A file gets the lowest version that can hold it, so that older releases open all that they can.
-    packer = Packer(version=model.schema.format_version)
+    packer = Packer(version=model.format_version)
     entries = {"tokeniser": TOKENISER_VERSION, **header.write_header(model)}
     if isinstance(model.state, FrozenWeights):
         entries["shrunk"] = shrunk.pack(model.state.scorer, packer)

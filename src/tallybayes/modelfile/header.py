@@ -57,6 +57,8 @@ def _write_schema(schema: Schema) -> dict[str, Any]:
         "width": schema.width,
         **({"file_columns": schema.file_columns} if schema.file_columns else {}),
         **({"derived": schema.derived} if schema.derived else {}),
+        **({"group": schema.group} if schema.group else {}),
+        **({"time": schema.time} if schema.time else {}),
     }
 
 
@@ -67,6 +69,8 @@ def read_schema(entry: Any) -> Schema:
         kind.from_header(column) for kind, column in zip(kinds, entry["columns"], strict=True) if kind
     )
     require(all(a.name < b.name for a, b in pairwise(columns)), "the columns are out of order")
+    for column in columns:
+        column.check_sources(columns)
     families = tuple(family for family in FAMILIES if family in entry["families"])
     require(families and list(families) == entry["families"], "a family is unknown")
     schema = Schema(
@@ -78,6 +82,8 @@ def read_schema(entry: Any) -> Schema:
         width=check_optional(entry["width"], int),
         file_columns=_read_names(entry.get("file_columns", [])),
         derived=_read_names(entry.get("derived", [])),
+        group=check_optional(entry.get("group"), str),
+        time=check_optional(entry.get("time"), str),
     )
     return schema.with_text_options(TextOptions(families, check_integer(entry["buckets"], 0, limits.BUCKETS)))
 
@@ -121,15 +127,19 @@ def _write_recipe(recipe: Recipe, classes: tuple[Label, ...]) -> dict[str, Any]:
         "columns": recipe.columns,
         "bias": recipe.bias,
         "offsets": _write_by_class(recipe.offsets, classes),
+        **({"as_tuned": _write_recipe(recipe.as_tuned, classes)} if recipe.as_tuned else {}),
     }
 
 
 def read_recipe(entry: Any, schema: Schema, classes: tuple[Label, ...]) -> Recipe:
     columns = zip(entry["columns"], schema.columns, strict=True)
+    as_tuned = check_optional(entry.get("as_tuned"), dict)
+    require(as_tuned is None or "as_tuned" not in as_tuned, "a recipe is nested too deeply")
     return Recipe(
         tuple(check_numbers(coefficients, column.n_terms) for coefficients, column in columns),
         check_numbers(entry["bias"], BIAS_TERMS),
         _read_by_class(entry["offsets"], classes),
+        None if as_tuned is None else read_recipe(as_tuned, schema, classes),
     )
 
 
@@ -165,6 +175,7 @@ def _write_estimate(estimate: AccuracyEstimate) -> dict[str, Any]:
         "coverage": estimate.coverage,
         "micro_f1": estimate.micro_f1,
         "holdout": estimate.holdout,
+        **({"basis": estimate.basis} if estimate.basis else {}),
     }
 
 
@@ -179,6 +190,7 @@ def read_estimate(entry: Any) -> AccuracyEstimate:
         coverage=check_number(entry["coverage"], 0, 1),
         micro_f1=None if entry["micro_f1"] is None else check_number(entry["micro_f1"], 0, 1),
         holdout=check_type(entry["holdout"], bool),
+        basis=_read_names(entry.get("basis", [])),
     )
 
 

@@ -4,8 +4,10 @@ import os
 from dataclasses import replace
 
 from tallybayes import modelfile
-from tallybayes.errors import TallyError
+from tallybayes.errors import TallyError, notice
+from tallybayes.features.context import list_context_columns
 from tallybayes.features.inference import ColumnSpec
+from tallybayes.io.memory import WEIGHT_COLUMN
 from tallybayes.io.source import DEFAULT_LABEL
 from tallybayes.model.model import Model
 
@@ -25,11 +27,17 @@ def copy_columns(like: object, given: ColumnSpec, names_features: bool) -> Colum
     schema, asked = (like if isinstance(like, Model) else modelfile.load(like)).schema, given.template
     if asked.multilabel and not schema.multilabel:
         raise TallyError("the model of --like (like= in Python) takes one label a row, not several")
+    if schema.weight not in (None, WEIGHT_COLUMN) and asked.weight is None:
+        notice(
+            f"the model of --like weighed its rows by {schema.weight!r}; to do that here too, add --weight"
+        )
     schema = replace(
         schema,
         label=schema.label if asked.label == DEFAULT_LABEL else asked.label,
         label_separator=asked.label_separator or schema.label_separator,
         weight=asked.weight,
+        group=asked.group,
+        time=asked.time,
     )
     for name in (schema.label, schema.weight, *given.ignore):
         if name in schema.inputs:
@@ -37,4 +45,6 @@ def copy_columns(like: object, given: ColumnSpec, names_features: bool) -> Colum
                 f"the model of --like (like= in Python) reads column {name!r} as evidence, so that column "
                 "cannot be ignored or have another purpose"
             )
-    return ColumnSpec(schema if given.encoder is None else schema.relocate_encoder(given.encoder))
+    if given.encoder is not None:
+        schema = schema.relocate_encoder(given.encoder)
+    return ColumnSpec(schema, tuple(list_context_columns(schema)))

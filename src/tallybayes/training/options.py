@@ -9,6 +9,7 @@ from tallybayes._util import limits
 from tallybayes._util.threads import thread_count
 from tallybayes.encoder.spec import resolve_name
 from tallybayes.errors import TallyError, check_count, notice, quote_all
+from tallybayes.features.context import list_context_columns
 from tallybayes.features.inference import ColumnSpec
 from tallybayes.features.labels import check_separator
 from tallybayes.features.schema import Schema
@@ -51,6 +52,8 @@ class TrainOptions:
         label: object = DEFAULT_LABEL,
         ignore: object = None,
         weight: object = None,
+        group: object = None,
+        time: object = None,
         multilabel: object = False,
         label_separator: object = None,
         threads: object = None,
@@ -76,8 +79,10 @@ class TrainOptions:
             label=str(label),
             label_separator=separator,
             weight=None if weight is None else str(weight),
+            group=None if group is None else str(group),
+            time=None if time is None else str(time),
         )
-        ignored = parse_names(ignore)
+        ignored = parse_names([*parse_names(ignore), *list_context_columns(template)])
         roles = Counter([template.label, template.weight, *ignored, *(column.name for column in columns)])
         if twice := sorted(name for name, times in roles.items() if name is not None and times > 1):
             raise TallyError(f"column {quote_all(twice)} is named for two purposes; give each column one")

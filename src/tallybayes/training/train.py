@@ -17,7 +17,12 @@ from tallybayes.model.model import Model
 from tallybayes.model.refinement import REFINABLE_KINDS
 from tallybayes.model.settings import Settings
 from tallybayes.training.count import CountResult, CountSpec, count_on_threads
-from tallybayes.training.notices import report_leaks, report_lookalikes, report_skipped
+from tallybayes.training.notices import (
+    report_leaks,
+    report_lookalikes,
+    report_presence_columns,
+    report_skipped,
+)
 from tallybayes.training.options import TrainOptions
 from tallybayes.tuning.sample import Sample
 from tallybayes.tuning.tune import tune
@@ -31,6 +36,12 @@ class Trained:
 
 
 def train_model(source: Source, options: TrainOptions) -> Trained:
+    trained = _train(source, options)
+    report_presence_columns(trained.model)
+    return trained
+
+
+def _train(source: Source, options: TrainOptions) -> Trained:
     if options.refine:
         return _train_refined(source, options)
     settings = options.settings

@@ -4,29 +4,31 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from tallybayes._native import NegativeCount
 from tallybayes._util.typing import Label
 from tallybayes.errors import TallyError, notice, quote_all
-from tallybayes.features.label_types import cast_label, fits_int64, joined_labels_hint
+from tallybayes.features.label_types import cast_label, fits_int64
 from tallybayes.io.convert import to_builtin
 from tallybayes.model.model import Model
 from tallybayes.model.settings import check_precision
 from tallybayes.tally import Tally
-from tallybayes.training.count import CountResult, count_on_threads
+from tallybayes.training.growth import adapt_recipe
 from tallybayes.training.labelled_source import LabelledSource
-from tallybayes.training.notices import report_lookalikes, report_skipped
+from tallybayes.training.notices import report_lookalikes
+from tallybayes.training.recount import count_for, read_tuning_rows, subtract_learned
 from tallybayes.tuning.tune import tune
 
 
 def learn(model: Model, rows: LabelledSource) -> Model:
-    tally = model.require_tally("learn").plus(_count(model, rows).tally)
+    tally = model.require_tally("learn").plus(count_for(model, rows).tally)
     _report_new_classes(model, tally)
     return _with_tally(model, tally)
 
 
 def forget(model: Model, rows: LabelledSource) -> Model:
     tally = model.require_tally("forget")
-    return _with_tally(model, _subtract(tally, _count(model, rows).tally, "forget", "Nothing has changed"))
+    return _with_tally(
+        model, subtract_learned(tally, count_for(model, rows).tally, "forget", "Nothing has changed")
+    )
 
 
 def merge(models: Sequence[Model]) -> Model:
@@ -42,6 +44,9 @@ def merge(models: Sequence[Model]) -> Model:
     merged = tallies.pop(leader)
     for tally in tallies:
         merged = merged.plus(tally)
+    by_column = zip(merged.schema.columns, *(tally.schema.columns for tally in tallies), strict=True)
+    columns = tuple(column.merge(others) for column, *others in by_column)
+    merged = replace(merged, schema=replace(merged.schema, columns=columns))
     if len({model.settings.rule for model in models}) > 1:
         notice(f"the models have different rules; the merged one has {models[leader].settings.rule!r}")
     _report_new_classes(models[leader], merged)
@@ -70,44 +75,17 @@ def retune(model: Model, rows: LabelledSource, precision: object = None, holdout
     """Tune again, on rows that the model has learned or, with `holdout`, on rows that it has not."""
     tally = model.require_tally("tune")
     settings = replace(model.settings, precision=check_precision(precision) or model.settings.precision)
-    counted = _count(model, rows, keep_sample=True)
-    if not counted.sample or not tally.classes:
-        raise TallyError("cannot tune: there are no labelled rows")
-    if not holdout:
-        _subtract(
-            tally, counted.tally, "tune on", "Learn them first, or pass --holdout (holdout=True in Python)"
-        )
-    elif tally.schema.has_text and tally.could_contain(counted.tally):  # A table's values recur by nature.
-        notice("the model seems to have learned these rows; if so, --holdout makes it too sure of itself")
-    if unknown := sorted(set(counted.tally.classes) - set(tally.classes)):
-        notice(f"the model has no class {quote_all(unknown)}, so it cannot be right about those rows")
-    return tune(
-        tally, settings, counted.sample.to_holdout(tally.schema, tally.classes, are_counted=not holdout)
-    )
-
-
-def _count(model: Model, rows: LabelledSource, keep_sample: bool = False) -> CountResult:
-    spec, batches = rows.open(model, keep_sample)
-    counted = count_on_threads(spec.extract(batches), spec, rows.threads)
-    may_be_unsplit = spec.schema.multilabel and not spec.schema.label_separator and rows.source.from_file
-    if may_be_unsplit and (hint := joined_labels_hint(counted.tally.classes, model.classes)):
-        raise TallyError(f"{hint}, or to keep it whole, a separator that it lacks")
-    report_skipped(counted.skipped)
-    return counted
-
-
-def _subtract(tally: Tally, other: Tally, action: str, advice: str) -> Tally:
-    try:
-        return tally.minus(other)
-    except NegativeCount as error:
-        raise TallyError(f"cannot {action} rows that the model has not learned: {error}. {advice}") from error
+    return tune(tally, settings, read_tuning_rows(model, tally, rows, holdout))
 
 
 def _with_tally(model: Model, tally: Tally) -> Model:
     """Return the model with other counts. A class that has gone leaves no trace."""
+    recipe, estimate = model.recipe, model.estimate
+    if recipe is not None and estimate is not None:
+        recipe = adapt_recipe(recipe, tally, estimate.model_rows, estimate.sample_rows)
     if len(tally.classes) < len(model.classes):
-        return _move_classes(model, tally, {label: label for label in tally.classes})
-    return Model(tally, model.settings, model.recipe, model.thresholds, model.estimate)
+        return _move_classes(replace(model, recipe=recipe), tally, {label: label for label in tally.classes})
+    return Model(tally, model.settings, recipe, model.thresholds, estimate)
 
 
 def _move_classes(model: Model, tally: Tally, new_names: Mapping[Label, Label]) -> Model:
@@ -126,7 +104,9 @@ def _move_classes(model: Model, tally: Tally, new_names: Mapping[Label, Label]) 
             if old in new_names:
                 prior[new_names[old]] = prior.get(new_names[old], 0.0) + share
         settings = replace(settings, prior=prior)
-    recipe = recipe and replace(recipe, offsets=move(recipe.offsets))
+    if recipe is not None:
+        as_tuned = recipe.as_tuned and replace(recipe.as_tuned, offsets=move(recipe.as_tuned.offsets))
+        recipe = replace(recipe, offsets=move(recipe.offsets), as_tuned=as_tuned)
     thresholds = replace(model.thresholds, cutoffs=move(model.thresholds.cutoffs))
     return Model(tally, settings, recipe, thresholds, model.estimate)
 

@@ -37,7 +37,7 @@ def fit_recipe(tally: Tally, settings: Settings, rows: HoldoutRows) -> tuple[Rec
     if fit.measure_overlooked(scores.by_class) >= _MAX_OVERLOOKED:
         coefficients, scores = fit.solve(fit.choose_negatives_again(scores.by_class))
     scale, offsets, calibrated = calibrate(
-        scores.by_class, fit.truth, fit.weights, fit.rows.folds, tally.schema.multilabel
+        scores.by_class, fit.truth, fit.weights * fit.rows.is_judged, fit.rows.folds, tally.schema.multilabel
     )
     recipe = fit.design.to_recipe(_round(scale * coefficients))
     recipe = replace(recipe, offsets=dict(zip(tally.classes, _round(offsets).tolist(), strict=True)))

@@ -1,5 +1,6 @@
 """The kind `date`: a cell is a day or a moment, whose weekday, month and hour are three categories."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -94,6 +95,15 @@ class DateColumn(CategoryColumn):
     @property
     def inputs(self) -> tuple[str, ...]:
         return (self.source,)
+
+    @property
+    def argument(self) -> str:
+        return self.source if self.order is None else f"{self.source}:{self.order}"
+
+    def merge(self, others: Sequence[Self]) -> Self:
+        """Keep an order that any model knows. If they disagree, no ambiguous date can be trusted."""
+        orders = {column.order for column in (self, *others)} - {None}
+        return replace(self, order=orders.pop() if len(orders) == 1 else None)
 
     def read(self, batch: Batch) -> StringColumn:
         dates = read_dates(batch, self.source, self.order, self.is_strict, keep=self.part != _LAST_PART)

@@ -88,6 +88,10 @@ class NumberColumn(Column[Floats, NumberCounts, NumberWeights]):
         convention = numbers.Convention(entry["decimal_mark"], check_type(entry["grouped"], bool))
         return replace(column, convention=convention)
 
+    def merge(self, others: Sequence[Self]) -> Self:
+        """Keep the convention of the first model that has one."""
+        return next((column for column in (self, *others) if column.convention is not None), self)
+
     def read(self, batch: Batch) -> Floats:
         if self.name not in batch.columns:
             return np.full(batch.rows, np.nan)

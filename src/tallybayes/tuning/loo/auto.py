@@ -74,21 +74,26 @@ class DesignMatrix:
         return Recipe(tuple(tuple(values[block]) for block in self.blocks), tuple(values[self.bias_block]))
 
     def make_chunks(self, rows: HoldoutRows) -> Iterator[Chunk]:
-        totals = self.tally.totals
-        step = chunk_size(totals.n_classes * self.width, _CHUNK_TERMS)
+        step = chunk_size(self.tally.totals.n_classes * self.width, _CHUNK_TERMS)
         if self.tally.schema.has_text:
             step = min(step, _CHUNK_TEXTS)
-        for start in range(0, len(rows), step):
-            part = slice(start, min(start + step, len(rows)))
-            values, removed = rows.take(part, totals)
-            terms = np.zeros((len(removed), totals.n_classes, self.width), np.float32)
-            terms[:, :, self.bias_block] = self._bias_terms
-            known_and_total, entries_read = np.zeros((len(removed), 2)), 0
-            for column, block, column_values in zip(self.columns, self.blocks, values, strict=True):
-                known, entries = column.add_to(terms, block.start, column_values, removed)
-                known_and_total += known
-                entries_read += entries
-            yield Chunk(part, terms, known_and_total, entries_read)
+        for part, tally in rows.list_parts(self.tally):
+            design = self if tally is self.tally else DesignMatrix(tally)
+            for start in range(part.start, part.stop, step):
+                yield design._make_chunk(rows, slice(start, min(start + step, part.stop)))
+
+    def _make_chunk(self, rows: HoldoutRows, part: slice) -> Chunk:
+        totals = self.tally.totals
+        values, removed = rows.take(part, totals)
+        terms = np.zeros((len(removed), totals.n_classes, self.width), np.float32)
+        terms[:, :, self.bias_block] = self._bias_terms
+        known_and_total, entries_read = np.zeros((len(removed), 2)), 0
+        for index, (column, block) in enumerate(zip(self.columns, self.blocks, strict=True)):
+            own_terms, own_removed = rows.leave_out_near_copies(column, index, part, removed)
+            known, entries = own_terms.add_to(terms, block.start, values[index], own_removed)
+            known_and_total += known
+            entries_read += entries
+        return Chunk(part, terms, known_and_total, entries_read)
 
 
 def apply_coefficients(terms: Floats, coefficients: Floats) -> Floats:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from tallybayes._util.chunks import LEAVE_ONE_OUT_BYTES
 from tallybayes._util.typing import Flags, Floats, Ints
 from tallybayes.features.examples import Examples
 from tallybayes.kinds.classes import ClassTotals
+from tallybayes.kinds.column import AutoTerms
 from tallybayes.kinds.interfaces import Scores
 from tallybayes.kinds.values import Values, split_for_scoring, take_rows
 from tallybayes.tally import Tally
@@ -37,7 +40,13 @@ class HoldoutRows:
     """How many independent rows of the data each row stands for."""
     folds: Ints
     is_reserved: Flags | None = None
-    """For a model with crosses, the rows that no search has seen. Only they can show how good it is."""
+    """If only some rows can show how good the model is, such as those that no search has seen, which."""
+    tallies: tuple[Tally, ...] = ()
+    """If the rows are not predicted from the model's own counts, the counts that they are predicted from."""
+    parts: Ints | None = None
+    """Each row's index into `tallies`, in ascending order."""
+    basis: tuple[str, ...] = ()
+    """How the rows were chosen, as in `AccuracyEstimate`."""
 
     @staticmethod
     def from_examples(examples: Examples, tally: Tally) -> "HoldoutRows":
@@ -63,6 +72,25 @@ class HoldoutRows:
         classes = np.full(len(self), -1)
         classes[self.label_rows] = self.label_classes
         return classes
+
+    @property
+    def is_judged(self) -> Flags:
+        """Which rows the calibration, the thresholds and the estimate come from."""
+        has_some = self.is_reserved is not None and self.is_reserved.any()
+        return self.is_reserved if self.is_reserved is not None and has_some else np.ones(len(self), bool)
+
+    def list_parts(self, tally: Tally) -> list[tuple[slice, Tally]]:
+        """Return runs of rows, each with the counts that predict it. `tally` is the model's own."""
+        if self.parts is None:
+            return [(slice(0, len(self)), tally)]
+        bounds = pairwise(np.searchsorted(self.parts, np.arange(len(self.tallies) + 1)).tolist())
+        return [(slice(a, b), own) for (a, b), own in zip(bounds, self.tallies, strict=True) if a < b]
+
+    def leave_out_near_copies(
+        self, terms: AutoTerms[Any], column: int, rows: slice, removed: Floats
+    ) -> tuple[AutoTerms[Any], Floats]:
+        """Return a column's terms, and what is removed from its counts, for some of the rows."""
+        return terms, removed
 
     def truth(self, n_classes: int) -> Flags:
         """Return which classes each row has, by row and class."""
@@ -102,6 +130,9 @@ class HoldoutRows:
             self.observations[rows],
             self.folds[rows],
             None if self.is_reserved is None else self.is_reserved[rows],
+            self.tallies,
+            None if self.parts is None else self.parts[rows],
+            self.basis,
         )
 
     def limit_scores(self, n_classes: int) -> "HoldoutRows":
@@ -118,7 +149,7 @@ class HoldoutScores:
 
     def keep_reserved(self) -> "HoldoutScores":
         """Return just the reserved rows, if there are any."""
-        if (is_reserved := self.rows.is_reserved) is None or not is_reserved.any():
+        if (is_reserved := self.rows.is_judged).all():
             return self
         return HoldoutScores(
             self.rows.select(is_reserved), Scores(*(each[is_reserved] for each in self.scores))
