@@ -10,6 +10,18 @@ from support.sql import in_sqlite
 from tallybayes import Classifier, TallyError, load
 
 
+@pytest.mark.parametrize("n_values", [3000, 40_000])
+def test_sqlite_does_not_scan_the_model_for_each_row(tmp_path, n_values):
+    values = [f"v{at}" for at in range(n_values)]
+    model = Classifier(rule="multinomial", category="a").fit({"a": values}, [0, 1] * (n_values // 2))
+    model.export("sql", tmp_path / "q.sql")
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("CREATE TABLE data (a)")
+        database.executemany("INSERT INTO data VALUES (?)", zip(values[:1000]))
+        database.set_progress_handler(lambda: True, 1000 * n_values * 2)  # It ends a query that runs so long.
+        assert len(database.execute((tmp_path / "q.sql").read_text()).fetchall()) == 1000
+
+
 def test_every_kind_of_table_model_answers_alike_from_text_columns(ask, table_model):
     path, _, rows = table_model
     assert_answers_as_model(ask(path, rows), path, rows)

@@ -13,6 +13,7 @@ BLANKS = " \t\r\n\v\f"
 
 _MAX_BRANCHES = 24  # Of one CASE. SQLite's parser allows little nesting, and a flat CASE would be slow.
 _MAX_UNION = 400  # SQLite allows 500 terms in one compound SELECT.
+_SHORT_LIST = 100
 _MAX_VALUES = 10_000  # Of one VALUES list. SQLite 3.40 keeps its length in 16 bits when it plans.
 _POSTGRESQL_NAME_BYTES = 63
 _POSTGRESQL_COLUMNS = 1600
@@ -66,11 +67,11 @@ class Dialect:
         return self._join_values(lines)
 
     def _join_values(self, lines: list[str]) -> str:
-        """SQLite can misjudge the length of a very long list, and then joins it in quadratic time.
+        """SQLite can misjudge the length of a long list, and then joins it in quadratic time.
 
         So such a list is cut into parts, and a LIMIT gives its true length.
         """
-        if len(lines) <= _MAX_VALUES:
+        if len(lines) <= _SHORT_LIST:
             return ",\n  ".join(lines)
         parts = (",\n  ".join(lines[at : at + _MAX_VALUES]) for at in range(1, len(lines), _MAX_VALUES))
         rest = write_union([f"SELECT * FROM (VALUES {part}) AS part" for part in parts])

@@ -36,6 +36,8 @@ tb_typed(id, col, cell, form, x) AS (
       CAST(CASE WHEN months < 3 THEN months + 9 ELSE months - 3 END AS DOUBLE PRECISION) AS m
     FROM tb_times
   ) AS times
+  -- This adds no rows. Without it, SQLite expects so few that it does not index the model's values.
+  UNION ALL SELECT 0, 0, '', '', 0e0 FROM tb_rows WHERE FALSE
 ),
 
 -- A category gets the model's spelling. A typed cell is found by its value, unless the model has several
