@@ -16,6 +16,7 @@ from tallybayes._util.estimator import EstimatorConventions
 from tallybayes._util.threads import thread_count
 from tallybayes._util.typing import FilePath, Floats, Label
 from tallybayes.errors import TallyError, check_count
+from tallybayes.inspection.answers import AnswerOptions, answer_rows
 from tallybayes.io import convert
 from tallybayes.io.arguments import (
     Data,
@@ -271,19 +272,24 @@ class Classifier(EstimatorConventions):
         scores = self._collect(model, X, lambda decisions: decisions.scores.copy())
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 and not model.schema.multilabel else scores
 
-    def answers(self, X: Data, top: int = 1) -> "pa.Table":
+    def answers(self, X: Data, top: int = 1, *, score: Label | None = None, reasons: int = 0) -> "pa.Table":
         """Return an Arrow table of each row's `predicted` label, its `probability`, and whether it is `sure`.
 
-        With `top` above 1, the runners-up follow as `predicted_2`, `probability_2` and so on.
+        With `top` above 1, the runners-up follow as `predicted_2`, `probability_2` and so on. Given a
+        label, `score` adds each row's probability of it, for ranking. `reasons` adds so many of the words or
+        cells that most favour the scored class, or else the predicted one, as `reason_1` and so on.
 
         >>> model = Classifier().fit(["refund my card", "the app crashes"], ["billing", "bug"])
         >>> model.answers(["refund please"], top=2).column_names
         ['predicted', 'probability', 'sure', 'predicted_2', 'probability_2']
         """
         model = self._model
-        return self._tabulate(model, self._open_unlabelled(model, X), top)
+        options = AnswerOptions.from_arguments(model, top, score, reasons)
+        return self._tabulate(model, self._open_unlabelled(model, X), options)
 
-    def annotate(self, frame: Frame, top: int = 1, prefix: str = "") -> Frame:
+    def annotate(
+        self, frame: Frame, top: int = 1, prefix: str = "", *, score: Label | None = None, reasons: int = 0
+    ) -> Frame:
         """Return a copy of a frame with the columns of `answers` added, each with `prefix` before its name.
 
         The result is of the frame's own kind: pandas (with its index), polars, Arrow, a Hugging Face
@@ -301,7 +307,8 @@ class Classifier(EstimatorConventions):
         if is_row_of_frame(frame, model.schema.inputs):
             raise TallyError("annotate takes a frame, not one of its rows; select it as frame.iloc[[0]]")
         check_frame(frame, [prefix + name for name in ("predicted", "probability", "sure")])
-        table = self._tabulate(model, open_data(frame), top, prefix)
+        options = AnswerOptions.from_arguments(model, top, score, reasons, prefix)
+        table = self._tabulate(model, open_data(frame), options)
         annotated: Frame = append_columns(frame, dict(zip(table.column_names, table.columns, strict=True)))
         return annotated
 
@@ -311,14 +318,18 @@ class Classifier(EstimatorConventions):
         self, X: Data, y: Targets = None, sample_weight: Weights = None, *, label: ColumnKey | None = None
     ) -> float:
         """Return the accuracy on labelled rows: the share whose labels are all right."""
-        return self.evaluate(X, y, sample_weight, label=label)["accuracy"]
+        from tallybayes.inspection.metrics import measure_accuracy
+
+        model = self._model
+        return measure_accuracy(model, self._open(model, X, y, sample_weight, label))
 
     def evaluate(
         self, X: Data, y: Targets = None, sample_weight: Weights = None, *, label: ColumnKey | None = None
     ) -> "Metrics":
         """Test the model on labelled rows that it has not learned, and return the fields of `test --json`.
 
-        They are `rows`, `accuracy`, `macro_f1`, `log_loss`, `ece` (the calibration error), `coverage` (the
+        They are `rows`, `accuracy`, `baseline` (that of always answering the commonest training class),
+        `macro_f1`, `auc`, `average_precision`, `log_loss`, `ece` (the calibration error), `coverage` (the
         share of rows that are sure), `precision` (the accuracy of those) and `per_class`. With several labels
         a row, there is `micro_f1` too.
 
@@ -578,12 +589,12 @@ class Classifier(EstimatorConventions):
         parts = [part for values in batches for part in model.map_decisions(function, values, threads)]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def _tabulate(self, model: Model, source: Source, top: int, prefix: str = "") -> "pa.Table":
+    def _tabulate(self, model: Model, source: Source, options: AnswerOptions) -> "pa.Table":
         import pyarrow as pa
 
-        top, threads = check_count(top, "top", limits.TOP), thread_count(self.threads)
+        threads = thread_count(self.threads)
         parts = (
-            predict_rows(model, values, threads, top).to_columns(model.classes, prefix)
+            answer_rows(model, values, options, threads).columns
             for values in _read_values(model, source, threads)
         )
         return pa.concat_tables(

@@ -56,16 +56,22 @@ def test_figures_are_those_of_scikit_learn(rule, weighted, evaluated):
     right, sure = predicted == labels, np.array(model.answers(texts)["sure"])
     assert 0 < sure.sum() < 300
     scores = metrics.precision_recall_fscore_support(labels, predicted, sample_weight=weights)
-    fields = dict(vars(found))
+    truth = np.eye(len(model.classes_))[labels]
+    aucs = metrics.roc_auc_score(truth, probabilities, average=None, sample_weight=weights)
+    areas = metrics.average_precision_score(truth, probabilities, average=None, sample_weight=weights)
+    names, fields = ["precision", "recall", "f1", "rows", "auc", "average_precision"], dict(vars(found))
     assert fields.pop("per_class") == {
-        str(label): pytest.approx(dict(zip(["precision", "recall", "f1", "rows"], row, strict=True)))
-        for label, row in enumerate(np.transpose(scores))
+        str(label): pytest.approx(dict(zip(names, row, strict=True)))
+        for label, row in enumerate(np.transpose([*scores, aucs, areas]))
     }
     assert fields == pytest.approx(
         {
             "rows": weights.sum(),
             "accuracy": metrics.accuracy_score(labels, predicted, sample_weight=weights),
             "macro_f1": metrics.f1_score(labels, predicted, average="macro", sample_weight=weights),
+            "baseline": np.average(labels == np.bincount(noisy(0, 400)[1]).argmax(), weights=weights),
+            "auc": aucs.mean(),
+            "average_precision": areas.mean(),
             "log_loss": metrics.log_loss(labels, probabilities, sample_weight=weights),
             "ece": naive_ece(probabilities.max(axis=1), right, weights),
             "coverage": np.average(sure, weights=weights),
@@ -104,7 +110,14 @@ def test_a_label_that_the_model_lacks_is_wrong_and_named(evaluated, caplog):
     assert found.accuracy == 0.75
     assert found.macro_f1 == pytest.approx(metrics.f1_score([*"ACBB"], [*"AABB"], average="macro"))
     assert found.log_loss == pytest.approx((3 * np.log(2) - np.log(np.finfo(float).eps)) / 4)
-    assert found.per_class["C"] == {"precision": 0, "recall": 0, "f1": 0, "rows": 1}
+    assert found.per_class["C"] == {
+        "precision": 0,
+        "recall": 0,
+        "f1": 0,
+        "rows": 1,
+        "auc": None,
+        "average_precision": None,
+    }
     assert "no class 'C'" in caplog.text
 
 

@@ -41,7 +41,7 @@ def audit(
         writer.sources = found.source.stored
         for batch, added in found.batches(prefix):
             writer.write(batch, added)
-    disputed = found.issues.is_disputed
+    n_disputed, n_labelled = found.issues.is_disputed.sum(), found.issues.n_labelled
     console.print_message(
-        f"The model would change the label of {disputed.sum():,} of {count_of(len(disputed), 'row')}"
+        f"The model would change the label of {n_disputed:,} of {count_of(n_labelled, 'row')}"
     )

@@ -7,12 +7,12 @@ import click
 from tallybayes import modelfile
 from tallybayes._util.threads import ordered_map, thread_count
 from tallybayes.cli import console, options
+from tallybayes.inspection.answers import AnswerOptions, Answers, answer_rows
 from tallybayes.inspection.unseen import UnseenValues
 from tallybayes.io.batch import Batch
 from tallybayes.io.files import FileSource
 from tallybayes.io.writers import Writer
 from tallybayes.kinds.values import Values
-from tallybayes.model.predictions import Predictions, predict_rows
 
 
 @click.command()
@@ -29,6 +29,17 @@ from tallybayes.model.predictions import Predictions, predict_rows
 @click.option(
     "--keep", metavar="LABEL", multiple=True, help="Write only the rows given this label. May be repeated."
 )
+@click.option(
+    "--above", type=float, metavar="P", help="With --keep, go by that label's probability being above P."
+)
+@click.option("--score", metavar="LABEL", help="Add score, the probability of this label, for ranking.")
+@click.option(
+    "--reasons",
+    type=click.IntRange(0),
+    default=0,
+    metavar="K",
+    help="Add the K strongest words or cells, as reason_1 and so on.",
+)
 @options.moved_encoder
 @options.reading
 def predict(
@@ -39,6 +50,9 @@ def predict(
     output_separator: str | None,
     top: int,
     keep: tuple[str, ...],
+    above: float | None,
+    score: str | None,
+    reasons: int,
     prefix: str,
     encoder: str | None,
     format: str | None,
@@ -52,7 +66,7 @@ def predict(
     data = FileSource(specs or ["-"], format=format, encoding=encoding)
     options.check_output(output, data, [path])
     model, n_threads = modelfile.load(path, encoder), thread_count(threads)
-    kept = [model.find_class(label) for label in keep]
+    asked = AnswerOptions.from_arguments(model, top, score, reasons, prefix, keep, above)
     unseen = UnseenValues(model)
     if not specs and options.is_typed(data):
         console.print_message("reading from the terminal: one text a line, and Ctrl-D to end")
@@ -63,14 +77,11 @@ def predict(
         # An encoder keeps them all busy with one batch.
         batches_ahead = n_threads if data.rereadable and model.schema.encoder is None else 1
 
-        def answer(batch: Batch) -> tuple[Batch, list[Values], Predictions]:
+        def answer(batch: Batch) -> tuple[Batch, list[Values], Answers]:
             values = model.read(batch, n_threads // batches_ahead)
-            return batch, values, predict_rows(model, values, n_threads // batches_ahead, top)
+            return batch, values, answer_rows(model, values, asked, n_threads // batches_ahead)
 
-        for batch, values, predictions in ordered_map(
-            answer, data.batches(model.schema.inputs), batches_ahead
-        ):
+        for batch, values, answers in ordered_map(answer, data.batches(model.schema.inputs), batches_ahead):
             unseen.add(values)
-            added = predictions.to_columns(model.classes, prefix)
-            writer.write(batch, added, predictions.has_any(kept) if keep else None)
+            writer.write(batch, answers.columns, answers.is_kept)
     unseen.report()

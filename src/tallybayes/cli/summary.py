@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from tallybayes.errors import count_of
+from tallybayes.errors import count_of, quote
+from tallybayes.inspection.class_sizes import find_commonest_class
 from tallybayes.kinds import list_flags
 from tallybayes.kinds.column import list_inputs
 from tallybayes.kinds.crosses import count_crosses
@@ -42,6 +43,12 @@ def describe_estimate(model: Model) -> Iterator[str]:
     )
     if estimate.micro_f1 is not None:
         yield f"Estimated micro-F1: {estimate.micro_f1:.3f}"
+    elif model.classes:
+        commonest = find_commonest_class(model)
+        yield (
+            f"Baseline: always answering {quote(model.classes[commonest])} is right on "
+            f"{model.state.rows[commonest] / model.n_rows:.1%} of the training rows"
+        )
     if (target := model.settings.precision) is not None:
         yield (
             f"Expects to be sure of {estimate.coverage:.1%} of rows, so that at least {100 * target:g}% of "

@@ -8,9 +8,11 @@ import click
 from tallybayes import modelfile
 from tallybayes._util.threads import thread_count
 from tallybayes.cli import console, options
-from tallybayes.errors import TallyError
+from tallybayes.errors import TallyError, quote
+from tallybayes.inspection.class_sizes import find_commonest_class, find_rarer_class
 from tallybayes.inspection.metrics import Metrics, evaluate
 from tallybayes.io.files import FileSource
+from tallybayes.model.model import Model
 from tallybayes.training.labelled_source import LabelledSource
 
 
@@ -54,17 +56,17 @@ def test(
     if as_json:
         console.print_json(metrics)
     else:
-        _print_metrics(metrics)
+        _print_metrics(model, metrics)
     if report is not None:
         console.print_message(f"Saved {report}")
 
 
-def _print_metrics(metrics: Metrics) -> None:
-    for name, figure in _list_figures(metrics):
+def _print_metrics(model: Model, metrics: Metrics) -> None:
+    for name, figure in _list_figures(model, metrics):
         console.print_result(f"{name:<19}{figure}")
     console.print_result()
     console.print_table(
-        ["label" if "micro_f1" in metrics else "class", "rows", "precision", "recall", "F1"],
+        ["label" if "micro_f1" in metrics else "class", "rows", "precision", "recall", "F1", "AUC", "AP"],
         (
             [
                 label,
@@ -72,22 +74,32 @@ def _print_metrics(metrics: Metrics) -> None:
                 f"{own['precision']:.3f}",
                 f"{own['recall']:.3f}",
                 f"{own['f1']:.3f}",
+                _format_figure(own["auc"]),
+                _format_figure(own["average_precision"]),
             ]
             for label, own in metrics["per_class"].items()
         ),
-        numeric=range(1, 5),
+        numeric=range(1, 7),
     )
 
 
-def _list_figures(metrics: Metrics) -> Iterator[tuple[str, str]]:
+def _list_figures(model: Model, metrics: Metrics) -> Iterator[tuple[str, str]]:
     yield "Rows", f"{round(metrics['rows'], 2):,}"
+    meaning = " (all of a row's labels right)" if "micro_f1" in metrics else ""
+    yield "Accuracy", f"{metrics['accuracy']:.1%}{meaning}"
+    commonest, rarer = model.classes[find_commonest_class(model)], find_rarer_class(model)
+    yield "Baseline", f"{metrics['baseline']:.1%} (always answering {quote(commonest)})"
     if "micro_f1" in metrics:
-        yield "Accuracy", f"{metrics['accuracy']:.1%} (all of a row's labels right)"
         yield "Micro-F1", f"{metrics['micro_f1']:.3f}"
-    else:
-        yield "Accuracy", f"{metrics['accuracy']:.1%}"
     yield "Macro-F1", f"{metrics['macro_f1']:.3f}"
+    whose = "" if rarer is None else f" (of {quote(rarer)})"
+    yield "AUC", _format_figure(metrics["auc"])
+    yield "Average precision", _format_figure(metrics["average_precision"]) + whose
     yield "Log loss", f"{metrics['log_loss']:.3f}"
     yield "Calibration error", f"{metrics['ece']:.3f}"
     right = "" if metrics["precision"] is None else f", and {metrics['precision']:.1%} of those are right"
     yield "Sure", f"{metrics['coverage']:.1%} of rows{right}"
+
+
+def _format_figure(figure: float | None) -> str:
+    return "-" if figure is None else f"{figure:.3f}"

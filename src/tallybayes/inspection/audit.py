@@ -50,6 +50,10 @@ class LabelIssues:
     reasons: list[str]
     """The words and values that most favour each row's predicted label."""
 
+    @property
+    def n_labelled(self) -> int:
+        return int(np.count_nonzero(~np.isnan(self.error_odds)))
+
 
 @dataclass(frozen=True, eq=False)
 class Audit:

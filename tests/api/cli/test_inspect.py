@@ -36,7 +36,10 @@ def test_test_prints_the_same_figures_for_people_and_as_json(command, small):
     assert [*found] == [
         "rows",
         "accuracy",
+        "baseline",
         "macro_f1",
+        "auc",
+        "average_precision",
         "log_loss",
         "ece",
         "coverage",
@@ -46,7 +49,9 @@ def test_test_prints_the_same_figures_for_people_and_as_json(command, small):
     assert (found["rows"], found["accuracy"], found["coverage"], found["precision"]) == (5, 0.6, 0.8, 0.75)
     assert "skipped 1 row" in printed.err and "no class 'C'" in printed.err
     lines = [line.split() for line in command(*arguments).out.splitlines()]
-    assert ["Accuracy", "60.0%"] in lines and ["A", "4", "0.750", "0.750", "0.750"] in lines
+    assert ["Accuracy", "60.0%"] in lines and ["A", "4", "0.750", "0.750", "0.750"] in [
+        line[:5] for line in lines
+    ]
 
 
 def test_test_reads_a_piped_csv_once_even_for_a_report(command, desk, examples):

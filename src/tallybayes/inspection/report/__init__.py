@@ -7,9 +7,11 @@ from importlib.resources import files
 from tallybayes._util.atomic import replace_file
 from tallybayes.errors import import_extra
 from tallybayes.inspection import explain, highlight
-from tallybayes.inspection.metrics import Metrics, sum_metrics
+from tallybayes.inspection.class_sizes import find_rarer_class
+from tallybayes.inspection.metrics import Metrics, sum_and_rank
 from tallybayes.inspection.report import charts
 from tallybayes.inspection.report.error_analysis import ErrorAnalysis
+from tallybayes.inspection.report.verdict import judge_model
 from tallybayes.inspection.top_features import find_top_features
 from tallybayes.io.files import FileSource
 from tallybayes.io.format_value import escape_controls
@@ -39,9 +41,9 @@ def write_report(path: str | os.PathLike[str], model: Model, rows: LabelledSourc
     )
     sources = [os.fspath(spec) for spec in rows.source.specs] if isinstance(rows.source, FileSource) else []
     errors = ErrorAnalysis(model)
-    sums = sum_metrics(model, rows, errors.add)
-    metrics = sums.to_metrics()
-    per_class = metrics["per_class"]
+    sums, curves = sum_and_rank(model, rows, errors.add)
+    metrics = sums.to_metrics(curves)
+    per_class, rarer = metrics["per_class"], find_rarer_class(model)
     weakest_first = sorted(per_class.items(), key=lambda item: (item[1]["f1"], -item[1]["rows"]))
     page = templates.get_template("page.html").render(
         title=title,
@@ -54,6 +56,11 @@ def write_report(path: str | os.PathLike[str], model: Model, rows: LabelledSourc
         top_features=find_top_features(model, _TOP_FEATURES),
         reliability=charts.plot_reliability(sums.reliability),
         tradeoff=charts.plot_tradeoff(*errors.trace_tradeoff(metrics["rows"]), metrics),
+        verdict=judge_model(model, metrics),
+        rarer=rarer,
+        precision_recall=charts.plot_precision_recall(
+            [curve for label, curve in curves.items() if rarer in (None, label)]
+        ),
         longest_name=_LONGEST_CROSS if count_crosses(model.schema.columns) else _LONGEST_NAME,
         charts=charts,
         explain=explain,

@@ -1,5 +1,6 @@
-"""Where things go in the report's two charts. The template draws them as SVG, in the page's colours."""
+"""Where things go in the report's charts. The template draws them as SVG, in the page's colours."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import floor
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from tallybayes._util.typing import Floats
 from tallybayes.inspection.metrics import Metrics
+from tallybayes.inspection.ranking import Curve
 
 WIDTH, HEIGHT = 380, 280
 LEFT, RIGHT, TOP, BOTTOM = 54, 362, 12, 236
@@ -54,3 +56,12 @@ def plot_tradeoff(coverage: Floats, accuracy: Floats, metrics: Metrics) -> Chart
     return Chart(
         max(floor((lowest - 0.005) * 20) / 20, 0.0), list(points), (coverage * metrics["rows"]).tolist()
     )
+
+
+def plot_precision_recall(curves: Sequence[Curve]) -> Chart:
+    """Plot the precision at which each recall is first reached, as a mean over the curves."""
+    if not curves:
+        return Chart(0.0, [], [])
+    recalls = np.linspace(0, 1, _MAX_POINTS + 1)
+    precisions = sum((curve.find_precisions(recalls) for curve in curves), 0 * recalls) / len(curves)
+    return Chart(0.0, list(zip(recalls.tolist(), precisions.tolist(), strict=True)), [])

@@ -1,20 +1,23 @@
-"""A text column's features in a user's terms: those of one text, and those of the whole vocabulary."""
+"""A text column's features in a user's terms: those of some texts, and those of the whole vocabulary."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
 from tallybayes import _native
 from tallybayes._native import StringColumn
+from tallybayes._util.chunks import chunk_slices
 from tallybayes._util.typing import Floats, Ints, Keys
+from tallybayes.kinds.classes import ClassPairs
 from tallybayes.kinds.interfaces import (
     FAMILIES,
     PAIRS,
     WORDS,
     CellExplanation,
+    Contributions,
     CountedFeatures,
     WeightedFeatures,
 )
@@ -49,6 +52,52 @@ def explain_text(weights: TokenWeights, text: bytes, signs: Floats) -> CellExpla
         margins_by_family[family] = margins[np.argsort(firsts)]  # In the order of their first appearance.
     shares = _native.token_shares(text, weights.config, weights.distinct, margins_by_family)
     return CellExplanation(list(contributions.items()), text, shares)
+
+
+def find_strongest_words(
+    weights: TokenWeights, texts: StringColumn, pairs: ClassPairs, most: int
+) -> list[Contributions]:
+    """Return the words that add most to each row's margin, each with its subwords and its share of pairs."""
+    margins: list[Floats] = [np.zeros(0)] * len(FAMILIES)
+    scales = np.ones(len(texts))
+    for family in (WORDS, PAIRS) if weights.config.pairs else (WORDS,):
+        bounds, keys, _, _ = _native.row_features(texts, weights.config, family)
+        sizes = np.diff(bounds)
+        if family == WORDS and weights.normalised:
+            scales = 1 / np.sqrt(sizes.clip(1))
+        spellings = _list_words(texts) if family == WORDS and weights.config.subwords else None
+        own_pairs = ClassPairs(*(classes.repeat(sizes) for classes in pairs))
+        margins[family] = find_margins(weights, family, keys, own_pairs, spellings) * scales.repeat(sizes)
+    rows = _native.top_words(texts, weights.config, weights.distinct, margins, most)
+    return [[(decode_token(word), margin) for word, margin in words] for words in rows]
+
+
+def find_margins(
+    weights: TokenWeights, family: int, keys: Keys, pairs: ClassPairs, spellings: StringColumn | None = None
+) -> Floats:
+    """Return what each feature adds to the margin of its own pair of classes. Features may repeat.
+
+    Words that have subwords need `spellings`: one for each distinct key, in ascending order of the keys.
+    """
+    order = np.argsort(keys)
+    is_first = np.ones(len(keys), bool)
+    is_first[1:] = np.diff(keys[order]) != 0
+    distinct, places = keys[order[is_first]], np.cumsum(is_first) - 1
+    if spellings is None:
+        spellings = StringColumn.from_bytes([b""])[np.zeros(len(distinct), np.int64)]
+    margins = np.empty(len(keys))
+    for chunk in chunk_slices(len(distinct), weights.n_classes):
+        found = np.pad(weights.lookup(family, distinct[chunk], spellings[chunk]), ((0, 0), (0, 1)))
+        inside = slice(*np.searchsorted(places, [chunk.start, chunk.stop]))
+        own, rows = order[inside], places[inside] - chunk.start
+        margins[own] = found[rows, pairs.favoured[own]] - found[rows, pairs.against[own]]
+    return margins
+
+
+def _list_words(texts: StringColumn) -> StringColumn:
+    """Return the distinct words of some texts, in ascending order of their keys."""
+    words = StringColumn.from_bytes(list(set(chain.from_iterable(map(_native.tokenise, texts.to_bytes())))))
+    return words[np.unique(words.keys(), return_index=True)[1]]
 
 
 def list_counted_features(column: TokenColumn, counts: TokenCounts) -> Iterator[CountedFeatures]:
