@@ -72,6 +72,14 @@ def test_answers_are_those_of_the_classifier(reader, desk, examples):
     assert mixed == model.answers([REFUND]).to_pylist() + model.answers(rows[:1]).to_pylist()
 
 
+def test_requests_that_arrive_together_get_their_own_answers(reader, desk):
+    bodies = [{"rows": [REFUND, PARCEL, f"crash {n}"][n % 4 :], "top": 1 + n % 3} for n in range(60)]
+    with ThreadPoolExecutor(12) as pool:
+        found = list(pool.map(lambda body: reader.ask("/predict", body)["answers"], bodies))
+    model = load(desk)
+    assert found == [model.answers(body["rows"], body["top"]).to_pylist() for body in bodies]
+
+
 def test_a_string_is_a_text_and_never_a_path(writer, desk, live, examples):
     path = str(examples / "tickets.csv")
     assert writer.ask("/predict", {"rows": [path]})["answers"] == load(desk).answers([path]).to_pylist()
@@ -164,6 +172,15 @@ def test_tables_weights_and_several_labels(writer, live):
     assert "size" in writer.send("/predict", {"rows": [{"size": "big"}]})[1]["error"]
     weighed = [{**rows[0], "n": 2.5}, rows[1]]
     assert writer.ask("/learn", {"rows": weighed, "labels": [[1, 2], []]}) == {"rows": 7.5}
+
+
+def test_nested_fields_are_read_as_the_classifier_reads_them(writer, live):
+    rows = [{"mail": {"body": REFUND}}, {"mail": {"body": PARCEL}}]
+    model = Classifier(text="mail.body").fit(rows, ["billing", "shipping"])
+    model.save(live)
+    assert writer.ask("/predict", {"rows": rows})["answers"] == model.answers(rows).to_pylist()
+    writer.ask("/learn", {"rows": rows[:1], "labels": ["billing"]})
+    assert digest(live) == digest(model.learn(rows[:1], ["billing"]))
 
 
 def test_a_replaced_file_is_picked_up_with_no_failed_request(writer, live):

@@ -1,31 +1,34 @@
 """A model's answers and explanations, as the JSON of the servers."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from tallybayes.inspection.explain import Explanation, explain_row, highlight_texts
 from tallybayes.inspection.highlight import to_plain_text
 from tallybayes.io.writers.output_columns import to_python
-from tallybayes.kinds.values import Values, take_rows
+from tallybayes.kinds.values import take_rows
 from tallybayes.model.model import Model
 from tallybayes.model.predictions import predict_rows
+from tallybayes.server.rows import Rows, read_values
 
 SHOWN_CHARACTERS = 10_000
 
+Answers: TypeAlias = list[dict[str, Any]]
 
-def list_answers(model: Model, values: Sequence[Values], threads: int, top: int) -> list[dict[str, Any]]:
+
+def list_answers(model: Model, rows: Rows, threads: int, top: int) -> Answers:
     """Return the rows of the table that `Classifier.answers` would."""
-    columns = predict_rows(model, values, threads, top).to_columns(model.classes)
-    rows = zip(*map(to_python, columns.values()), strict=True)
-    return [dict(zip(columns, row, strict=True)) for row in rows]
+    columns = predict_rows(model, read_values(model, rows, threads), threads, top).to_columns(model.classes)
+    cells = zip(*map(to_python, columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in cells]
 
 
 def list_explanations(
-    model: Model, values: Sequence[Values], against: object, label: object
+    model: Model, rows: Rows, threads: int, against: object, label: object
 ) -> list[dict[str, Any]]:
     """Return the fields of `explain --json` for each row, with its shaded `texts`."""
-    rows = (take_rows(values, slice(row, row + 1)) for row in range(len(values[0])))
-    explanations = (explain_row(model, row, against, label) for row in rows)
+    values = read_values(model, rows, threads)
+    each_row = (take_rows(values, slice(row, row + 1)) for row in range(len(values[0])))
+    explanations = (explain_row(model, row, against, label) for row in each_row)
     return [{**each.to_dict(), "texts": shade_texts(each)} for each in explanations]
 
 

@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import Any, Literal
 
 from tallybayes.errors import TallyError, count_of, quote_all
+from tallybayes.model.known_values import attach_known_values
 from tallybayes.model.model import Model
-from tallybayes.server.rows import Rows, check_rows, open_rows
+from tallybayes.server.rows import Rows, check_rows, open_labelled
 from tallybayes.training import update
 from tallybayes.training.labelled_source import LabelledSource
 
@@ -54,13 +55,13 @@ class Edit:
         """Return the edited model, or raise `TallyError`."""
         if not self.rows:
             return model
-        rows = LabelledSource(open_rows(model, self.rows, {model.schema.label: self.labels}), threads)
+        rows = LabelledSource(open_labelled(model, self.rows, self.labels), threads)
         if self.action == "forget":
-            return update.forget(model, rows)
+            return attach_known_values(update.forget(model, rows))
         edited = update.learn(model, rows)
         if not self.allows_new_classes and (new := sorted(set(edited.classes) - set(model.classes))):
             raise TallyError(
                 f"the model has no class {quote_all(new)}; it has {quote_all(model.classes)}. "
                 'To add one, send "new_classes": true'
             )
-        return edited
+        return attach_known_values(edited)

@@ -15,13 +15,14 @@ from tallybayes.inspection.info import describe_model, to_count
 from tallybayes.model.model import Model
 from tallybayes.server.answers import list_answers, list_explanations
 from tallybayes.server.app import make_app
+from tallybayes.server.batcher import Batcher
 from tallybayes.server.edits import Edit
 from tallybayes.server.guard import Access
 from tallybayes.server.messages import read_json, write_json
 from tallybayes.server.metrics import Metrics
 from tallybayes.server.model_file import ModelFile
 from tallybayes.server.openapi import MAX_TOP, describe_api
-from tallybayes.server.rows import MAX_EXPLAINED_ROWS, check_rows, read_values
+from tallybayes.server.rows import MAX_EXPLAINED_ROWS, check_rows
 
 _SMALL_BODY_BYTES = 4096  # So little is answered sooner than it could be handed to a thread.
 _EDITING_THREADS = 64
@@ -47,22 +48,19 @@ class _ModelApi:
         self._file, self._is_writable, self._description = file, is_writable, description
         # Edits may wait long for the model's lock, so they must not use up the threads of the other routes.
         self._editing_threads = CapacityLimiter(_EDITING_THREADS)
-        self.metrics = Metrics(file)
+        self._batcher, self.metrics = Batcher(), Metrics(file)
 
     async def predict(self, request: Request) -> Response:
         fields = await read_json(request, ["rows"], ["top"])
         rows, top = check_rows(fields["rows"]), check_count(fields.get("top", 1), "top", MAX_TOP)
         model = await self._find_model()
-
-        def answer(threads: int) -> Response:
-            answers = list_answers(model, read_values(model, rows, threads), threads, top)
-            self.metrics.count_answers(len(answers), sum(each["sure"] for each in answers))
-            return write_json({"answers": answers})
-
         size = request.headers.get("content-length")
         if size and int(size) <= _SMALL_BODY_BYTES and not model.schema.has_vectors:
-            return answer(1)
-        return await to_thread.run_sync(answer, self._file.threads)
+            answers = await self._batcher.answer(model, rows, top)
+        else:
+            answers = await to_thread.run_sync(list_answers, model, rows, self._file.threads, top)
+        self.metrics.count_answers(len(answers), sum(each["sure"] for each in answers))
+        return write_json({"answers": answers})
 
     async def explain(self, request: Request) -> Response:
         fields = await read_json(request, ["rows"], ["label", "against"])
@@ -70,12 +68,8 @@ class _ModelApi:
         against, label = fields.get("against"), fields.get("label")
         if isinstance(against, list | dict) or isinstance(label, list | dict):
             raise TallyError("label and against must each name one class")
-
-        def answer() -> Response:
-            values = read_values(model, rows, self._file.threads)
-            return write_json({"explanations": list_explanations(model, values, against, label)})
-
-        return await to_thread.run_sync(answer)
+        found = await to_thread.run_sync(list_explanations, model, rows, self._file.threads, against, label)
+        return write_json({"explanations": found})
 
     async def edit(self, action: Literal["learn", "forget"], request: Request) -> Response:
         if not self._is_writable:

@@ -1,12 +1,13 @@
 """From the `rows` of a request to a source of rows. Nothing here opens a file: a string is a text."""
 
-from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from starlette.exceptions import HTTPException
 
 from tallybayes._util import limits
 from tallybayes.errors import TallyError, quote_all
+from tallybayes.io.batch import Batch
+from tallybayes.io.field_paths import add_fields
 from tallybayes.io.header import fold_name
 from tallybayes.io.memory import MemorySource
 from tallybayes.kinds.values import Values
@@ -43,18 +44,30 @@ def is_shallow(value: dict[str, Any] | list[Any]) -> bool:
     return False
 
 
-def open_rows(model: Model, rows: Rows, extra_columns: Mapping[str, Any] | None = None) -> MemorySource:
+def open_labelled(model: Model, rows: Rows, labels: list[Any]) -> MemorySource:
+    return MemorySource(_to_columns(model, rows, model.schema.weight), {model.schema.label: labels})
+
+
+def read_values(model: Model, rows: Rows, threads: int) -> list[Values]:
+    return model.read(Batch(_to_columns(model, rows), len(rows)), threads)
+
+
+def _to_columns(model: Model, rows: Rows, weight: str | None = None) -> dict[str, list[Any]]:
     """Give each row the model's own columns, so that it is read the same whatever rows come with it."""
     schema = model.schema
-    names = [*schema.inputs, *([schema.weight] if schema.weight and extra_columns else [])]
+    names = [*schema.inputs, *([weight] if weight else [])]
     columns: dict[str, list[Any]] = {name: [None] * len(rows) for name in schema.inputs}
+    has_paths = any("." in name for name in names)
     for index, row in enumerate(rows):
         if isinstance(row, str):
             columns[_find_text_column(model, index)][index] = row
             continue
+        if has_paths:
+            fields = add_fields(Batch({name: [cell] for name, cell in row.items()}, 1), names).columns
+            row = {name: cells[0] for name, cells in fields.items()}
         folded = {fold_name(name): cell for name, cell in row.items()}
         found = {name: row.get(name, folded[key]) for name in names if (key := fold_name(name)) in folded}
-        if row and not found.keys() - {schema.weight}:
+        if row and not found.keys() - {weight}:
             raise TallyError(
                 f"row {index} has {quote_all(list(row))}, but the model reads {quote_all(schema.inputs)}"
             )
@@ -62,11 +75,7 @@ def open_rows(model: Model, rows: Rows, extra_columns: Mapping[str, Any] | None 
             if name not in columns:  # It is the weight.
                 columns[name] = [1] * len(rows)
             columns[name][index] = cell
-    return MemorySource(columns, extra_columns)
-
-
-def read_values(model: Model, rows: Rows, threads: int) -> list[Values]:
-    return model.read(open_rows(model, rows).batch, threads)
+    return columns
 
 
 def _find_text_column(model: Model, index: int) -> str:
