@@ -53,6 +53,7 @@ nav:
   - Home: index.md
   - Guide:
       - guide/first-model.md
+      - guide/labelling.md
       - guide/routing.md
       - guide/tables.md
       - guide/mail-and-corpora.md
@@ -78,6 +79,7 @@ nav:
           - reference/dates.md
           - reference/encoders.md
           - reference/labels.md
+          - reference/picking.md
           - reference/training.md
           - reference/predicting.md
           - reference/writing.md

@@ -21,6 +21,7 @@ SECTIONS = (
     "latency",
     "scale",
     "shipping",
+    "labelling",
     "serving",
 )
 PAGE = Path(__file__).resolve().parents[1] / "docs/reference/benchmarks.md"

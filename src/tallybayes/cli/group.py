@@ -17,6 +17,8 @@ _HOMES = {
     "info": "info",
     "compare": "compare",
     "audit": "audit",
+    "pick": "pick",
+    "label": "label",
     "learn": "edit",
     "forget": "edit",
     "merge": "edit",
