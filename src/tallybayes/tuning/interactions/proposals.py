@@ -84,7 +84,7 @@ class Proposer:
             parts[column] = self._draw_binning(column, near=parts[column])
             return tuple(sorted(parts.items()))
         del parts[column]
-        return self._add_columns(parts, 1 if chance < 0.8 else 0)
+        return self._add_columns(parts, 1 if chance < 0.8 or not parts else 0)
 
     def _add_columns(self, parts: dict[int, int], count: int) -> Cross:
         for _ in range(count):
@@ -106,9 +106,11 @@ class Proposer:
         return self._random.randrange(choices.n_whole)
 
     def _is_allowed(self, cross: Cross) -> bool:
+        if len(cross) < 2:
+            return False
         n_cells = math.prod(self._choices[column].binnings[index].n_bins for column, index in cross)
         most_columns = min(self._choices[column].most_columns for column, _ in cross)
-        return 2 <= len(cross) <= most_columns and n_cells <= _native.MOST_CELLS
+        return len(cross) <= most_columns and n_cells <= _native.MOST_CELLS
 
 
 def _discount(crosses: Iterable[Cross]) -> Floats:
