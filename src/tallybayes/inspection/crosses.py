@@ -18,7 +18,7 @@ class CrossSummary(TypedDict):
 
 
 def list_crosses(model: Model) -> list[CrossSummary]:
-    """Describe each of the model's crosses, in the order in which the search ranked them."""
+    """Describe each of the model's crosses, the strongest first."""
     if (column := find_crosses_column(model.schema.columns)) is None:
         return []
     crosses, examples = column.crosses, {}

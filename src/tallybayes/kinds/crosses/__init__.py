@@ -84,9 +84,8 @@ class CrossesColumn(Column[Codes, TokenCounts, CrossWeights]):
         def count_part(rows: slice) -> _native.CountTable:
             inside = (rows.start <= labels.rows) & (labels.rows < rows.stop)
             own = labels.rows[inside] - rows.start, labels.classes[inside], labels.weights[rows]
-            return _native.count(self.crosses.write_words(values[rows]), PLAIN_WORDS, *own, labels.n_classes)[
-                0
-            ]
+            texts = self.crosses.write_words(values[rows])
+            return _native.count(texts, PLAIN_WORDS, *own, labels.n_classes)[WORDS]
 
         parts = list(self.crosses.split_rows(len(values))) or [slice(0, 0)]
         return TokenCounts((reduce(lambda total, part: total.plus(part, 1), map(count_part, parts)),))
@@ -127,11 +126,7 @@ class CrossesColumn(Column[Codes, TokenCounts, CrossWeights]):
         [text] = self.crosses.write_words(value).to_bytes()
         words = StringColumn.from_bytes(text.split())
         margins = (weights.words.score(words).by_class * signs).sum(axis=1)
-        # Crosses of the same columns may put a row in cells that are alike, and those make one line.
-        by_name: dict[str, float] = {}
-        for name, margin in zip(self.crosses.describe(words), margins.tolist(), strict=True):
-            by_name[name] = by_name.get(name, 0.0) + margin
-        return CellExplanation(list(by_name.items()))
+        return CellExplanation(self.crosses.sum_by_description(text, margins))
 
     def n_features(self, source: TokenCounts | CrossWeights) -> int:
         return len((source.words.vocabulary if isinstance(source, CrossWeights) else source).keys(WORDS))

@@ -14,7 +14,7 @@ import numpy as np
 
 from tallybayes._native import FeatureConfig, StringColumn
 from tallybayes._util.chunks import PART_BYTES, chunk_slices
-from tallybayes._util.typing import Codes, Ints
+from tallybayes._util.typing import Codes, Floats, Ints
 from tallybayes._util.validate import check_integer, check_type, require
 from tallybayes.kinds.crosses.binning import MOST_CODES, Binning, make_table, overlay, read_binning
 from tallybayes.kinds.values import Values
@@ -75,13 +75,18 @@ class Crosses:
 
     def describe(self, words: StringColumn) -> list[str]:
         """Put each word's cell in plain words, such as `plan = team and seats ≥ 10`."""
-        return [
-            " and ".join(
-                self.binnings[binning].describe(int(_DIGIT_OF[character]))
-                for binning, character in zip(self.members[cross], word[2:], strict=False)
-            )
-            for cross, word in zip(self.find_crosses(words).tolist(), words.to_bytes(), strict=True)
-        ]
+        return list(map(self._describe_cell, self.find_crosses(words).tolist(), words.to_bytes()))
+
+    def sum_by_description(self, text: bytes, amounts: Floats) -> list[tuple[str, float]]:
+        """Describe the cells in one row's text, each with its cross's amount.
+
+        Crosses of the same columns may put the row in cells that read alike, and those make one entry.
+        """
+        sums: dict[str, float] = {}
+        for cross, (word, amount) in enumerate(zip(text.split(), amounts.tolist(), strict=True)):
+            description = self._describe_cell(cross, word)
+            sums[description] = sums.get(description, 0.0) + amount
+        return list(sums.items())
 
     def list_sources(self, cross: int) -> list[str]:
         """Return the names of the columns in one cross."""
@@ -108,8 +113,19 @@ class Crosses:
             require(binning.n_bins <= len(DIGITS) and finest.n_bins <= MOST_CODES, "there are too many bins")
         return crosses
 
+    def _describe_cell(self, cross: int, word: bytes) -> str:
+        names = self._bin_names
+        return " and ".join([names[i][code] for i, code in zip(self.members[cross], word[2:], strict=False)])
+
     @cached_property
-    def _writing_plan(self) -> tuple[Ints, Ints, Codes, Ints]:
+    def _bin_names(self) -> list[list[str]]:
+        """For each binning, the words for the bin that each byte stands for."""
+        by_digit = ([each.describe(digit) for digit in range(len(DIGITS))] for each in self.binnings)
+        digits = _DIGIT_OF.tolist()
+        return [[names[digit] for digit in digits] for names in by_digit]
+
+    @cached_property
+    def _writing_plan(self) -> tuple[Ints, Ints, Codes, Floats, Ints]:
         """There is a table from a column's code to a character for each binning, and each fixed character.
 
         Return each table's column and offset, all the tables, and the table of each place in a row's text.

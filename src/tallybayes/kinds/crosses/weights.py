@@ -77,9 +77,8 @@ class CrossTerms(AutoTerms[Codes]):
         margins = (self._make_terms(texts, removed) * signs[:, None]).sum(axis=2) * coefficients
         reasons = []
         for text, own in zip(texts.to_bytes(), margins, strict=True):
-            strongest = [cross for cross in np.argsort(-own, kind="stable")[:most] if own[cross] > 0]
-            words = StringColumn.from_bytes(text.split())[np.array(strongest, np.int64)]
-            reasons.append(list(zip(self._crosses.describe(words), own[strongest].tolist(), strict=True)))
+            cells = self._crosses.sum_by_description(text, own)
+            reasons.append(sorted((cell for cell in cells if cell[1] > 0), key=lambda cell: -cell[1])[:most])
         return reasons
 
     def _make_terms(self, texts: StringColumn, removed: Floats) -> Floats:

@@ -45,21 +45,20 @@ def find_crosses(tally: Tally, sample: Sample) -> Crosses | None:
     fit = _Fit(search)
     proposer = Proposer(search.choices, fit.rate_against(np.log(search.smoothing)[search.classes]), fit.rate)
     first_losses = best_losses = fit.measure_reserved_losses()
-    best, rounds_in_vain = dict[Cross, float](), 0
+    best, rounds_in_vain = list[Cross](), 0
     for _ in range(_ROUNDS):
         fit.add(proposer.propose(TERM_ALIGNMENT, list(fit.positions), fit.cross_coefficients, fit.rate))
         losses, rounds_in_vain = fit.measure_reserved_losses(), rounds_in_vain + 1
         if (reserved_weights * losses).sum() < (1 - _MIN_GAIN) * (reserved_weights * best_losses).sum():
-            best = dict(zip(fit.positions, fit.cross_coefficients.tolist(), strict=True))
+            best = fit.list_strongest()
             best_losses, rounds_in_vain = losses, 0
         if rounds_in_vain == _PATIENCE:
             break
-    kept = sorted((cross for cross in best if best[cross] > 0), key=lambda cross: -best[cross])
-    if not kept or not _is_significant(first_losses - best_losses, reserved_weights):
+    if not best or not _is_significant(first_losses - best_losses, reserved_weights):
         return None
-    return Crosses.from_binnings(
-        [[search.choices[c].binnings[index] for c, index in cross] for cross in kept]
-    )
+    # A column that is divided in two is also a cut of that column, so two finds may be the same cross.
+    kept = dict.fromkeys(tuple(search.choices[c].binnings[index] for c, index in cross) for cross in best)
+    return Crosses.from_binnings(list(kept))
 
 
 class _Fit:
@@ -76,6 +75,13 @@ class _Fit:
     @property
     def cross_coefficients(self) -> Floats:
         return np.array([self._coefficients[position] for position in self.positions.values()])
+
+    def list_strongest(self) -> list[Cross]:
+        """Return the crosses in use, by how far they put a row's class ahead of its first rival."""
+        leads = (self._terms[:, 0] - self._terms[:, 1]) * self._search.weights[:, None].astype(np.float32)
+        strengths = leads.sum(axis=0, dtype=np.float64) * self._coefficients
+        in_use = [cross for cross, position in self.positions.items() if self._coefficients[position] > 0]
+        return sorted(in_use, key=lambda cross: -strengths[self.positions[cross]])
 
     def rate_against(self, scores: Floats) -> Rate:
         """Return a function that rates crosses by how much they would add to these scores."""
