@@ -125,7 +125,7 @@ class Crosses:
         return [[names[digit] for digit in digits] for names in by_digit]
 
     @cached_property
-    def _writing_plan(self) -> tuple[Ints, Ints, Codes, Floats, Ints]:
+    def _writing_plan(self) -> tuple[Ints, Ints, Codes, Ints]:
         """There is a table from a column's code to a character for each binning, and each fixed character.
 
         Return each table's column and offset, all the tables, and the table of each place in a row's text.
