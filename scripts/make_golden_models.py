@@ -65,6 +65,22 @@ def write_golden(path, trained, asked):
         load(path, encoder="golden/encoder").save(path)
 
 
+def write_table_models():
+    """Write a model with crosses, and one that remembers how its numbers and its files are written."""
+    deliveries = ROOT / "examples" / "deliveries.csv"
+    with open(deliveries, encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file))
+    if not (path := FOLDER / f"crosses-{VERSION}.tally").exists():
+        odd = {"ordered": None, "carrier": "unheard of", "region": "city", "kilos": None}
+        trained = Classifier(interactions=True, label="arrived").fit(deliveries)
+        write_golden(path, trained, [*({name: row[name] for name in odd} for row in rows[:12]), odd])
+    if not (path := FOLDER / f"decimal-comma-{VERSION}.tally").exists():
+        grams = [{"grams": f"{row['kilos']}.250,5"} for row in rows]
+        trained = Classifier().fit(grams, [int(row["kilos"]) > 6 for row in rows])
+        # By themselves, these would be read as numbers below 12.
+        write_golden(path, trained, [{"grams": "2.250"}, {"grams": "11.250"}])
+
+
 def main():
     rows = read_tickets("tickets.csv")
     queues = [row["queue"] for row in rows]
@@ -83,6 +99,7 @@ def main():
         if not (path := FOLDER / f"{kind}-{VERSION}.tally").exists():
             weights = [1 + at % 3 / 4 for at in range(len(rows))] if kind == "ova" else None
             write_golden(path, Classifier(**options).fit(rows, labels, weights), asked)
+    write_table_models()
     for lock in FOLDER.glob(".*.lock"):
         lock.unlink()
 

@@ -5,6 +5,7 @@ import math
 import struct
 import zlib
 from bisect import bisect_right
+from datetime import datetime
 from fractions import Fraction
 from io import BytesIO
 from itertools import accumulate
@@ -12,11 +13,14 @@ from itertools import accumulate
 import naive
 import numpy as np
 
+DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
+
 
 def opened(data):
     """The header, and the bytes of the arrays."""
     magic, version, checksum, size, header_size = struct.unpack_from("<8sIIQQ", data)
-    assert (magic, version, checksum, size) == (b"\x89TALLY\r\n", 1, zlib.crc32(data[16:]), len(data))
+    assert (magic, checksum, size) == (b"\x89TALLY\r\n", zlib.crc32(data[16:]), len(data))
+    assert version in (1, 2)
     assert header_size % 8 == size % 8 == 0
     return json.loads(data[32 : 32 + header_size].decode("ascii")), data[32 + header_size :]
 
@@ -63,6 +67,33 @@ def planes(values):
     )
 
 
+def read_cells(columns, row):
+    """A row's value in each column of the schema. That of the crosses is a list of words."""
+    cells = {}
+    for column in columns:
+        if column["kind"] == "date":
+            moment = row[column["source"]] and datetime.fromisoformat(row[column["source"]])
+            form = {"weekday": "{:%A}", "month": "{:%B}", "hour": "{.hour}"}[column["part"]]
+            cells[column["name"]] = moment and form.format(moment)
+        elif column["kind"] != "crosses":
+            cells[column["name"]] = row[column["name"]]
+    for column in columns:
+        if column["kind"] == "crosses":
+            bins = [DIGITS[_find_bin(binning, cells[binning["column"]])] for binning in column["binnings"]]
+            cells[column["name"]] = [
+                DIGITS[index // 36] + DIGITS[index % 36] + "".join(bins[at] for at in cross)
+                for index, cross in enumerate(column["crosses"])
+            ]
+    return cells
+
+
+def _find_bin(binning, value):
+    if "edges" in binning:
+        return len(binning["edges"]) + 1 if value is None else bisect_right(binning["edges"], value)
+    groups = binning["groups"]
+    return next((at for at, group in enumerate(groups) if (value or "") in group), len(groups))
+
+
 class Shrunk:
     """The decompressed block. `arrays` has each of its arrays, in order, with a name."""
 
@@ -76,7 +107,8 @@ class Shrunk:
         assert not self._block.read()
 
     def scores(self, row):
-        return self._bias + sum(score(row[name]) for name, score in self._columns.items())
+        cells = read_cells(self._schema["columns"], row)
+        return self._bias + sum(score(cells[name]) for name, score in self._columns.items())
 
     def _array(self, name, dtype):
         [count] = struct.unpack("<I", self._block.read(4))
@@ -123,8 +155,10 @@ class Shrunk:
         def score(cell):
             if not cell:
                 return missing if len(missing) else 0
+            if kind == "crosses":
+                return sum(words.get(word.encode(), 0) for word in cell)
             if kind != "text":
-                return words.get(cell.encode() if kind == "category" else cell, 0)
+                return words.get(cell if kind == "number" else cell.encode(), 0)
             tokens, counted = naive.tokens(cell), set if distinct else list
             total = sum(words.get(word.encode(), 0) for word in counted(tokens))
             total += sum(
