@@ -66,7 +66,7 @@ def _draw_rows(rows: Any, test: Any, encoder: str | None, seed: int) -> list[flo
 def _pick_rows(rows: Any, test: Any, encoder: str | None) -> list[float]:
     texts, figures = rows[0], []
     spec = TrainOptions.from_arguments(encoder=encoder).columns
-    chosen = picking.pick_varied([MemorySource(texts).batch], spec, FIRST, 2)
+    chosen = picking.pick_rows(MemorySource(texts), spec, FIRST, 2)
     while True:
         model = _fit(rows, chosen, encoder)
         if len(chosen) in SHOWN:
@@ -74,8 +74,8 @@ def _pick_rows(rows: Any, test: Any, encoder: str | None) -> list[float]:
         if len(chosen) >= SHOWN[-1]:
             return figures
         rest = np.setdiff1d(np.arange(len(texts)), chosen)
-        batch = MemorySource([texts[row] for row in rest]).batch
-        chosen = np.append(chosen, rest[picking.pick_doubtful([batch], model._model, STEP, 2)])
+        waiting = MemorySource([texts[row] for row in rest])
+        chosen = np.append(chosen, rest[picking.pick_rows(waiting, model._model, STEP, 2)])
 
 
 def _write_texts(path: Path, texts: list[str]) -> None:

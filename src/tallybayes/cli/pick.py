@@ -69,10 +69,8 @@ def pick(
             n_rows = sum(batch.rows for batch in source.stored)
             if at_random:
                 rows = picking.pick_at_random(n_rows, count)
-            elif model is None:
-                rows = picking.pick_varied(source.stored, spec, count, threads)
             else:
-                rows = picking.pick_doubtful(source.stored, model, count, threads)
+                rows = picking.pick_rows(source, model or spec, count, threads)
         writer.sources = source.stored
         for _, batch in source.reorder(rows):
             writer.write(batch, {})

@@ -1,7 +1,8 @@
 """Tuning the model of the labels so far, and estimating its accuracy.
 
 Rows that were chosen for being hard say little of the accuracy on others. So the estimate comes only from the
-rows that were drawn at random, each scored with its own counts left out.
+rows that were drawn at random, each scored with its own counts left out. Tuning uses only the other rows,
+or it would flatter the estimate.
 """
 
 from collections.abc import Sequence
@@ -18,10 +19,11 @@ from tallybayes.model.model import Model
 from tallybayes.model.settings import Settings
 from tallybayes.model.weights import Recipe
 from tallybayes.tally import Tally
-from tallybayes.training.count import CountSpec
+from tallybayes.training.count import CountResult
 from tallybayes.training.train import tune_counts
 from tallybayes.tuning.loo import make_leave_one_out
 from tallybayes.tuning.loo.rows import HoldoutRows
+from tallybayes.tuning.sample import Sample
 from tallybayes.tuning.thresholds import wilson_bound
 
 MIN_RANDOM_ROWS = 5
@@ -53,7 +55,9 @@ def review_labels(
     if len({entry.label for entry in entries}) < 2:
         return Review(None, [])
     examples = to_examples(values, entries)
-    model = tune_counts(CountSpec(schema, keep_sample=True).count(examples), settings).model
+    chosen = to_examples(values, [entry for entry in entries if not entry.is_random] or entries)
+    counted = CountResult(Tally.from_examples(examples, schema), Sample.from_examples(chosen, schema), 0)
+    model = tune_counts(counted, settings).model
     positions = np.flatnonzero([entry.is_random for entry in entries])
     if len(positions) < MIN_RANDOM_ROWS:
         return Review(model.recipe, [])
