@@ -1,9 +1,11 @@
 """The command `label`, through its page and through the requests that the page makes."""
 
 import csv
+import json
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support.servers import open_page, start_server
 
@@ -101,6 +103,20 @@ def test_it_asks_about_doubtful_rows_and_refuses_what_would_lose_labels(tmp_path
         status, answer = server.send("/label", {**body, "turn": state["turn"]}, **token)
         assert (status, "another program" in answer["error"]) == (422, True)
         assert (labels.read_text(), server.ask("/state", **token)["labelled"]) == (edited, 31)
+
+
+def test_vectors_stay_vectors_in_the_file_but_are_not_shown(tmp_path):
+    rows = [
+        {"vector": vector, "size": 7} for vector in np.random.default_rng(0).normal(size=(4, 16)).tolist()
+    ]
+    data, labels = tmp_path / "rows.jsonl", tmp_path / "out.csv"
+    data.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    with start_server("label", data, "-o", labels) as server:
+        for label in "aba":
+            state = act(server, "label", label=label)
+    assert [field["name"] for field in state["row"]["fields"]] == ["size"]
+    assert json.loads(read(labels)[0]["vector"]) in [row["vector"] for row in rows]
+    assert Classifier().fit(labels).info()["columns"]["vector"] == "vector"
 
 
 def test_it_does_not_start_on_a_file_that_it_would_damage(command):

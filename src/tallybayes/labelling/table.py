@@ -3,13 +3,16 @@
 The page's model reads that text too, so it sees each row just as `train` will.
 """
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tallybayes.errors import TallyError, notice
 from tallybayes.features.inference import ColumnSpec
+from tallybayes.features.labels import flatten_lists
 from tallybayes.io import convert
-from tallybayes.io.batch import Batch
+from tallybayes.io.batch import Batch, Cells
+from tallybayes.io.field_paths import to_objects
 from tallybayes.io.header import fold_name
 from tallybayes.io.source import Source
 from tallybayes.picking.unlabelled import is_added_by_labelling, list_wanted
@@ -28,7 +31,7 @@ class Table:
         for batch in source.batches(list_wanted(spec)):
             names = {fold_name(name): name for name in columns}
             for name, cells in batch.columns.items():
-                texts = convert.decode(convert.to_strings(cells))
+                texts = _to_texts(cells)
                 if not is_added_by_labelling(name, label):
                     columns.setdefault(names.get(fold_name(name), name), [""] * n_rows).extend(texts)
                 elif fold_name(name) == fold_name(label) and any(texts):
@@ -72,3 +75,11 @@ class Table:
         for texts, cell in zip(self.columns.values(), cells, strict=True):
             texts.append(cell)
         return len(self) - 1
+
+
+def _to_texts(cells: Cells) -> list[str]:
+    """Lists of numbers get brackets, without which they would not be recognised as vectors."""
+    items, lengths = flatten_lists(cells)
+    if lengths is not None and convert.to_floats(items) is not None:
+        return ["" if cell is None else json.dumps(cell) for cell in to_objects(cells)]
+    return convert.decode(convert.to_strings(cells))
