@@ -5,6 +5,7 @@ coefficients again. A fifth of the sample is reserved. It says which round to st
 crosses at all.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -36,8 +37,9 @@ def find_crosses(tally: Tally, sample: Sample) -> Crosses | None:
     """Return crosses of the tally's columns, the strongest first, or None if none clearly helps."""
     start_stage("searching for interactions")
     rows = sample.to_holdout(tally.schema, tally.classes, for_crosses=True)
-    _, held_out = fit_recipe(tally, Settings(), rows)
-    search = SearchRows.from_scores(tally, held_out.rows, held_out.scores.by_class)
+    # If the reserved rows were marked, they alone would calibrate the scores that the search starts from.
+    _, held_out = fit_recipe(tally, Settings(), replace(rows, is_reserved=None))
+    search = SearchRows.from_scores(tally, rows.head(len(held_out.rows)), held_out.scores.by_class)
     reserved_weights = search.weights[search.is_reserved]
     if len(search.choices) < 2 or search.classes.shape[1] < 2 or reserved_weights.sum() < _MIN_RESERVED_ROWS:
         return None
