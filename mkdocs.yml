@@ -81,6 +81,7 @@ nav:
           - reference/labels.md
           - reference/picking.md
           - reference/training.md
+          - reference/interactions.md
           - reference/predicting.md
           - reference/writing.md
           - reference/inspecting.md
@@ -100,6 +101,7 @@ nav:
       - internals/architecture.md
       - internals/mathematics.md
       - internals/auto.md
+      - internals/interactions.md
       - internals/refining.md
       - internals/shrinking.md
       - internals/format.md
