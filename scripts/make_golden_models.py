@@ -81,6 +81,25 @@ def write_table_models():
         write_golden(path, trained, [{"grams": "2.250"}, {"grams": "11.250"}])
 
 
+def write_decision_models(rows, queues, asked):
+    """Write models with targets for classes, ranges for numbers, and calibrated labels."""
+    columns = {"text": "subject", "features": "words", "number": "seats"}
+    targets = {"precision": {None: 0.6, "bug": 0.7}, "recall": {"billing": 0.8}, "cost": {"account": 4}}
+    model = Classifier(**columns, **targets, reject=0.2).fit(rows, queues)
+    sys.path.insert(0, str(ROOT / "tests"))
+    from support.decision_rows import make_tags, to_rows
+
+    tagger = Classifier(recall={"t0": 0.95}, precision={"t2": 0.8}).fit(*make_tags(3000, 0))
+    asked = [*asked[:30], *({**row, "seats": 1e15} for row in asked[:4])]
+    for name, trained, own_rows in (
+        ("targets", model, asked),
+        ("shrunk-targets", model.shrink("4kB"), asked),
+        ("calibrated", tagger, to_rows(make_tags(30, 1)[0])),
+    ):
+        if not (path := FOLDER / f"{name}-{VERSION}.tally").exists():
+            write_golden(path, trained, own_rows)
+
+
 def main():
     rows = read_tickets("tickets.csv")
     queues = [row["queue"] for row in rows]
@@ -100,6 +119,9 @@ def main():
             weights = [1 + at % 3 / 4 for at in range(len(rows))] if kind == "ova" else None
             write_golden(path, Classifier(**options).fit(rows, labels, weights), asked)
     write_table_models()
+    write_decision_models(
+        rows, queues, [{name: row[name] for name in ODD} for row in read_tickets("later.csv")]
+    )
     for lock in FOLDER.glob(".*.lock"):
         lock.unlink()
 

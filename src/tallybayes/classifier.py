@@ -60,6 +60,7 @@ if TYPE_CHECKING:
 Frame = TypeVar("Frame")
 Names: TypeAlias = str | Iterable[str] | None
 ColumnKey: TypeAlias = str | int | Sequence[str]
+ByClass: TypeAlias = Mapping[Any, float] | None
 _Array: TypeAlias = np.ndarray[Any, Any]
 
 
@@ -95,7 +96,11 @@ class Classifier(EstimatorConventions):
         variance: Under a classic rule, whether a number's variance is by `class` or `shared`.
         features: Some of `words`, `pairs` and `subwords`. The default is all for `auto`, and else words.
         buckets: Hash pairs of words into this many buckets, to bound memory.
-        precision: Be `sure` only of so few rows that this share of them is right, such as 0.95.
+        precision: Be `sure` only of so few rows that this share of them is right, such as 0.95. A dict
+            sets it for single classes, and its key None for the others.
+        recall: A dict of the share of some classes' rows that should be found, such as `{"spam": 0.9}`.
+        cost: A dict of what missing a row of some classes costs, where any other mistake costs 1.
+        reject: Give up this share of familiar rows as not `sure`, to catch rows of no known class.
         refine: Add a linear SVM for more accuracy. The model can then no longer learn, forget or merge.
         interactions: Search a table for columns that act together, and count their joint values too.
         like: A trained Classifier or a model's path. Its columns and crosses are used, so that the two merge.
@@ -132,7 +137,10 @@ class Classifier(EstimatorConventions):
         variance: str = Settings.variance,
         features: Names = None,
         buckets: int | None = None,
-        precision: float | None = None,
+        precision: float | ByClass = None,
+        recall: ByClass = None,
+        cost: ByClass = None,
+        reject: float | None = None,
         refine: bool = False,
         interactions: bool = False,
         like: "Classifier | FilePath | None" = None,
@@ -157,6 +165,7 @@ class Classifier(EstimatorConventions):
     ) -> None:
         self.rule, self.alpha, self.prior, self.variance = rule, alpha, prior, variance
         self.features, self.buckets, self.precision, self.refine = features, buckets, precision, refine
+        self.recall, self.cost, self.reject = recall, cost, reject
         self.interactions, self.like = interactions, like
         self.label, self.weight, self.group, self.time = label, weight, group, time
         self.multilabel, self.label_separator = multilabel, label_separator
@@ -220,10 +229,13 @@ class Classifier(EstimatorConventions):
     def relabel(self, names: Mapping[Any, Any]) -> Self:
         """Rename classes, given a mapping from old labels to new. Those that come to share one are joined."""
         with self._lock:
-            self._edit(lambda model: update.relabel(model, names))
-            prior = self._model.settings.prior
-            if isinstance(self.prior, Mapping) and isinstance(prior, Mapping):
-                self.prior = dict(prior)  # A clone, or the next `fit`, will meet the new labels.
+            settings = self._edit(lambda model: update.relabel(model, names))._model.settings
+            # A clone, or the next `fit`, will meet the new labels.
+            if isinstance(self.prior, Mapping) and isinstance(settings.prior, Mapping):
+                self.prior = dict(settings.prior)
+            for name, value in settings.to_target_arguments().items():
+                if isinstance(getattr(self, name), Mapping):
+                    setattr(self, name, value)
             return self
 
     def tune(
@@ -233,17 +245,21 @@ class Classifier(EstimatorConventions):
         sample_weight: Weights = None,
         *,
         label: ColumnKey | None = None,
-        precision: float | None = None,
+        precision: float | ByClass = None,
+        recall: ByClass = None,
+        cost: ByClass = None,
+        reject: float | None = None,
         holdout: bool = False,
     ) -> Self:
         """Tune the probabilities, the threshold for `sure` and the estimate again, with the same counts.
 
         The rows must be ones that the model has learned or, with `holdout`, ones that it has not, such as
-        later rows. `precision` sets a new share of sure answers that should be right.
+        later rows. `precision`, `recall`, `cost` and `reject` set targets, beside those that it has.
         """
         with self._lock:
             model = self._model
-            tuned = update.retune(model, self._open(model, X, y, sample_weight, label), precision, holdout)
+            rows = self._open(model, X, y, sample_weight, label)
+            tuned = update.retune(model, rows, precision, holdout, recall=recall, cost=cost, reject=reject)
             self._said_tuning_is_due = False
             return self._set_model(tuned)
 
@@ -253,7 +269,7 @@ class Classifier(EstimatorConventions):
         """Return each row's label, in an array. With several labels a row, return lists, likeliest first."""
         model, classes = self._require_fitted()
         if not model.schema.multilabel:
-            return classes[self._collect(model, X, Decisions.best)]
+            return classes[self._collect(model, X, Decisions.predicted)]
         threads, source = thread_count(self.threads), self._open_unlabelled(model, X)
         parts = (predict_rows(model, values, threads) for values in _read_values(model, source, threads))
         return [labels for part in parts for labels in to_python(part.to_columns(model.classes)["predicted"])]
@@ -370,7 +386,7 @@ class Classifier(EstimatorConventions):
     ) -> "Explanation":
         """Say exactly why one text, or one row of a table, gets its label.
 
-        It explains the lead of `label`, by default the likeliest, over `against`, by default the runner-up.
+        It explains the lead of `label`, by default the row's, over `against`, by default the runner-up.
 
         >>> model = Classifier().fit(["refund my card", "the app crashes"], ["billing", "bug"])
         >>> why = model.explain("refund please")
@@ -420,9 +436,8 @@ class Classifier(EstimatorConventions):
         """
         from tallybayes.inspection.compare import compare_rules
 
-        defaults = {
-            name: _DEFAULTS[name] for name in ("rule", "alpha", "prior", "variance", "precision", "refine")
-        }
+        unused = ("rule", "alpha", "prior", "variance", "precision", "recall", "cost", "reject", "refine")
+        defaults = {name: _DEFAULTS[name] for name in unused}
         return compare_rules(*self._open_for_training(X, y, sample_weight, label, **defaults))
 
     def info(self, top: int | None = None) -> dict[str, Any]:
@@ -626,7 +641,7 @@ def load(path: FilePath, *, encoder: FilePath | None = None) -> Classifier:
         variance=settings.variance,
         features=list(schema.text_options.families),
         buckets=schema.text_options.buckets or None,
-        precision=settings.precision,
+        **settings.to_target_arguments(),
         refine=model.refinement is not None,
         interactions=any(column.sources for column in schema.columns),
         encoder=None if schema.encoder is None else schema.encoder.name,

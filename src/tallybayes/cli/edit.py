@@ -12,6 +12,7 @@ from tallybayes._util.atomic import lock_file
 from tallybayes._util.threads import thread_count
 from tallybayes.cli import console, options, summary
 from tallybayes.errors import TallyError
+from tallybayes.inspection.targets import describe_targets
 from tallybayes.io.files import FileSource
 from tallybayes.model.model import Model
 from tallybayes.modelfile.overwrite import is_input
@@ -49,15 +50,16 @@ def forget(**given: Any) -> None:
 
 @click.command()
 @_with_rows
-@options.precision
+@options.targets
 @click.option("--holdout", is_flag=True, help="DATA is rows that MODEL has not learned, such as later ones.")
-def tune(precision: float | None, holdout: bool, **given: Any) -> None:
+def tune(holdout: bool, **given: Any) -> None:
     """Bring the probabilities, the threshold for sure and the accuracy estimate of MODEL up to date.
 
     DATA is rows that it has learned, unless --holdout is given. Its counts do not change.
     """
-    model = _change_by_rows(partial(update.retune, precision=precision, holdout=holdout), **given)
-    for line in summary.describe_estimate(model):
+    targets = {name: given.pop(name) for name in ("precision", "recall", "cost", "reject")}
+    model = _change_by_rows(partial(update.retune, holdout=holdout, **targets), **given)
+    for line in (*summary.describe_estimate(model), *describe_targets(model)):
         console.print_result(line)
 
 

@@ -52,6 +52,24 @@ def _label_list(default: str | None, meaning: str) -> Decorator:
     )
 
 
+def _by_class(flag: str, metavar: str, meaning: str) -> Decorator:
+    """Make a flag that may be repeated, and gives numbers by label. One with no label has the key None."""
+
+    def parse(_context: object, _option: object, texts: Sequence[str]) -> dict[str | None, float] | None:
+        numbers: dict[str | None, float] = {}
+        for text in texts:
+            label, equals, number = text.rpartition("=")  # A label may hold `=` itself.
+            if equals and label in numbers:
+                raise click.BadParameter(f"{label!r} is named twice")
+            try:
+                numbers[label if equals else None] = float(number)
+            except ValueError:
+                raise click.BadParameter(f"write it as {metavar}, with a number, not {text!r}") from None
+        return numbers or None
+
+    return click.option(flag, metavar=metavar, multiple=True, callback=parse, help=meaning)
+
+
 def _keep_columns(context: click.Context, _: object, names: str | None) -> None:
     context.meta[_COLUMNS_KEY] = parse_columns(names)
 
@@ -60,12 +78,22 @@ model = click.argument("path", metavar="MODEL")
 data = click.argument("specs", metavar="DATA...", nargs=-1, required=True)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 force = click.option("--force", is_flag=True, help="Let the model replace a file that is not a model.")
-precision = click.option(
-    "--precision",
-    type=float,
-    metavar="P",
-    help="The share of sure answers that should be right, such as 0.95.",
+targets = combine(
+    _by_class(
+        "--precision",
+        "[LABEL=]P",
+        "The share of sure answers that should be right, such as 0.95: of all, or of those of one class.",
+    ),
+    _by_class("--recall", "LABEL=R", "The share of a class's rows that should be found, such as spam=0.9."),
+    _by_class("--cost", "LABEL=N", "Missing this class costs N times as much as another mistake."),
+    click.option(
+        "--reject",
+        type=float,
+        metavar="SHARE",
+        help="Give up this share of familiar rows as unsure, such as 0.05, to catch rows of no known class.",
+    ),
 )
+"""It gives `precision`, `recall`, `cost` and `reject`."""
 label = _label_list(None, "The column of labels, or a 0/1 column for each, if not as in training.")
 weight = click.option(
     "--weight", metavar="COL", help="The column of weights, if not the one used in training."

@@ -8,6 +8,7 @@ import click
 from tallybayes import modelfile
 from tallybayes.cli import console, options, summary
 from tallybayes.errors import count_of, quote_all
+from tallybayes.inspection.targets import describe_targets
 from tallybayes.io.files import FileSource
 from tallybayes.kinds.crosses import can_be_crossed, can_have_crosses
 from tallybayes.model.model import Model
@@ -24,7 +25,7 @@ _MOSTLY_COPIES = 0.8
 @options.force
 @options.columns
 @options.rule
-@options.precision
+@options.targets
 @click.option(
     "--refine", is_flag=True, help="Train further, for more accuracy. The model can then no longer learn."
 )
@@ -54,6 +55,7 @@ def train(
         *summary.describe_columns(model),
         *_describe_rows(trained),
         *summary.describe_estimate(model),
+        *describe_targets(model),
         *_suggest_interactions(model, train_options),
     ):
         console.print_result(line)

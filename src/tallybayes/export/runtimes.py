@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -26,7 +26,7 @@ from tallybayes.io.dates.typed import is_typed, read_typed
 from tallybayes.io.writers.output_columns import to_python
 from tallybayes.kinds.date import DateColumn
 from tallybayes.kinds.values import Values
-from tallybayes.model.model import FrozenWeights, Model
+from tallybayes.model.model import Model
 from tallybayes.model.predictions import predict_rows
 
 _NODE_DRIVER = """
@@ -90,8 +90,7 @@ def open_runtimes(
                 for name in databases.list_engines(options.dialect)
             }
     else:
-        frozen = FrozenWeights(model.schema, model.classes, model.state.rows, read_table(model, path))
-        copy = replace(model, state=frozen, recipe=None, refinement=None)
+        copy = read_table(model, path)
         yield {"the table read back": lambda batch, values: list(answer_with_model(copy, values))}
 
 

@@ -42,7 +42,7 @@ class Explanation:
     predicted: Label | list[Label]
     """The row's label or, with several labels a row, a list of them."""
     label: Label
-    """The class that is explained. It is the likeliest, unless another was asked for."""
+    """The class that is explained. It is the row's first label, unless another was asked for."""
     against: Label | None
     """The class that it is compared with. None means the rows without the label, or no other class."""
     probability: float
@@ -95,7 +95,7 @@ def explain_row(
     """Explain the one row of `values`."""
     decisions, schema, classes = model.decide(values), model.schema, model.classes
     scores = decisions.scores[0]
-    favoured = int(decisions.best()[0]) if label is None else model.find_class(label)
+    favoured = int(decisions.predicted()[0]) if label is None else model.find_class(label)
     rival = None if against is None else model.find_class(against)
     if rival is None and not schema.multilabel and len(classes) > 1:
         rival = int(argmax_last(np.where(np.arange(len(classes)) == favoured, -np.inf, scores)))

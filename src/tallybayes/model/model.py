@@ -1,15 +1,13 @@
 """`Model`: everything that a model file holds. A model never changes; `training.update` makes new ones."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
-
-import numpy as np
 
 from tallybayes._util.chunks import PART_BYTES, chunk_size
 from tallybayes._util.threads import ordered_map
-from tallybayes._util.typing import FilePath, Floats, Label
+from tallybayes._util.typing import FilePath, Flags, Floats, Label
 from tallybayes.errors import TallyError, quote_all
 from tallybayes.features.extract import extract_values
 from tallybayes.features.label_types import cast_label
@@ -17,12 +15,15 @@ from tallybayes.features.schema import Schema
 from tallybayes.io.batch import Batch
 from tallybayes.kinds.classes import ClassTotals
 from tallybayes.kinds.interfaces import WORDS, Scores
+from tallybayes.kinds.number.ranges import Range
 from tallybayes.kinds.tokens.weights import TokenWeights
 from tallybayes.kinds.values import Values, split_for_scoring, take_rows
-from tallybayes.model.decisions import Decisions, DecisionThresholds
+from tallybayes.model.decisions import ClassThresholds, Decisions, DecisionThresholds
+from tallybayes.model.ranges import are_within, find_near_ranges, find_sure_ranges
 from tallybayes.model.refinement import Refinement
 from tallybayes.model.scorer import LinearScorer
 from tallybayes.model.settings import Settings
+from tallybayes.model.targets import TargetOutcome
 from tallybayes.model.weights import Recipe, make_auto_scorer, make_classic_scorer
 from tallybayes.tally import Tally
 
@@ -53,6 +54,10 @@ class AccuracyEstimate:
     basis: tuple[str, ...] = ()
     """Any of `group`, `time` and `random`: whole groups were left out, or only the latest rows were
     predicted, or only those that had been drawn at random."""
+    plain_accuracy: float | None = None
+    """If some class has a target, the accuracy that the model would have with none."""
+    outcomes: Mapping[Label, TargetOutcome] = field(default_factory=dict)
+    """How each class that has a target fared."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +101,8 @@ class Model:
     def format_version(self) -> int:
         """The lowest version of the model file that can hold this model."""
         is_new = (self.recipe and self.recipe.as_tuned) or (self.estimate and self.estimate.basis)
-        return max(2 if is_new else 1, self.schema.format_version)
+        own = 2 if is_new or self.settings.targets else 1
+        return max(own, self.schema.format_version, self.thresholds.format_version)
 
     @property
     def is_shrunk(self) -> bool:
@@ -157,12 +163,37 @@ class Model:
         )
 
     @cached_property
+    def class_thresholds(self) -> ClassThresholds:
+        return self.thresholds.to_arrays(self.classes, self.schema.multilabel)
+
+    @property
     def cutoffs(self) -> Floats | None:
         """With several labels a row, the log-odds from which each is given."""
-        if not self.schema.multilabel:
-            return None
-        thresholds = self.thresholds
-        return np.array([thresholds.cutoffs.get(label, thresholds.default_cutoff) for label in self.classes])
+        return self.class_thresholds.cutoffs
+
+    @cached_property
+    def near_ranges(self) -> dict[int, Range]:
+        """By column, the range outside which a number is far from the training values.
+
+        A shrunk model knows only the ranges outside which a number also matters.
+        """
+        return find_near_ranges(self.state) if isinstance(self.state, Tally) else self.sure_ranges
+
+    @cached_property
+    def sure_ranges(self) -> dict[int, Range]:
+        """By column, the range that a number must be in for its row to be sure. It follows the counts."""
+        if not self.thresholds.checks_ranges:
+            return {}
+        if isinstance(self.state, Tally):
+            return find_sure_ranges(self.state, self.scorer)
+        frozen, columns = self.thresholds.frozen_ranges, enumerate(self.schema.columns)
+        return {index: Range(*frozen[column.name]) for index, column in columns if column.name in frozen}
+
+    def freeze(self, scorer: LinearScorer) -> "Model":
+        """Return a model with these weights and no counts, which decides by the same thresholds."""
+        ranges = {self.schema.columns[index].name: each for index, each in self.sure_ranges.items()}
+        frozen = FrozenWeights(self.schema, self.classes, self.state.rows, scorer)
+        return Model(frozen, self.settings, None, replace(self.thresholds, frozen_ranges=ranges))
 
     @cached_property
     def main_column(self) -> str | None:
@@ -178,11 +209,16 @@ class Model:
 
     def decide(self, values: Sequence[Values]) -> Decisions:
         """Score some rows all at once. For many rows, use `map_decisions`."""
-        return self.decide_from(self.scorer.score(values))
+        return self.decide_from(self.scorer.score(values), values)
 
-    def decide_from(self, scores: Scores) -> Decisions:
-        """Return the decisions that the model would make from these scores."""
-        return Decisions(*scores, self.inverse_temperature, self.thresholds, self.cutoffs)
+    def decide_from(self, scores: Scores, values: Sequence[Values] | None = None) -> Decisions:
+        """Return the decisions that the model would make from these scores.
+
+        Without the rows' `values`, no number is taken to be far out.
+        """
+        has_check = values is not None and self.thresholds.checks_ranges
+        check = partial(self._find_in_range, values or ()) if has_check else None
+        return Decisions(*scores, self.inverse_temperature, self.thresholds, self.class_thresholds, check)
 
     def map_decisions(
         self, function: Callable[[Decisions], Result], values: Sequence[Values], threads: int
@@ -193,6 +229,11 @@ class Model:
             return iter([function(self.decide(values))])
         parts = split_for_scoring(values, n_classes, PART_BYTES, threads)
         return ordered_map(lambda rows: function(self.decide(take_rows(values, rows))), parts, threads)
+
+    def _find_in_range(self, values: Sequence[Values]) -> Flags:
+        """Far numbers are rare, so whether they matter is worked out only once there is one."""
+        is_near = are_within(self.near_ranges, values)
+        return is_near if is_near.all() else are_within(self.sure_ranges, values)
 
     def _count_words(self, index: int) -> int:
         weights = self.scorer.columns[index]

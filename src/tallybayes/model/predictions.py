@@ -16,7 +16,7 @@ from tallybayes.model.model import Model
 @dataclass(frozen=True, eq=False)
 class Predictions:
     classes: Ints
-    """Class indices, likeliest first: by row and rank or, with several labels a row, row after row."""
+    """Class indices, from the label down: by row and rank or, with several labels a row, row after row."""
     probabilities: Floats
     """One for each of `classes`."""
     sizes: Ints | None
@@ -25,7 +25,7 @@ class Predictions:
 
     @staticmethod
     def from_decisions(decisions: Decisions, top: int = 1) -> "Predictions":
-        """Keep each row's `top` likeliest classes or, with several labels a row, all that it is given."""
+        """Keep each row's label and next likeliest classes, `top` in all, or all the labels it is given."""
         scores, probabilities, sure = decisions.scores, decisions.probabilities(), decisions.is_sure()
         if decisions.cutoffs is not None:
             given = decisions.given()
@@ -33,8 +33,11 @@ class Predictions:
             classes = classes[np.lexsort((-classes, -scores[rows, classes], rows))]
             return Predictions(classes, probabilities[rows, classes], given.sum(axis=1), sure)
         if top == 1:
-            ranked = decisions.best()[:, None]
+            ranked = decisions.predicted()[:, None]
         else:  # A tie goes to the last class here too.
+            if decisions.by_class.shifts is not None:
+                scores = scores.copy()
+                scores[np.arange(len(scores)), decisions.predicted()] = np.inf
             ranked = np.argsort(scores, axis=1, kind="stable")[:, : -top - 1 : -1].copy()
         return Predictions(ranked, np.take_along_axis(probabilities, ranked, axis=1), None, sure)
 

@@ -19,7 +19,7 @@ from tallybayes.kinds.interfaces import ArrayReader
 from tallybayes.kinds.tokens.counts import TOKENISER_VERSION
 from tallybayes.model.known_values import attach_known_values
 from tallybayes.model.model import FrozenWeights, Model
-from tallybayes.modelfile import container, header, refinement, shrunk
+from tallybayes.modelfile import container, header, policy, refinement, shrunk
 from tallybayes.modelfile.container import Packer, Unpacker
 from tallybayes.modelfile.overwrite import check_model_target
 from tallybayes.tally import Tally
@@ -125,12 +125,13 @@ def _unpack(entries: Any, arrays: ArrayReader) -> Model:
     require(len(rows) == len(classes) + schema.multilabel, "the rows do not match the classes")
     require((rows[: len(classes)] >= limits.WEIGHT_STEP).all(), "a class has no rows")
     settings = header.read_settings(entries["settings"], classes, schema.multilabel)
-    thresholds = header.read_thresholds(entries["policy"], classes)
-    estimate = None if entries["estimate"] is None else header.read_estimate(entries["estimate"])
+    thresholds = policy.read_thresholds(entries["policy"], schema, classes)
+    estimate = None if entries["estimate"] is None else header.read_estimate(entries["estimate"], classes)
     if "shrunk" in entries:
         scorer = shrunk.unpack(entries["shrunk"], schema, len(classes), arrays)
         return Model(FrozenWeights(schema, classes, rows, scorer), settings, None, thresholds, estimate)
 
+    require(not thresholds.frozen_ranges, "a model with counts has ranges of its own")
     columns = zip(schema.columns, entries["counts"], strict=True)
     tally = Tally(
         schema, classes, rows, tuple(column.unpack(entry, arrays, len(rows)) for column, entry in columns)

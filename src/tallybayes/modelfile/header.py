@@ -3,7 +3,6 @@
 The keys are part of the format, and so are written out here. They do not follow the names in the code.
 """
 
-from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -11,7 +10,6 @@ from typing import Any
 from tallybayes._util import limits
 from tallybayes._util.typing import Label
 from tallybayes._util.validate import (
-    MAX_WEIGHT,
     check_integer,
     check_number,
     check_numbers,
@@ -23,10 +21,11 @@ from tallybayes.features.label_types import fits_int64
 from tallybayes.features.schema import Schema
 from tallybayes.kinds import KINDS
 from tallybayes.kinds.interfaces import FAMILIES, TextOptions
-from tallybayes.model.decisions import NEVER_SURE, DecisionThresholds
 from tallybayes.model.model import AccuracyEstimate, Model
 from tallybayes.model.settings import PRIORS, Settings
 from tallybayes.model.weights import BIAS_TERMS, Recipe
+from tallybayes.modelfile import policy
+from tallybayes.modelfile.policy import read_by_class, write_by_class
 
 MAX_ROWS = 1e30
 
@@ -40,8 +39,8 @@ def write_header(model: Model) -> dict[str, Any]:
         "rows": model.state.rows.tolist(),
         "settings": _write_settings(model.settings, classes),
         "recipe": model.recipe and _write_recipe(model.recipe, classes),
-        "policy": _write_thresholds(model.thresholds, classes),
-        "estimate": model.estimate and _write_estimate(model.estimate),
+        "policy": policy.write_thresholds(model.thresholds, model.schema, classes),
+        "estimate": model.estimate and _write_estimate(model.estimate, classes),
     }
 
 
@@ -107,9 +106,10 @@ def _write_settings(settings: Settings, classes: tuple[Label, ...]) -> dict[str,
     return {
         "rule": settings.rule,
         "alpha": settings.alpha,
-        "prior": prior if isinstance(prior, str) else _write_by_class(prior, classes),
+        "prior": prior if isinstance(prior, str) else write_by_class(prior, classes),
         "variance": settings.variance,
         "precision": settings.precision,
+        **({"targets": policy.write_targets(settings.targets, classes)} if settings.targets else {}),
     }
 
 
@@ -117,16 +117,19 @@ def read_settings(entry: Any, classes: tuple[Label, ...], multilabel: bool) -> S
     settings = Settings.from_arguments(
         entry["rule"], entry["alpha"], None, entry["variance"], entry["precision"]
     )
+    require(not settings.targets, "the precision is not a number")
+    if "targets" in entry:
+        settings = replace(settings, targets=policy.read_targets(entry["targets"], classes, multilabel))
     prior = entry["prior"]
     require(prior in PRIORS or not multilabel, "the prior does not fit the labels")
-    return replace(settings, prior=prior if prior in PRIORS else _read_by_class(prior, classes, lowest=0))
+    return replace(settings, prior=prior if prior in PRIORS else read_by_class(prior, classes, lowest=0))
 
 
 def _write_recipe(recipe: Recipe, classes: tuple[Label, ...]) -> dict[str, Any]:
     return {
         "columns": recipe.columns,
         "bias": recipe.bias,
-        "offsets": _write_by_class(recipe.offsets, classes),
+        "offsets": write_by_class(recipe.offsets, classes),
         **({"as_tuned": _write_recipe(recipe.as_tuned, classes)} if recipe.as_tuned else {}),
     }
 
@@ -138,33 +141,12 @@ def read_recipe(entry: Any, schema: Schema, classes: tuple[Label, ...]) -> Recip
     return Recipe(
         tuple(check_numbers(coefficients, column.n_terms) for coefficients, column in columns),
         check_numbers(entry["bias"], BIAS_TERMS),
-        _read_by_class(entry["offsets"], classes),
+        read_by_class(entry["offsets"], classes),
         None if as_tuned is None else read_recipe(as_tuned, schema, classes),
     )
 
 
-def _write_thresholds(thresholds: DecisionThresholds, classes: tuple[Label, ...]) -> dict[str, Any]:
-    return {
-        "threshold": thresholds.min_confidence,
-        "familiarity": thresholds.min_known_fraction,
-        "cutoff": thresholds.default_cutoff,
-        "cutoffs": _write_by_class(thresholds.cutoffs, classes),
-        "at_least_one": thresholds.at_least_one,
-    }
-
-
-def read_thresholds(entry: Any, classes: tuple[Label, ...]) -> DecisionThresholds:
-    threshold = entry["threshold"]
-    return DecisionThresholds(
-        min_confidence=None if threshold is None else check_number(threshold, -NEVER_SURE, NEVER_SURE),
-        min_known_fraction=check_number(entry["familiarity"], 0, 1),
-        default_cutoff=check_number(entry["cutoff"]),
-        cutoffs=_read_by_class(entry["cutoffs"], classes),
-        at_least_one=check_type(entry["at_least_one"], bool),
-    )
-
-
-def _write_estimate(estimate: AccuracyEstimate) -> dict[str, Any]:
+def _write_estimate(estimate: AccuracyEstimate, classes: tuple[Label, ...]) -> dict[str, Any]:
     return {
         "rows": estimate.model_rows,
         "classes": estimate.n_classes,
@@ -176,10 +158,12 @@ def _write_estimate(estimate: AccuracyEstimate) -> dict[str, Any]:
         "micro_f1": estimate.micro_f1,
         "holdout": estimate.holdout,
         **({"basis": estimate.basis} if estimate.basis else {}),
+        **({} if estimate.plain_accuracy is None else {"plain_accuracy": estimate.plain_accuracy}),
+        **({"outcomes": write_by_class(estimate.outcomes, classes)} if estimate.outcomes else {}),
     }
 
 
-def read_estimate(entry: Any) -> AccuracyEstimate:
+def read_estimate(entry: Any, classes: tuple[Label, ...]) -> AccuracyEstimate:
     return AccuracyEstimate(
         model_rows=check_number(entry["rows"], 0, MAX_ROWS),
         n_classes=check_integer(entry["classes"], 0, limits.CLASSES),
@@ -191,14 +175,6 @@ def read_estimate(entry: Any) -> AccuracyEstimate:
         micro_f1=None if entry["micro_f1"] is None else check_number(entry["micro_f1"], 0, 1),
         holdout=check_type(entry["holdout"], bool),
         basis=_read_names(entry.get("basis", [])),
+        plain_accuracy=check_number(entry["plain_accuracy"], 0, 1) if "plain_accuracy" in entry else None,
+        outcomes=policy.read_outcomes(entry.get("outcomes", []), classes),
     )
-
-
-def _write_by_class(values: Mapping[Label, float], classes: tuple[Label, ...]) -> list[float | None]:
-    """Write numbers that only some classes have: one or null for each class, or none at all."""
-    return [values.get(label) for label in classes] if values else []
-
-
-def _read_by_class(entry: Any, classes: tuple[Label, ...], lowest: float = -MAX_WEIGHT) -> dict[Label, float]:
-    pairs = zip(classes, entry, strict=True) if check_type(entry, list) else ()
-    return {label: check_number(value, lowest) for label, value in pairs if value is not None}

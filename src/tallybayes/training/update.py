@@ -9,7 +9,7 @@ from tallybayes.errors import TallyError, notice, quote_all
 from tallybayes.features.label_types import cast_label, fits_int64
 from tallybayes.io.convert import to_builtin
 from tallybayes.model.model import Model
-from tallybayes.model.settings import check_precision
+from tallybayes.model.targets import Targets, move_labels, split_precision
 from tallybayes.tally import Tally
 from tallybayes.training.growth import adapt_recipe
 from tallybayes.training.labelled_source import LabelledSource
@@ -71,10 +71,28 @@ def relabel(model: Model, names: Mapping[Any, Any], as_text: bool = False) -> Mo
     return _move_classes(model, tally.relabel(renames), {label: renamed[label] for label in smallest_first})
 
 
-def retune(model: Model, rows: LabelledSource, precision: object = None, holdout: bool = False) -> Model:
-    """Tune again, on rows that the model has learned or, with `holdout`, on rows that it has not."""
-    tally = model.require_tally("tune")
-    settings = replace(model.settings, precision=check_precision(precision) or model.settings.precision)
+def retune(
+    model: Model,
+    rows: LabelledSource,
+    precision: object = None,
+    holdout: bool = False,
+    *,
+    recall: object = None,
+    cost: object = None,
+    reject: object = None,
+) -> Model:
+    """Tune again, on rows that the model has learned or, with `holdout`, on rows that it has not.
+
+    The targets that are given are added to the model's own, or take their place.
+    """
+    tally, settings = model.require_tally("tune"), model.settings
+    plain, by_class = split_precision(precision)
+    asked = Targets.from_arguments(by_class, recall, cost, reject).match(
+        tally.classes, tally.schema.multilabel
+    )
+    settings = replace(
+        settings, precision=plain or settings.precision, targets=settings.targets.update(asked)
+    )
     return tune(tally, settings, read_tuning_rows(model, tally, rows, holdout))
 
 
@@ -93,11 +111,8 @@ def _move_classes(model: Model, tally: Tally, new_names: Mapping[Label, Label]) 
 
     Classes that come to share a name add up their priors, and keep what was tuned for the last of them.
     """
-
-    def move(values: Mapping[Label, float]) -> dict[Label, float]:
-        return {new: values[old] for old, new in new_names.items() if old in values}
-
-    settings, recipe = model.settings, model.recipe
+    settings = replace(model.settings, targets=model.settings.targets.relabel(new_names))
+    recipe, estimate = model.recipe, model.estimate
     if not isinstance(settings.prior, str):
         prior: dict[Label, float] = {}
         for old, share in settings.prior.items():
@@ -105,10 +120,14 @@ def _move_classes(model: Model, tally: Tally, new_names: Mapping[Label, Label]) 
                 prior[new_names[old]] = prior.get(new_names[old], 0.0) + share
         settings = replace(settings, prior=prior)
     if recipe is not None:
-        as_tuned = recipe.as_tuned and replace(recipe.as_tuned, offsets=move(recipe.as_tuned.offsets))
-        recipe = replace(recipe, offsets=move(recipe.offsets), as_tuned=as_tuned)
-    thresholds = replace(model.thresholds, cutoffs=move(model.thresholds.cutoffs))
-    return Model(tally, settings, recipe, thresholds, model.estimate)
+        if (as_tuned := recipe.as_tuned) is not None:
+            as_tuned = replace(as_tuned, offsets=move_labels(as_tuned.offsets, new_names))
+        recipe = replace(recipe, offsets=move_labels(recipe.offsets, new_names), as_tuned=as_tuned)
+    if estimate is not None:
+        outcomes = move_labels(estimate.outcomes, new_names)
+        plain_accuracy = estimate.plain_accuracy if outcomes else None
+        estimate = replace(estimate, outcomes=outcomes, plain_accuracy=plain_accuracy)
+    return Model(tally, settings, recipe, model.thresholds.relabel(new_names), estimate)
 
 
 def _report_new_classes(model: Model, tally: Tally) -> None:

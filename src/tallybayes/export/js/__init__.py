@@ -17,11 +17,14 @@ from tallybayes.kinds.crosses.weights import CrossWeights
 from tallybayes.kinds.date import DateColumn
 from tallybayes.kinds.interfaces import FAMILIES, ColumnWeights
 from tallybayes.kinds.number import NumberColumn
+from tallybayes.kinds.number.ranges import Range
 from tallybayes.kinds.number.weights import MAX_Z, NumberWeights
 from tallybayes.kinds.tokens.weights import TokenWeights
+from tallybayes.model.decisions import LEAD_POWER, LEAD_RIVALS, MAX_GAP
+from tallybayes.model.label_calibration import MAX_EVIDENCE, OTHERS_FLOOR
 from tallybayes.model.model import Model
 
-_SCRIPTS = ("tokeniser.js", "cells.js", "scorer.js")
+_SCRIPTS = ("tokeniser.js", "cells.js", "decisions.js", "scorer.js")
 _SCRIPT_BY_KIND = {"date": "dates.js", "crosses": "crosses.js"}  # Only a model of that kind gets the script.
 _MAX_BYTES = 500_000_000  # V8 holds a module's source in one string, of under 2^29 characters.
 _HEADING = """\
@@ -63,7 +66,8 @@ def _to_literal(value: object) -> str:
 
 def _describe_model(model: Model) -> dict[str, object]:
     """Return the model under the keys that scorer.js reads."""
-    scorer, thresholds = model.scorer, model.thresholds
+    scorer = model.scorer
+    ranges = {model.schema.columns[index].name: each for index, each in model.sure_ranges.items()}
     needs_bigint = any(isinstance(label, int) and abs(label) >= 2**53 for label in model.classes)
     # Crosses have no input. They come last, since they are made from what the other columns have read.
     columns = sorted(
@@ -73,21 +77,39 @@ def _describe_model(model: Model) -> dict[str, object]:
         "classes": list(map(str, model.classes)) if needs_bigint else model.classes,
         "bigClasses": needs_bigint,
         "bias": scorer.bias,
-        "sharpness": scorer.inverse_temperature,
-        "threshold": thresholds.min_confidence,
-        "familiarity": thresholds.min_known_fraction,
-        "cutoffs": model.cutoffs,
-        "atLeastOne": thresholds.at_least_one,
+        **_describe_thresholds(model),
         "mainColumn": model.main_column,
         "missingNumbers": sorted(MISSING),
         "largestNumber": limits.NUMBER,
         "farthest": MAX_Z,
         "inputs": model.schema.inputs,
-        "columns": [_describe_column(*pair) for pair in columns],
+        "columns": [
+            _describe_column(column, weights, ranges.get(column.name)) for column, weights in columns
+        ],
     }
 
 
-def _describe_column(column: AnyColumn, weights: ColumnWeights[Any]) -> dict[str, object]:
+def _describe_thresholds(model: Model) -> dict[str, object]:
+    """Return the model's rules for answering, under the keys that decisions.js reads."""
+    thresholds, by_class = model.thresholds, model.class_thresholds
+    leads = {"least": by_class.min_leads, "rivals": LEAD_RIVALS, "power": LEAD_POWER, "most": MAX_GAP}
+    calibration = thresholds.calibration
+    return {
+        "sharpness": model.inverse_temperature,
+        "threshold": thresholds.min_confidence,
+        "thresholds": by_class.min_confidences,
+        "familiarity": thresholds.min_known_fraction,
+        "cutoffs": by_class.cutoffs,
+        "atLeastOne": thresholds.at_least_one,
+        "shifts": by_class.shifts,
+        "leads": None if by_class.min_leads is None else leads,
+        "calibration": calibration and {**calibration._asdict(), "floor": OTHERS_FLOOR, "most": MAX_EVIDENCE},
+    }
+
+
+def _describe_column(
+    column: AnyColumn, weights: ColumnWeights[Any], sure_range: Range | None
+) -> dict[str, object]:
     if isinstance(weights, CrossWeights):
         return {"kind": column.kind, **weights.crosses.to_header(), **_describe_tokens(weights.words)}
     described: dict[str, object] = {"name": column.name, "kind": column.kind, "input": column.inputs[0]}
@@ -98,6 +120,7 @@ def _describe_column(column: AnyColumn, weights: ColumnWeights[Any]) -> dict[str
     assert isinstance(column, NumberColumn) and isinstance(weights, NumberWeights)
     return described | {
         "convention": column.convention,
+        "range": sure_range,
         "centre": weights.centre,
         "scale": weights.scale,
         "polynomial": weights.polynomial,

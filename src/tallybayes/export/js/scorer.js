@@ -66,7 +66,7 @@ function substance(token) {
 }
 
 // Each of these makes a function that adds a value to a row's totals: its scores, how much of the row is known,
-// how much there is, and the categories and numbers as they were read.
+// how much there is, whether a number is too far out to be sure of, and the categories and numbers as they were read.
 
 function textColumn({ name, distinct, normalised, buckets, missing, ...families }) {
   const [words, pairs, subwords] = [families.words, families.pairs, families.subwords].map(
@@ -108,13 +108,15 @@ function categoryColumn({ name, words, missing }) {
   };
 }
 
-function numberColumn({ name, centre, scale, polynomial, missing, edges, steps, exact, dropped, convention }) {
+function numberColumn({ name, convention, range, ...weights }) {
+  const { centre, scale, polynomial, missing, edges, steps, exact, dropped } = weights;
   const values = exact && new Table(exact.words);
   const [constant, linear, square] = polynomial;
   return (value, totals) => {
     const x = asNumber(value, name, convention);
     totals.values.set(name, x);
     if (Number.isNaN(x)) return addTo(totals.scores, missing);
+    if (range && (x < range[0] || x > range[1])) totals.far = true;
     const z = Math.min(Math.max((x - centre) / scale, -MODEL.farthest), MODEL.farthest);
     const sums = constant.map((weight, label) => weight + z * (linear[label] + z * square[label]));
     if (values) values.add(hash(coarsened(x, BigInt(dropped))), sums);
@@ -136,31 +138,6 @@ function coarsened(x, dropped) {
 
 const COLUMNS = MODEL.columns.map((column) => ({ input: column.input, add: KINDS[column.kind](column) }));
 
-// From scores to answers. `ranked` holds the classes from the best down, and `confidence` is in log-odds.
-
-function sigmoid(odds) {
-  return 1 / (1 + Math.exp(-odds));
-}
-
-function oneLabel(odds, [best, ...rest]) {
-  if (!rest.length) return { predicted: CLASSES[best], probability: 1, confidence: 0 };
-  const second = odds[rest[0]];
-  const others = rest.reduce((sum, label) => sum + Math.exp(odds[label] - second), 0);
-  const confidence = odds[best] - second - Math.log(others);
-  return { predicted: CLASSES[best], probability: sigmoid(confidence), confidence };
-}
-
-function severalLabels(odds, ranked) {
-  const given = ranked.filter((label) => odds[label] >= MODEL.cutoffs[label]);
-  if (!given.length && MODEL.atLeastOne) given.push(ranked[0]);
-  const chosen = new Set(given);
-  return {
-    predicted: given.map((label) => CLASSES[label]),
-    probability: given.map((label) => sigmoid(odds[label])),
-    confidence: odds.reduce((least, own, label) => Math.min(least, chosen.has(label) ? own : -own), Infinity),
-  };
-}
-
 /**
  * The answer for one row, given as an object with a property for each column. One that is left out is missing.
  * Where a row may have several labels, `predicted` and `probability` are arrays, likeliest first.
@@ -172,13 +149,8 @@ export function predict(row) {
     const names = MODEL.inputs.map((name) => JSON.stringify(name)).join(", ");
     throw new TypeError(`predict takes an object with the columns that the model reads: ${names}`);
   }
-  const totals = { scores: new Float64Array(COUNT), known: 0, all: 0, values: new Map() };
+  const totals = { scores: new Float64Array(COUNT), known: 0, all: 0, far: false, values: new Map() };
   for (const { input, add } of COLUMNS) add(Object.hasOwn(row, input) ? row[input] : null, totals);
-  const { scores, known, all } = totals;
-  addTo(scores, MODEL.bias);
-  const ranked = [...scores.keys()].sort((a, b) => scores[b] - scores[a] || b - a); // A tie goes to the last.
-  const odds = scores.map((score) => score * MODEL.sharpness);
-  const { predicted, probability, confidence } = (MODEL.cutoffs ? severalLabels : oneLabel)(odds, ranked);
-  const sure = known > MODEL.familiarity * all && confidence >= (MODEL.threshold ?? -Infinity);
-  return { predicted, probability, sure };
+  addTo(totals.scores, MODEL.bias);
+  return decide(totals);
 }

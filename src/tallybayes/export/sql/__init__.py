@@ -1,8 +1,8 @@
 """A model of categories, numbers and dates as one query.
 
 The query cleans each cell (`inputs`), turns the values into numbered features (`features`), joins those to
-their weights, and sums. Its fixed parts are the templates beside this file. `dates` and `crosses` add tables
-only to a query that needs them. `dialects` has what differs between databases.
+their weights, sums, and answers (`decisions`). Its fixed parts are the templates beside this file. `dates`
+and `crosses` add tables only to a query that needs them. `dialects` has what differs between databases.
 """
 
 from collections.abc import Iterable
@@ -13,9 +13,9 @@ import numpy as np
 from tallybayes._util.atomic import replace_file
 from tallybayes._util.typing import Floats
 from tallybayes.errors import TallyError, notice, quote, quote_all
-from tallybayes.export.sql import dates
+from tallybayes.export.sql import dates, decisions
 from tallybayes.export.sql.crosses import add_crosses
-from tallybayes.export.sql.dialects import DEFAULT_DIALECT, TRY_JS, Dialect, quote_identifier, write_float
+from tallybayes.export.sql.dialects import DEFAULT_DIALECT, TRY_JS, Dialect, quote_identifier
 from tallybayes.export.sql.features import Features
 from tallybayes.export.sql.inputs import Inputs
 from tallybayes.export.sql.templates import fill_templates
@@ -27,7 +27,6 @@ from tallybayes.kinds.interfaces import WORDS
 from tallybayes.kinds.number import NumberColumn
 from tallybayes.kinds.number.weights import NumberWeights
 from tallybayes.kinds.tokens.weights import TokenWeights
-from tallybayes.model.decisions import NEVER_SURE
 from tallybayes.model.model import Model
 
 DEFAULT_TABLE = "data"
@@ -82,29 +81,25 @@ def make_from_clause(table: str) -> str:
 
 def make_query(model: Model, options: QueryOptions) -> str:
     _check_columns(model, options)
-    dialect, thresholds = options.dialect, model.thresholds
+    dialect = options.dialect
     added = dict(zip(_ADDED_COLUMNS, map(quote_identifier, options.added_columns), strict=True))
     inputs, features = Inputs(dialect, added["tb_row"]), Features(dialect, [model.scorer.bias])
     _add_columns(model, inputs, features)
     date_parts = {col: each for col, each in enumerate(model.schema.columns) if isinstance(each, DateColumn)}
     if date_parts:
         features.key_selects.append(dates.KEY_SELECT)
-    cutoffs = np.zeros(len(model.classes)) if model.cutoffs is None else model.cutoffs
-    answers = "several_labels.sql" if model.schema.multilabel else "one_label.sql"
-    templates = "rows.sql", dialect.cells_template, "inputs.sql", "scores.sql", answers
+    templates = (
+        "rows.sql",
+        dialect.cells_template,
+        "inputs.sql",
+        "scores.sql",
+        *decisions.list_templates(model),
+    )
     fields = {
         "databases": dialect.title,
         "source": make_from_clause(options.table),
         "dates": dates.write_date_tables(dialect, added["tb_row"], date_parts),
-        "classes": dialect.write_values(
-            zip(range(len(cutoffs)), model.classes, cutoffs.tolist(), strict=True)
-        ),
-        "sharpness": write_float(model.inverse_temperature),
-        "familiarity": write_float(thresholds.min_known_fraction),
-        "threshold": write_float(
-            -NEVER_SURE if thresholds.min_confidence is None else thresholds.min_confidence
-        ),
-        "at_least_one": dialect.write_literal(thresholds.at_least_one),
+        **decisions.write_fields(model, dialect),
     }
     return fill_templates(*templates, fields=added | inputs.write_fields() | features.write_fields() | fields)
 
@@ -129,7 +124,7 @@ def _add_columns(model: Model, inputs: Inputs, features: Features) -> None:
         elif isinstance(weights, NumberWeights):
             assert isinstance(column, NumberColumn)
             inputs.add_number(col, column.name, column.convention)
-            features.add_number(col, weights)
+            features.add_number(col, weights, model.sure_ranges.get(col))
         else:
             assert isinstance(weights, TokenWeights)
             by_value = _weigh_values(column.name, weights)

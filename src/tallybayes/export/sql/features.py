@@ -13,12 +13,14 @@ from tallybayes._util.typing import Floats
 from tallybayes.export.sql.dialects import Dialect, write_float, write_union
 from tallybayes.kinds.interfaces import WORDS
 from tallybayes.kinds.number.counts import coarse_range, from_tokens, to_tokens
+from tallybayes.kinds.number.ranges import Range
 from tallybayes.kinds.number.weights import MAX_Z, NumberWeights
 
 # PostgreSQL raises an error if a product overflows or underflows. Within these bounds none does.
 _MIN_Z = 1e-50
 _MIN_WEIGHT = 1e-150
 _MAX_WEIGHT = 1e280
+_ANY_NUMBER = 1e300
 
 
 @dataclass
@@ -35,7 +37,9 @@ class Features:
     """Each adds rows of (id, feature, amount) from `more_tables`. Those do not count as known or present."""
     _lookups: list[tuple[int, int]] = field(default_factory=list)
     _keys: list[tuple[int, str, int]] = field(default_factory=list)
-    _numbers: list[tuple[int, int, int, float, float, float, float]] = field(default_factory=list)
+    _numbers: list[tuple[int, int, int, float, float, float, float, float, float]] = field(
+        default_factory=list
+    )
     _ranges: list[str] = field(default_factory=list)
 
     def add_lookup(self, col: int, weights_by_key: Mapping[str, Floats], missing: Floats) -> None:
@@ -43,7 +47,7 @@ class Features:
         self._lookups.append((col, self.add([missing])))
         self._keys += [(col, key, self.add([weights_by_key[key]])) for key in sorted(weights_by_key)]
 
-    def add_number(self, col: int, weights: NumberWeights) -> None:
+    def add_number(self, col: int, weights: NumberWeights, sure_range: Range | None) -> None:
         """Apart from its terms in z and z², what a number adds is constant between cuts."""
         cuts = weights.edges
         if (exact := weights.exact) is not None:
@@ -57,7 +61,8 @@ class Features:
         distinct, inverse = np.unique(rows, axis=0, return_inverse=True)
         missing, linear = self.add([weights.missing]), self.add(weights.polynomial[1:])
         centre, scale = float(weights.centre), float(weights.scale)
-        self._numbers.append((col, missing, linear, centre, scale, _MIN_Z * scale, MAX_Z * scale))
+        low, high = sure_range or (-_ANY_NUMBER, _ANY_NUMBER)
+        self._numbers.append((col, missing, linear, centre, scale, _MIN_Z * scale, MAX_Z * scale, low, high))
         by_range = (self.add(distinct) + inverse.ravel()).tolist()
         search = self.dialect.write_search("x", cuts.tolist(), by_range)
         self._ranges.append(f"      WHEN {col} THEN {search}")
@@ -71,7 +76,7 @@ class Features:
             "more_selects": self.more_selects,
             "lookups": write_values(self._lookups or [(-1, 0)]),
             "keys": write_values(self._keys or [(-1, "", 0)]),
-            "numbers": write_values(self._numbers or [(-1, 0, 0, 0.0, 1.0, 0.0, 0.0)]),
+            "numbers": write_values(self._numbers or [(-1, 0, 0, 0.0, 1.0, 0.0, 0.0, 0.0, 0.0)]),
             "ranges": "\n".join(self._ranges) or "      WHEN -1 THEN 0",
             "farthest": write_float(MAX_Z),
             "weights": write_values(self._iterate_weights()),

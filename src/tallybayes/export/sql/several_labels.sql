@@ -1,12 +1,13 @@
 -- A row comes back once for each label that it is given, likeliest first, or once if it is given none.
 tb_chosen AS MATERIALIZED (
-  SELECT s.id, c.label, odds, place, odds >= cutoff OR (
+  SELECT s.id, c.label, c.threshold, odds, place, odds >= cutoff OR (
       $at_least_one AND place = 1 AND count(*) FILTER (WHERE odds >= cutoff) OVER (PARTITION BY s.id) = 0
     ) AS given
-  FROM tb_ranked AS s LEFT JOIN tb_classes AS c ON c.class = s.class JOIN tb_readable AS r ON r.id = s.id
+  FROM $ranked AS s LEFT JOIN tb_classes AS c ON c.class = s.class JOIN tb_readable AS r ON r.id = s.id
 ),
 tb_sure AS MATERIALIZED (
-  SELECT c.id, familiar AND min(CASE WHEN given THEN odds ELSE -odds END) >= $threshold AS sure
+  SELECT c.id, familiar AND min(CASE WHEN given THEN odds ELSE -odds END) >= $threshold
+    AND count(*) FILTER (WHERE given AND odds < threshold) < 1 AS sure
   FROM tb_chosen AS c JOIN tb_readable AS r ON r.id = c.id GROUP BY c.id, familiar
 )
 SELECT t.*, c.label AS $predicted,

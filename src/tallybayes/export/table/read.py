@@ -1,4 +1,4 @@
-"""Reading a table of weights back into a linear model. Its own model says only how cells become features."""
+"""Reading a table of weights back. Its own model says how cells become features, and when to be sure."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ import numpy as np
 
 from tallybayes._util.typing import Floats
 from tallybayes.export.iterate import list_families
-from tallybayes.export.table.write import has_numbers, name_feature_type
+from tallybayes.export.table.write import has_numbers, list_class_fields, name_feature_type
 from tallybayes.io import convert, numbers
 from tallybayes.io.files import FileSource
 from tallybayes.io.format_value import spreadsheet_safe
@@ -25,8 +25,10 @@ _Features: TypeAlias = Mapping[str, Mapping[str, Any]]
 """One column's features: for each type of feature, an array for each of the table's fields."""
 
 
-def read_table(model: Model, path: str) -> LinearScorer:
-    by_column = _read_features(path, len(model.classes), has_numbers(model))
+def read_table(model: Model, path: str) -> Model:
+    """Return a model that has the table's weights, cutoffs and shifts."""
+    class_fields = list(list_class_fields(model))
+    by_column = _read_features(path, len(model.classes), has_numbers(model), class_fields)
     columns: list[ColumnWeights[Any]] = []
     for column, weights in zip(model.schema.columns, model.scorer.columns, strict=True):
         features = by_column.get(column.name) or by_column.get(spreadsheet_safe(column.name), {})
@@ -38,17 +40,26 @@ def read_table(model: Model, path: str) -> LinearScorer:
         else:
             assert isinstance(weights, TokenWeights)
             columns.append(_make_token_weights(weights, features))
-    return LinearScorer(tuple(columns), _only_row(by_column[""], "bias"), model.inverse_temperature)
+    copy = model.freeze(
+        LinearScorer(tuple(columns), _only_row(by_column[""], "bias"), model.inverse_temperature)
+    )
+    bias = by_column[""]["bias"]
+    found = {name: dict(zip(model.classes, bias[name].tolist(), strict=True)) for name in class_fields}
+    thresholds = replace(copy.thresholds, cutoffs=found.get("cutoff", {}), shifts=found.get("shift", {}))
+    return replace(copy, thresholds=thresholds)
 
 
-def _read_features(path: str, n_classes: int, has_numbers: bool) -> dict[str, _Features]:
-    """A feature's rows are consecutive. All their fields but the weight are read from the first."""
+def _read_features(
+    path: str, n_classes: int, has_numbers: bool, class_fields: list[str]
+) -> dict[str, _Features]:
+    """A feature's rows are consecutive. The figures that they share are read from the first."""
     figures = ["low", "centre", "scale"] if has_numbers else []
     found: dict[str, Any] = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
-    for batch in FileSource([path]).batches(["column", "kind", "key", "weight", *figures], only=True):
+    numeric = ["weight", *figures, *class_fields]
+    for batch in FileSource([path]).batches(["column", "kind", "key", *numeric], only=True):
         if not batch.rows:
             continue
-        fields = {name: numbers.parse(batch.columns[name], False).values for name in ["weight", *figures]}
+        fields = {name: numbers.parse(batch.columns[name], False).values for name in numeric}
         (names, name_codes), (types, type_codes) = (
             convert.factorise(convert.to_strings(batch.columns[name])) for name in ("column", "kind")
         )
@@ -56,7 +67,8 @@ def _read_features(path: str, n_classes: int, has_numbers: bool) -> dict[str, _F
         for rows in np.split(np.arange(batch.rows), np.flatnonzero(np.diff(runs)) + 1):
             parts = found[names[name_codes[rows[0]]]][types[type_codes[rows[0]]]]
             firsts = rows[(batch.first_row + rows) % n_classes == 0]
-            parts["weight"].append(fields["weight"][rows])
+            for name in ["weight", *class_fields]:
+                parts[name].append(fields[name][rows])
             parts["key"].append(
                 np.array([int(key[1:] or b"0", 16) for key in keys[firsts].to_bytes()], np.uint64)
             )

@@ -30,6 +30,7 @@ from tallybayes.kinds.tokens.spellings import (
     split_subwords,
 )
 from tallybayes.kinds.tokens.weights import TokenWeights
+from tallybayes.model.label_calibration import MAX_EVIDENCE, OTHERS_FLOOR
 from tallybayes.model.model import Model
 
 FORMATS = ("csv", "tsv", "jsonl", "parquet", "xlsx")
@@ -70,6 +71,12 @@ def has_numbers(model: Model) -> bool:
     return any(isinstance(weights, NumberWeights) for weights in model.scorer.columns)
 
 
+def list_class_fields(model: Model) -> dict[str, Floats]:
+    """Return the fields that only the bias rows have, each with its number for each class."""
+    fields = {"cutoff": model.class_thresholds.cutoffs, "shift": model.class_thresholds.shifts}
+    return {name: by_class for name, by_class in fields.items() if by_class is not None}
+
+
 def name_feature_type(weights: TokenWeights, family: int) -> str:
     if weights.config.whole:
         return "value"
@@ -102,12 +109,26 @@ def describe_formula(model: Model) -> list[str]:
     if has_categories or has_numbers(model):
         lines.append("  missing: 1 if the cell is missing, and then the cell has no other feature")
     logit = "score" if model.inverse_temperature == 1 else f"{model.inverse_temperature!r} * score"
-    if model.schema.multilabel:
-        fallback = ", or else the likeliest is" if model.thresholds.at_least_one else ""
-        lines.append(f"probability = sigmoid({logit}); a label is given where {logit} >= cutoff{fallback}")
-    else:
-        lines.append(f"probabilities = softmax({logit}); the highest wins, and a tie goes to the last class")
-    return lines
+    return [*lines, *_describe_decisions(model, logit)]
+
+
+def _describe_decisions(model: Model, logit: str) -> Iterator[str]:
+    thresholds = model.thresholds
+    if not model.schema.multilabel:
+        winner = f"the highest {logit} + shift" if thresholds.shifts else "the highest"
+        yield f"probabilities = softmax({logit}); {winner} wins, and a tie goes to the last class"
+        return
+    if thresholds.calibration is not None:
+        low, high, others, offset = thresholds.calibration
+        yield f"p = sigmoid({logit}); others = the sum, over the other labels, of -ln(1 - p)"
+        yield f"  each label adds at most {MAX_EVIDENCE:g} to that sum"
+        yield (
+            f"logit = {low!r} * ln(p) - {high!r} * ln(1 - p) - {others!r} * ln({OTHERS_FLOOR!r} + others) "
+            f"{'-' if offset < 0 else '+'} {abs(offset)!r}"
+        )
+        logit = "logit"
+    fallback = ", or else the likeliest is" if thresholds.at_least_one else ""
+    yield f"probability = sigmoid({logit}); a label is given where {logit} >= cutoff{fallback}"
 
 
 def _to_columns(model: Model, column: str, block: _Block) -> dict[str, OutputColumn]:
@@ -128,9 +149,9 @@ def _to_columns(model: Model, column: str, block: _Block) -> dict[str, OutputCol
     if has_numbers(model):
         for name in ("low", "high", "centre", "scale"):
             columns[name] = np.broadcast_to(getattr(block, name), n_features)[features]
-    if model.cutoffs is not None:
-        is_bias = block.feature_type == "bias"
-        columns["cutoff"] = model.cutoffs[classes] if is_bias else np.full(len(classes), np.nan)
+    is_bias = block.feature_type == "bias"
+    for name, by_class in list_class_fields(model).items():
+        columns[name] = by_class[classes] if is_bias else np.full(len(classes), np.nan)
     return columns
 
 

@@ -37,10 +37,14 @@ class NumberWeights:
 
     def score_without_bins(self, values: Floats) -> Floats:
         """Return what the polynomial and the exact value add, by row and class."""
-        z = ((values - self.centre) / self.scale).clip(-MAX_Z, MAX_Z)[:, None]
-        scores: Floats = self.polynomial[0] + z * (self.polynomial[1] + z * self.polynomial[2])
+        scores = self.score_polynomial(values)
         if self.exact is not None:
             scores += self.exact.score(to_tokens(values, self.dropped_bits)).by_class
+        return scores
+
+    def score_polynomial(self, values: Floats) -> Floats:
+        z = ((values - self.centre) / self.scale).clip(-MAX_Z, MAX_Z)[:, None]
+        scores: Floats = self.polynomial[0] + z * (self.polynomial[1] + z * self.polynomial[2])
         return scores
 
     def find_bins(self, values: Floats) -> Ints:

@@ -12,7 +12,7 @@ import numpy as np
 from tallybayes import modelfile
 from tallybayes.errors import TallyError, quote
 from tallybayes.model.decisions import ANY_KNOWN_WORD
-from tallybayes.model.model import FrozenWeights, Model
+from tallybayes.model.model import Model
 from tallybayes.modelfile.shrunk import SHRINKABLE_KINDS
 from tallybayes.training.shrink.quantise import Quantiser, make_quantiser
 
@@ -85,8 +85,6 @@ def _quantise(model: Model, columns: Sequence[Quantiser], tolerance: float) -> t
     )
     if known_before:
         fraction = min(max(round(fraction * sum(known_after) / known_before, 3), ANY_KNOWN_WORD), fraction)
-    frozen = FrozenWeights(
-        model.schema, model.classes, model.state.rows, replace(model.scorer, columns=weights)
-    )
-    shrunk = Model(frozen, model.settings, None, replace(model.thresholds, min_known_fraction=fraction))
+    shrunk = model.freeze(replace(model.scorer, columns=weights))
+    shrunk = replace(shrunk, thresholds=replace(shrunk.thresholds, min_known_fraction=fraction))
     return shrunk, modelfile.measure_size(shrunk)
