@@ -34,6 +34,8 @@ class RawRows:
     """The unparsed rows of a mail format."""
     objects: "JsonRows | None" = None
     """The unparsed rows of JSON Lines."""
+    separator: str | None = None
+    """That of delimited text."""
 
     def all_fields(self) -> Fields:
         """Return every column of the file, parsing the JSON objects if that has not been done."""
@@ -71,6 +73,8 @@ class Batch:
     """True if the rows were read from a file or a pipe, and False if a Python caller passed them."""
     derived: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """The columns that were made from nested fields or from flags, each with those that it came from."""
+    faults: dict[int, str] = field(default_factory=dict)
+    """What is wrong with each row that must be skipped. There are some only if the caller asked for that."""
 
     @property
     def names(self) -> list[str]:

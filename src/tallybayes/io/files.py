@@ -45,6 +45,8 @@ class FileSource:
     """
 
     from_file = True
+    marks_bad_rows = False
+    """Set this to have rows that cannot be read listed in `Batch.faults`, in place of an error."""
 
     def __init__(
         self,
@@ -115,7 +117,7 @@ class FileSource:
 
     def parts(self) -> list["FileSource"]:
         """Split into sources that separate processes can read. In order, they give the same rows."""
-        shares = []
+        shares: list[FileSource] = []
         for part in self._list_parts():
             if part.path is None or _is_pipe(part):
                 raise TallyError(
@@ -126,11 +128,14 @@ class FileSource:
                 from tallybayes.io.readers import parquet
 
                 pieces = parquet.split_row_groups(pieces[0])
-            for piece in pieces:
-                share = copy.copy(self)
-                share.specs, share._listed_parts = (piece.path or "-",), [piece]
-                shares.append(share)
+            shares += map(self.select, pieces)
         return shares
+
+    def select(self, part: FilePart) -> "FileSource":
+        """Return a source that reads just this part, in the same way but with no progress."""
+        share = copy.copy(self)
+        share.specs, share._listed_parts = (part.path or "-",), [part]
+        return share
 
     def _list_parts(self) -> list[FilePart]:
         if self._listed_parts is not None:
@@ -162,7 +167,8 @@ class FileSource:
         if part.label is not None:
             wanted = tuple(name for name in wanted if name != self.label)
         names = self.columns or self.remembered_columns
-        request = Request(wanted, only, self.label, ColumnNames(names, not self.columns) if names else None)
+        columns = ColumnNames(names, not self.columns) if names else None
+        request = Request(wanted, only, self.label, columns, self.marks_bad_rows)
         if part.files is not None:
             from tallybayes.io.readers import folders
 
@@ -220,12 +226,12 @@ class FileSource:
         """Rename the wanted columns where the format has no header to do that, and add those of the path."""
         if part.files is not None or part.format in ("lines", "fasttext", "mbox", "eml"):
             batch.columns = header.rename_wanted(batch.columns, request.wanted, part.name)
-        if not part.in_folder and part.label is None:
+        if not part.in_folder and not part.is_shard and part.label is None:
             return batch
         from tallybayes.io import path_columns
 
-        if part.in_folder:
-            path_columns.add_folder_columns(batch, part, request.wanted, request.only)
+        if part.in_folder or part.is_shard:
+            path_columns.add_folder_columns(batch, part, request.wanted, request.only or part.is_shard)
         if part.label is not None:
             label = (
                 part.label if part.files is None else path_columns.label_texts(batch, self.label, part.label)
@@ -248,7 +254,12 @@ def _read_file(stream: Stream, part: FilePart, request: Request) -> Iterator[Bat
     # Only training chooses among all the columns, so only there is one that has no name missed.
     is_training = not request.only and (request.label in request.wanted or part.label is not None)
     may_miss = is_training and part.format in ("csv", "tsv", "xlsx") and not request.columns
+    stream.marks_bad_bytes = request.marks_bad_rows
     for batch in reader.read(stream, part, request):
+        if stream.has_bad_bytes:
+            from tallybayes.io.bad_rows import mark_undecodable_rows
+
+            mark_undecodable_rows(batch, stream.encoding)
         may_miss = may_miss and not header.report_unnamed(batch)
         yield header.add_paths(batch, request.wanted)
 

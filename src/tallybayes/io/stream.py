@@ -89,12 +89,15 @@ class Stream:
     """The contents of one file, which can be read once, as bytes or as UTF-8 text."""
 
     in_archive = False
+    marks_bad_bytes = False
+    """If set, `text_blocks` marks bytes that are not UTF-8, and sets `has_bad_bytes` in place of raising."""
+    has_bad_bytes = False
 
     def __init__(self, file: io.BufferedIOBase, name: str, path: str | None, encoding: str) -> None:
         self.name = name
         self.encoding = encoding
         self._input = _RawInput(file)
-        codec = detect_codec(self._input.head)
+        self.codec = codec = detect_codec(self._input.head)
         self.compressed = codec is not None
         self._decompressor = open_decompressed(self._input, codec) if codec else None
         self.disk_path = path if self._input.is_regular else None
@@ -164,8 +167,12 @@ class Stream:
                 if not block.isascii():
                     block.decode()
             except UnicodeDecodeError as error:
-                line = lines + block.count(b"\n", 0, error.start) + 1
-                raise _encoding_error(f"{self.name}, line {line}", self.encoding) from error
+                if not self.marks_bad_bytes:
+                    line = lines + block.count(b"\n", 0, error.start) + 1
+                    raise _encoding_error(f"{self.name}, line {line}", self.encoding) from error
+                from tallybayes.io.bad_rows import MARK_BAD_BYTES
+
+                block, self.has_bad_bytes = block.decode(errors=MARK_BAD_BYTES).encode(), True
             yield block if index else block.removeprefix(codecs.BOM_UTF8)
             lines += len(_native.positions(block, "\n"))  # This is quicker than `bytes.count`.
 

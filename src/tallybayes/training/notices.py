@@ -16,6 +16,7 @@ from tallybayes.model.model import Model
 from tallybayes.tally import Tally
 
 _MAX_LOOKALIKE_NOTICES = 5
+_MAX_LEAK_NOTICES = 5
 
 
 def report_skipped(n_rows: int) -> None:
@@ -57,6 +58,17 @@ def report_leaks(batch: Batch, schema: Schema) -> None:
     if copies and len(convert.factorise(convert.to_strings(columns[schema.label]))[0]) > 1:
         notice(
             f"column {quote_all(copies)} of X equals y, so it gives the answer away; drop it, or use ignore="
+        )
+
+
+def report_leaking_columns(model: Model) -> None:
+    """Give notice of each column that gives the label away, as one that was filled in afterwards does."""
+    from tallybayes.training.leaks import find_leaks
+
+    for name, cause in list(dict(find_leaks(model)).items())[:_MAX_LEAK_NOTICES]:
+        notice(
+            f"column {name!r} gives the answer away: {cause}. If new rows will not have it, the estimate is "
+            "too high; leave it out with --ignore (ignore= in Python)"
         )
 
 

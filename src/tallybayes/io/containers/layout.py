@@ -96,6 +96,15 @@ def list_archive_parts(archive: FilePart, listing: Listing, storage: Storage) ->
     return list_parts(folder, listing, storage)
 
 
+def may_hold_rows(file: str) -> bool:
+    """Tell a shard from the notes and the bookkeeping that lie beside shards."""
+    return not (_BOOKKEEPING.search(file) or _is_documentation(file) or _is_private(file))
+
+
+def _is_private(file: str) -> bool:
+    return any(name.startswith("_") and not partitions.is_partition(name) for name in file.split(os.sep))
+
+
 def _locate(folder: FilePart, file: str) -> tuple[str, str]:
     """Return a file's name for messages, and its path."""
     return os.path.join(folder.name, file), os.path.join(folder.path or "", file)
@@ -156,11 +165,7 @@ def _skip_strays(folder: FilePart, files: list[str], tables: Tables) -> list[str
 
     PyArrow skips such names too. Among texts they are kept, since `_other` may well be a label.
     """
-    private = {
-        file
-        for file in files
-        if any(name.startswith("_") and not partitions.is_partition(name) for name in file.split(os.sep))
-    }
+    private = set(filter(_is_private, files))
     kept = [file for file in files if file in tables and file not in private]
     others = [file for file in files if file not in tables and file not in private]
     if not kept or not (all(map(_is_documentation, others)) or any(map(partitions.is_in_partition, kept))):

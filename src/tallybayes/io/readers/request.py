@@ -34,6 +34,8 @@ class FilePart:
     in_folder: bool = False
     """True for a table that was found in a folder, whose rows are written with its path."""
     partition: Partition = ()
+    is_shard: bool = False
+    """True for a file whose rows are written back as they are, with neither its path nor its partition."""
 
 
 class ColumnNames(NamedTuple):
@@ -55,3 +57,5 @@ class Request:
     """The column name for labels that the format stores without one, as fastText does."""
     columns: ColumnNames | None = None
     """Names for the columns of a table that has no header."""
+    marks_bad_rows: bool = False
+    """True if a row that cannot be read should become an empty one, with an entry in `Batch.faults`."""

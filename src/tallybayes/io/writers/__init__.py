@@ -19,7 +19,7 @@ from tallybayes.io.batch import Batch
 from tallybayes.io.compression import split_extensions, write_compressed
 from tallybayes.io.writers.output_columns import AddedColumns, round_floats
 
-OUTPUT_FORMATS = ("csv", "tsv", "jsonl", "parquet", "xlsx", "lines", "mbox")
+OUTPUT_FORMATS = ("csv", "tsv", "jsonl", "parquet", "xlsx", "lines", "mbox", "eml")
 
 _BINARY_FORMATS = {"parquet": "Parquet", "xlsx": "A spreadsheet"}
 _SEPARATORS = {",": ",", ";": ";", "|": "|", "\t": "\t", "\\t": "\t", "tab": "\t"}
@@ -33,7 +33,8 @@ class Writer:
 
     A file is replaced only once everything is written. The format is the one given, or else that of the
     extension, or else CSV if a `separator` is given, or else that of the input if it is TSV or JSON Lines, or
-    else CSV. On a terminal, control characters are escaped and the added floats are rounded.
+    else CSV. On a terminal, control characters are escaped and the added floats are rounded. A `compression`
+    takes the place of the extension's or, for Parquet, of the default.
 
         with Writer("out.csv") as writer:
             writer.write(batch, {"probability": probabilities})
@@ -44,6 +45,7 @@ class Writer:
         path: str | os.PathLike[str] | None = None,
         format: str | None = None,
         separator: str | None = None,
+        compression: str | None = None,
     ) -> None:
         self._path = None if path is None or path == "-" else os.fspath(path)
         self._format = _choose_format(self._path, format)
@@ -54,6 +56,7 @@ class Writer:
                 f"{_BINARY_FORMATS[self._format]} is compressed already; "
                 f"end the name of {self._path} with .{self._format}"
             )
+        self._codec = compression or self._codec
         if self._path is not None and os.path.isdir(self._path):
             raise TallyError(f"cannot write {self._path}: it is a folder; name a file")
         self.sources: Sequence[Batch] = ()
@@ -106,7 +109,9 @@ class Writer:
         if format == "parquet":
             from tallybayes.io.writers.parquet import ParquetEncoder
 
-            return self._stack.enter_context(closing(ParquetEncoder(self._file))).write
+            return self._stack.enter_context(
+                closing(ParquetEncoder(self._file, self._codec or "snappy"))
+            ).write
         if format == "xlsx":
             from tallybayes.io.writers.xlsx import open_sheet
 
@@ -122,6 +127,10 @@ class Writer:
             from tallybayes.io.writers.jsonl import JsonLinesEncoder
 
             return JsonLinesEncoder(self._terminal).encode
+        if format == "eml":
+            from tallybayes.io.writers.eml import MessageEncoder
+
+            return MessageEncoder(self._terminal).encode
         if format in ("lines", "mbox"):
             from tallybayes.io.writers.verbatim import VerbatimEncoder
 

@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 class ParquetEncoder:
     """Writes Parquet straight to the file, and keeps the input's types where it has any."""
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, compression: str) -> None:
         self.file = file
+        self.compression = compression
         self.columns = TableColumns()
         self.writer: pyarrow.parquet.ParquetWriter | None = None
 
@@ -38,7 +39,7 @@ class ParquetEncoder:
         cells = [*map(self._make_portable, cells), *map(to_arrow, added.values())]
         if self.writer is None:
             schema = pa.schema([(name, column.type) for name, column in zip(names, cells, strict=True)])
-            self.writer = pyarrow.parquet.ParquetWriter(self.file, schema)
+            self.writer = pyarrow.parquet.ParquetWriter(self.file, schema, compression=self.compression)
         for index, field in enumerate(self.writer.schema):
             column = cells[index]
             if column.null_count == len(column):

@@ -1,6 +1,7 @@
 """Reading CSV and TSV. `sniff` finds the separator and the header, and `quotes` checks the quoting."""
 
 import io
+import re
 from collections.abc import Iterator
 from itertools import chain
 
@@ -17,6 +18,8 @@ from tallybayes.io.readers.repeated_headers import find_headers, is_header
 from tallybayes.io.readers.request import FilePart, Request
 from tallybayes.io.stream import MAX_ROW_BYTES, Stream, too_large_error
 
+_FIRST_LINE = re.compile(rb"[^\r\n]*[\r\n]*")
+
 
 def read(stream: Stream, part: FilePart, request: Request) -> Iterator[Batch]:
     """Yield batches in which every cell is the string that was written."""
@@ -27,6 +30,12 @@ def read(stream: Stream, part: FilePart, request: Request) -> Iterator[Batch]:
     rest = b""
     for more in chain([head[dialect.start :]], blocks, [None]):
         whole, rest, broken = checker.split(rest + (more or b""), final=more is None)
+        while (
+            broken and request.marks_bad_rows
+        ):  # The line with the quote is given up, and the next ones read.
+            yield parser.parse(whole)
+            yield parser.make_bad_row("a cell opens a quote that is never closed")
+            whole, rest, broken = checker.split(_FIRST_LINE.sub(b"", rest, 1), final=more is None)
         batch = parser.parse(whole)
         where = batch.where(batch.rows)
         if broken:
@@ -88,11 +97,21 @@ class _Parser:
         self.named_width = max(self.positions.values(), default=0) + 1
         header.report_skipped(dialect.rows, dialect.header, dialect.matches > 0, part.name)
         self.rows = 0
+        self.marks_bad_rows = request.marks_bad_rows
         self.short_rows = self.first_short_row = self.repeated_headers = 0
 
     def parse(self, records: bytes | memoryview) -> Batch:
         """Parse whole records into the next batch."""
-        cells = self._parse_with_arrow(records) or self._parse_with_python(records)
+        faults: dict[int, str] = {}
+        cells = self._parse_with_arrow(records) or self._parse_with_python(records, faults)
+        return self._make_batch(cells, faults)
+
+    def make_bad_row(self, cause: str) -> Batch:
+        """Make the next batch, of one empty row with this fault."""
+        cells = [arrow.from_strings([""])] * len(self.names)
+        return self._make_batch(cells, {0: f"{self.part.name}, row {self.rows + 1}: {cause}"})
+
+    def _make_batch(self, cells: list[pa.Array], faults: dict[int, str]) -> Batch:
         batch = Batch(
             {name: cells[index] for name, index in self.positions.items()},
             len(cells[0]),
@@ -101,9 +120,13 @@ class _Parser:
             typed=False,
             from_file=True,
             decimal_comma=self.separator == ";",
-            raw_rows=RawRows(self.part.format or "csv", list(zip(self.names, cells, strict=True))),
+            raw_rows=RawRows(
+                self.part.format or "csv", list(zip(self.names, cells, strict=True)), separator=self.separator
+            ),
+            faults=faults,
         )
-        arrow.check_cell_sizes(batch)
+        if not self.marks_bad_rows:  # Otherwise a cell that is too large is found when a model reads it.
+            arrow.check_cell_sizes(batch)
         self.rows += batch.rows
         return batch
 
@@ -129,8 +152,8 @@ class _Parser:
         self.repeated_headers += len(headers)
         return arrow.drop_rows(cells[:count], arrow.find_blank_rows(cells) + headers)
 
-    def _parse_with_python(self, records: bytes | memoryview) -> list[pa.Array]:
-        """Parse the columns row by row. A short row is padded, and a long one refused."""
+    def _parse_with_python(self, records: bytes | memoryview, faults: dict[int, str]) -> list[pa.Array]:
+        """Parse the columns row by row. A short row is padded, and a long one refused or put in `faults`."""
         count = len(self.names)
         rows: list[list[str]] = []
         for row in sniff.parse_rows(io.StringIO(str(records, "utf-8"), newline=""), self.separator):
@@ -138,10 +161,13 @@ class _Parser:
                 continue
             number = self.rows + len(rows) + 1
             if len(row) > self.width or header.count_filled(row[count:]):
-                raise TallyError(
+                faults[len(rows)] = (
                     f"{self.part.name}, row {number}: {len(row)} cells, but the header has {count}; "
                     f"put quotes round a cell that holds {self.separator!r}"
                 )
+                if not self.marks_bad_rows:
+                    raise TallyError(faults[len(rows)])
+                row = [""] * count
             if count > 1 and is_header(row[:count], self.names):
                 self.repeated_headers += 1
                 continue

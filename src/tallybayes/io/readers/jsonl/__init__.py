@@ -8,7 +8,8 @@ strings into timestamps, round long ids, and make a column of every key of every
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -89,14 +90,18 @@ def read(stream: Stream, part: FilePart, request: Request) -> Iterator[Batch]:
     for block in documents.read_as_lines(stream, request):
         objects = _split_rows(block, part.name, done)
         if len(objects):
-            yield parser.make_batch(objects)
+            yield (
+                parser.make_batch_with_faults(objects)
+                if request.marks_bad_rows
+                else parser.make_batch(objects)
+            )
             done += len(objects)
     if not done:
         yield parser.make_batch(_split_rows(b"", part.name, 0))
 
 
 def _split_rows(block: bytes, origin: str, first_row: int) -> JsonRows:
-    """Find the lines that are not blank, and refuse any that is nested too deeply to parse safely."""
+    """Find the lines that are not blank."""
     data = np.frombuffer(block, np.uint8)
     ends = _native.positions(block, "\n" if block.find(b"\n", 0, -1) >= 0 else "\r")
     if block and (not len(ends) or ends[-1] < len(block) - 1):
@@ -107,13 +112,17 @@ def _split_rows(block: bytes, origin: str, first_row: int) -> JsonRows:
         line = block[starts[row] : ends[row]]
         starts[row] += len(line) - len(line.lstrip())
         ends[row] = starts[row] + len(line.strip())
-    objects = JsonRows(block, starts[ends > starts], ends[ends > starts], origin, first_row)
+    return JsonRows(block, starts[ends > starts], ends[ends > starts], origin, first_row)
+
+
+def _check_depths(objects: JsonRows) -> None:
+    """Refuse any row that is nested too deeply to parse safely."""
+    block = objects.data
     # Only a row with more opening brackets than the limit can be too deep, so few need a closer look.
     openings = sum(np.searchsorted(_native.positions(block, mark), objects.ends) for mark in "[{")
     counts = np.diff(openings, prepend=0)
     for row in np.flatnonzero(counts > limits.JSON_DEPTH).tolist():
         documents.check_depth(block[objects.starts[row] : objects.ends[row]], objects.where(row))
-    return objects
 
 
 class _Parser:
@@ -127,7 +136,26 @@ class _Parser:
         self.names: dict[str, str] = {}
         """Maps each column's name in a batch to its key in the file."""
 
+    def make_batch_with_faults(self, objects: JsonRows) -> Batch:
+        """Make a batch in which each row that cannot be parsed is an empty object, and has a fault."""
+        from tallybayes.io.bad_rows import find_faults
+
+        with suppress(TallyError):
+            return self.make_batch(objects)
+        lines = objects.split()
+
+        def join(rows: slice) -> JsonRows:
+            return _split_rows(b"\n".join([*lines[rows], b""]), self.origin, objects.first_row + rows.start)
+
+        faults = find_faults(
+            lambda rows: _Parser(self.request, self.origin).make_batch(join(rows)), len(lines)
+        )
+        for row in faults:
+            lines[row] = b"{}"
+        return replace(self.make_batch(join(slice(0, None))), faults=faults)
+
     def make_batch(self, objects: JsonRows) -> Batch:
+        _check_depths(objects)
         found = self.parse_columns(objects)
         return Batch(
             {name: found[key] for name, key in self.names.items() if key in found},

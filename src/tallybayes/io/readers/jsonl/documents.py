@@ -27,6 +27,10 @@ _SPACE = re.compile(r"\s*")
 def read_as_lines(stream: Stream, request: Request) -> Iterator[bytes]:
     """Yield blocks that have a row on each line."""
     blocks = stream.text_blocks()
+    may_guess = split_extensions(stream.name)[0] not in (".jsonl", ".ndjson")
+    if request.marks_bad_rows and not may_guess:  # A broken first row may look like the start of a document.
+        yield from blocks
+        return
     data = next(blocks, b"")
     match = _FIRST_LINE.match(data)
     assert match is not None
@@ -45,7 +49,6 @@ def read_as_lines(stream: Stream, request: Request) -> Iterator[bytes]:
 
     # Whether this line is the whole file shows only at the next block. A pipe that brings a row at a time
     # must be answered at once, so only what may be a table waits for that.
-    may_guess = split_extensions(stream.name)[0] not in (".jsonl", ".ndjson")
     is_table = shapes.holds_table(value, request, may_guess)
     if not is_table:
         yield data
