@@ -259,7 +259,7 @@ def test_a_filter_copies_lines_and_messages(file, tmp_path):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("out.eml", "must be one of csv"),
+        ("out.arff", "must be one of csv"),
         ("out.xls", "end its name with .xlsx"),
         ("out.xlsx.gz", "compressed already"),
         ("out.parquet.gz", "compressed already"),
