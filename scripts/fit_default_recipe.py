@@ -16,8 +16,8 @@ import pyarrow.parquet as pq
 from tallybayes import _native
 from tallybayes.io.memory import MemorySource
 from tallybayes.kinds.interfaces import FAMILIES
+from tallybayes.training.first_pass import count_for_training
 from tallybayes.training.options import TrainOptions
-from tallybayes.training.train import count_rows
 from tallybayes.tuning.choice_sets import make_choice_sets, weigh_for_fit
 from tallybayes.tuning.loo.auto import DesignMatrix
 
@@ -50,7 +50,10 @@ def make_problems(path, multilabel):
         return
     for size in SIZES:
         source = MemorySource([texts[i] for i in order[:size]], {"label": [labels[i] for i in order[:size]]})
-        counted = count_rows(source, TrainOptions.from_arguments(multilabel=multilabel), keep_sample=True)
+        with count_for_training(
+            source, TrainOptions.from_arguments(multilabel=multilabel), keep_sample=True
+        ) as counts:
+            counted = counts.plain
         tally, design = counted.tally, DesignMatrix(counted.tally)
         rows = counted.sample.to_holdout(tally.schema, tally.classes)
         rows = rows.head(min(len(rows), MOST_TERMS // (len(tally.classes) * design.width)))

@@ -72,14 +72,16 @@ auto look_up_auto_weights(const AutoWeights& weights, InArray<u64> keys) {
 using FamilyTables = std::array<const CountTable*, kFamilies>;
 using TermArray = nb::ndarray<float, nb::ndim<3>, nb::c_contig, nb::device::cpu>;
 
-LooTerms make_loo_terms(FamilyTables tables, const FeatureConfig& config, bool multilabel) {
+LooTerms make_loo_terms(FamilyTables tables, const FeatureConfig& config, bool multilabel,
+                        std::optional<double> min_quote_evidence = {}) {
     require(std::ranges::count(tables, nullptr) == 0, "each family needs a table");
-    return LooTerms(tables, config, multilabel);
+    return LooTerms(tables, config, multilabel, min_quote_evidence);
 }
 
 auto add_loo_terms(FamilyTables tables, const FeatureConfig& config, bool multilabel,
-                   const StringColumn& texts, InArray<double> removed, TermArray terms, size_t first) {
-    LooTerms loo = make_loo_terms(tables, config, multilabel);
+                   const StringColumn& texts, InArray<double> removed, TermArray terms, size_t first,
+                   std::optional<double> min_quote_evidence) {
+    LooTerms loo = make_loo_terms(tables, config, multilabel, min_quote_evidence);
     const size_t rows = texts.cells.size();
     const size_t classes = loo.classes();
     const size_t table_classes = classes + multilabel;
@@ -96,6 +98,25 @@ auto add_loo_terms(FamilyTables tables, const FeatureConfig& config, bool multil
         }
     });
     return std::pair(to_array<double>(std::move(known_and_total), {rows, 2}), work);
+}
+
+auto summarise_quotes(const CountTable& pairs, FeatureConfig config, bool multilabel,
+                      const StringColumn& texts, InArray<double> removed, double min_evidence) {
+    const size_t rows = texts.cells.size(), classes = pairs.classes();
+    require(removed.size() == rows * classes && classes, kShapeMismatch);
+    config.subwords = false;
+    Buffer<double> summaries;
+    run_without_gil([&] {
+        QuoteFinder finder(pairs, multilabel, min_evidence);
+        TextFeatures features;
+        for (size_t row = 0; row < rows; ++row) {
+            features.read(texts.cells[row], config);
+            const QuoteSummary found = finder.find(features, view(removed).subspan(row * classes, classes));
+            for (const double value : {found.evidence, found.rare, found.share, found.weight})
+                summaries.push(value);
+        }
+    });
+    return to_array<double>(std::move(summaries), {rows, 4});
 }
 
 nb::list compute_loo_margins(FamilyTables tables, const FeatureConfig& config, bool multilabel,
@@ -162,7 +183,9 @@ void bind_scoring(nb::module_& m) {
 
     // `terms` is written in place, so nanobind must refuse the wrong type and not convert a copy.
     m.def("loo_terms", add_loo_terms, "tables"_a, "config"_a, "multilabel"_a, "texts"_a, "removed"_a,
-          "terms"_a.noconvert(), "first"_a);
+          "terms"_a.noconvert(), "first"_a, "min_quote_evidence"_a = nb::none());
+    m.def("find_quotes", summarise_quotes, "pairs"_a, "config"_a, "multilabel"_a, "texts"_a, "removed"_a,
+          "min_evidence"_a);
     m.def("loo_margins", compute_loo_margins, "tables"_a, "config"_a, "multilabel"_a, "texts"_a, "removed"_a,
           "coefficients"_a, "favoured"_a, "against"_a);
     m.def("token_shares", compute_token_shares, "text"_a, "config"_a, "distinct"_a, "margins"_a);

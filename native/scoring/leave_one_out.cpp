@@ -22,8 +22,10 @@ namespace {
 
 }  // namespace
 
-LooTerms::LooTerms(std::array<const CountTable*, kFamilies> tables, FeatureConfig config, bool multilabel)
+LooTerms::LooTerms(std::array<const CountTable*, kFamilies> tables, FeatureConfig config, bool multilabel,
+                   std::optional<double> min_quote_evidence)
     : tables_(tables), config_(config) {
+    if (min_quote_evidence) quotes_.emplace(*tables[Pairs], multilabel, *min_quote_evidence);
     for (const CountTable* table : tables) {
         sizes_.emplace_back(*table, multilabel);
         auto_terms_.emplace_back(sizes_.back());
@@ -36,14 +38,18 @@ LooTerms::LooTerms(std::array<const CountTable*, kFamilies> tables, FeatureConfi
 template <class Visit>
 void LooTerms::for_each_known(int family, const double* removed, Visit visit) {
     auto keys = features_.bag(family).keys();
+    const auto quoted = quotes_ ? quotes_->extra(family) : std::span<const double>();
     double presence = 0;
     for (size_t i = 0; i < keys.size(); ++i) presence += features_.presence(family, i);
+    for (const double extra : quoted) presence += extra;
     AutoTerms& auto_terms = auto_terms_[family];
     auto_terms.leave_out(removed, presence);
     tables_[family]->find(keys, records_);
     auto get_amounts = [&](size_t i) {
-        return FeatureAmounts{double(features_.presence(family, i)),
-                              double(features_.occurrences(family, i))};
+        const FeatureAmounts own{double(features_.presence(family, i)),
+                                 double(features_.occurrences(family, i))};
+        if (quoted.empty()) return own;
+        return FeatureAmounts{own.presence + quoted[i], own.occurrences * (1 + quoted[i] / own.presence)};
     };
     run_vectorised([&] { auto_terms.for_each(records_, get_amounts, visit); });
 }
@@ -51,6 +57,7 @@ void LooTerms::for_each_known(int family, const double* removed, Visit visit) {
 size_t LooTerms::add_terms(std::string_view text, const double* removed, float* out, size_t stride,
                            double* known_and_total) {
     features_.read(text, config_);
+    if (quotes_) quotes_->find(features_, {removed, tables_[Pairs]->classes()});
     const size_t words = features_.bag(Words).size();
     const float norm = 1 / std::sqrt(static_cast<float>(std::max<size_t>(words, 1)));
     double& known_mass = known_and_total[0];

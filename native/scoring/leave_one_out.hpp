@@ -5,8 +5,10 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 
 #include "scoring/auto_terms.hpp"
+#include "scoring/quotes.hpp"
 #include "text/features.hpp"
 
 namespace tally {
@@ -15,7 +17,9 @@ namespace tally {
 class LooTerms {
   public:
     // There is one table for each family. For a family that the config lacks, any of the others will do.
-    LooTerms(std::array<const CountTable*, kFamilies> tables, FeatureConfig config, bool multilabel);
+    // With `min_quote_evidence`, the passages of a text that other rows quote leave those rows too.
+    LooTerms(std::array<const CountTable*, kFamilies> tables, FeatureConfig config, bool multilabel,
+             std::optional<double> min_quote_evidence = {});
 
     size_t classes() const { return sizes_[0].classes; }
 
@@ -39,6 +43,7 @@ class LooTerms {
     std::deque<ClassSizes> sizes_;  // A deque never moves its elements, and `auto_terms_` refers to them.
     std::deque<AutoTerms> auto_terms_;
     FeatureConfig config_;
+    std::optional<QuoteFinder> quotes_;
     TextFeatures features_;
     Buffer<Record> records_;
     Buffer<float> sums_;

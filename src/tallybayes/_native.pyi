@@ -265,11 +265,27 @@ def loo_terms(
     removed: Floats,
     terms: Floats,
     first: int,
+    min_quote_evidence: float | None = None,
 ) -> tuple[Floats, int]:
     """Add each row's `auto` terms, without its own counts, to the float32 `terms[row, class, first:]`.
 
     `tables` has one for each family, and `removed[row, class]` is the weight that leaves with the row.
-    Returns each row's known and total token mass, and the work done, in entries read.
+    Returns each row's known and total token mass, and the work done, in entries read. With
+    `min_quote_evidence`, the passages that `find_quotes` would accept leave the rows that quote them too.
+    """
+
+def find_quotes(
+    pairs: CountTable,
+    config: FeatureConfig,
+    multilabel: bool,
+    texts: StringColumn,
+    removed: Floats,
+    min_evidence: float,
+) -> Floats:
+    """Look in each counted text for passages that a few other rows of its class have too.
+
+    Each row gets the log-likelihood ratio of its likeliest passage; how many of its pairs are rare enough to
+    bear on that; the share of its pairs in passages above `min_evidence`; and the weight of the other rows.
     """
 
 def loo_margins(

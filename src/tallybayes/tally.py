@@ -110,6 +110,10 @@ class Tally:
             raise NegativeCount(fault)
         return result._drop_empty_classes()
 
+    def without(self, part: "Tally") -> "Tally":
+        """Subtract rows that are known to be here. All the classes stay, even those that are left empty."""
+        return self._combine(part._with_classes(self.classes), -1)
+
     def could_contain(self, other: "Tally") -> bool:
         """Tell whether `other`'s rows may be among this tally's. Counts can disprove that, never prove it."""
         try:

@@ -1,12 +1,15 @@
 from support.auto import corpus
 
 from tallybayes.io.memory import MemorySource
+from tallybayes.training.first_pass import count_for_training
 from tallybayes.training.options import TrainOptions
-from tallybayes.training.train import count_rows
 
 
 def counted(X, y):
-    return count_rows(MemorySource(X, {"label": y}), TrainOptions.from_arguments(), keep_sample=True)
+    with count_for_training(
+        MemorySource(X, {"label": y}), TrainOptions.from_arguments(), keep_sample=True
+    ) as counts:
+        return counts.plain
 
 
 def test_the_sample_is_the_same_however_the_rows_are_split():

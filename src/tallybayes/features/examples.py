@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -34,6 +35,8 @@ class Examples:
     labels: Labels
     weights: Floats
     """One for each row: a multiple of `limits.WEIGHT_STEP`, and 0 for a row that is skipped."""
+    contexts: np.ndarray[Any, np.dtype[np.void]] | None = None
+    """The rows' groups and times, if tuning needs them. Counting does not, and so `concat` drops them."""
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -42,7 +45,7 @@ class Examples:
         labels = self.labels
         low, high = np.searchsorted(labels.rows, [rows.start, rows.stop])
         kept = Labels(labels.classes, labels.rows[low:high] - rows.start, labels.codes[low:high])
-        return Examples(take_rows(self.values, rows), kept, self.weights[rows])
+        return self._take(rows, kept)
 
     def drop_weightless(self) -> "Examples":
         """Return the rows that count for something."""
@@ -51,7 +54,11 @@ class Examples:
         labels = Labels(
             labels.classes, np.searchsorted(kept, labels.rows[has_weight]), labels.codes[has_weight]
         )
-        return Examples(take_rows(self.values, kept), labels, self.weights[kept])
+        return self._take(kept, labels)
+
+    def _take(self, rows: slice | Ints, labels: Labels) -> "Examples":
+        contexts = None if self.contexts is None else self.contexts[rows]
+        return Examples(take_rows(self.values, rows), labels, self.weights[rows], contexts)
 
     @staticmethod
     def concat(parts: Sequence["Examples"]) -> "Examples":

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from tallybayes._util import limits
 from tallybayes._util.typing import FilePath
 from tallybayes.errors import TallyError, notice, quote_all
+from tallybayes.features.context import RANDOM_COLUMN
 from tallybayes.features.extract import no_such_column, require_labels
 from tallybayes.features.first_rows import PREVIEW_ROWS, FirstRows
 from tallybayes.features.schema import Schema
@@ -55,7 +56,9 @@ class ColumnSpec:
         from tallybayes.io.label_flags import read_labelled
 
         only = self.is_explicit and not all_columns
-        return read_labelled(source, self.wanted, self.template.label, self.template.inputs, only)
+        return read_labelled(
+            source, [*self.wanted, RANDOM_COLUMN], self.template.label, self.template.inputs, only
+        )
 
 
 def infer_schema(spec: ColumnSpec, batches: Iterator[Batch]) -> tuple[Schema, Iterator[Batch]]:
@@ -67,10 +70,13 @@ def infer_schema(spec: ColumnSpec, batches: Iterator[Batch]) -> tuple[Schema, It
     preview = _read_preview(spec, first_rows.read())
     first = preview[0][0]
     names = list(dict.fromkeys(name for batch, _ in preview for name in batch.names))
+    if RANDOM_COLUMN in template.inputs:
+        raise TallyError(f"column {RANDOM_COLUMN!r} says how rows were picked, and cannot be evidence")
     if absent := [name for name in spec.wanted if name not in names]:
         raise no_such_column(first, absent, "was asked for")
     used = {source for batch, _ in preview for name in spec.wanted for source in batch.trace(name)}
-    unassigned = [name for name in names if name not in spec.wanted and name not in used]
+    assigned = {*spec.wanted, *used, RANDOM_COLUMN}
+    unassigned = [name for name in names if name not in assigned]
     nested = {} if spec.is_explicit else _find_nested(spec, preview)
     if len(template.columns or unassigned) > limits.COLUMNS:
         raise TallyError(f"the data has more than the limit of {limits.COLUMNS:,} columns")

@@ -18,13 +18,14 @@ from tallybayes.kinds.values import Values, take_rows
 from tallybayes.model.model import Model
 from tallybayes.model.settings import Settings
 from tallybayes.tally import Tally
-from tallybayes.training.count import CountResult
+from tallybayes.training.first_pass import count_for_training
 from tallybayes.training.options import TrainOptions
-from tallybayes.training.train import count_with_crosses, tune_counts
 from tallybayes.tuning.blend import fit_recipe
 from tallybayes.tuning.loo.classic import ClassicLOO
 from tallybayes.tuning.loo.rows import HoldoutRows, HoldoutScores
+from tallybayes.tuning.near_copies import mark_near_copies
 from tallybayes.tuning.thresholds import fit_thresholds
+from tallybayes.tuning.tune import tune
 
 ALPHAS = (0.001, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 
@@ -70,11 +71,15 @@ class Comparison(TypedDict):
 
 def compare_rules(source: Source, options: TrainOptions) -> Comparison:
     """Compare `auto`, which must be the options' rule, with each classic rule at each of `ALPHAS`."""
-    counted, crossed = count_with_crosses(source, options)
-    tally, settings = counted.tally, options.settings
-    assert counted.sample is not None
+    with count_for_training(source, options, keep_sample=True, searches=True) as counted:
+        tally, settings = counted.plain.tally, options.settings
+        rows = counted.make_tuning_rows(counted.plain)
+        crossed = None
+        if counted.crossed is not None:
+            crossed = tune(counted.crossed.tally, settings, counted.make_tuning_rows(counted.crossed))
     start_stage("comparing")
-    recipe, held_out = fit_recipe(tally, settings, counted.sample.to_holdout(tally.schema, tally.classes))
+    recipe, held_out = fit_recipe(tally, settings, mark_near_copies(tally, rows))
+    held_out = held_out.keep_reserved()
     rows = held_out.rows  # These are as much of the sample as `auto` had time for.
     results = [
         RuleResult(rule="auto", alpha=None, accuracy=_test(Model(tally, settings, recipe), held_out)[0])
@@ -97,12 +102,12 @@ def compare_rules(source: Source, options: TrainOptions) -> Comparison:
         rules=results,
         disagreement=round(float(np.average(differs, weights=rows.sample_weight)), 6),
         examples=list(_list_disagreements(tally, rows, differs, given)),
-        interactions=_try_interactions(tally.schema, crossed, settings, results[0]["accuracy"]),
+        interactions=_try_interactions(tally.schema, crossed, results[0]["accuracy"]),
     )
 
 
 def _try_interactions(
-    schema: Schema, crossed: CountResult | None, settings: Settings, plain_accuracy: float
+    schema: Schema, crossed: Model | None, plain_accuracy: float
 ) -> InteractionsResult | None:
     if crossed is None:
         return (
@@ -110,9 +115,10 @@ def _try_interactions(
             if can_have_crosses(schema.columns)
             else None
         )
-    model = tune_counts(crossed, settings).model
-    assert model.estimate is not None
-    return InteractionsResult(crosses=count_crosses(model.schema.columns), accuracy=model.estimate.accuracy)
+    assert crossed.estimate is not None
+    return InteractionsResult(
+        crosses=count_crosses(crossed.schema.columns), accuracy=crossed.estimate.accuracy
+    )
 
 
 def _try_rule(tally: Tally, rule: str, rows: HoldoutRows) -> tuple[list[RuleResult], Flags]:

@@ -247,7 +247,12 @@ AnyColumn: TypeAlias = Column[Any, Any, Any]
 def read_columns(columns: Sequence[AnyColumn], batch: Batch, threads: int) -> list[Values]:
     """Return a batch's values for each of a model's columns."""
     read = {column.name: column.read_on_threads(batch, threads) for column in columns if not column.sources}
-    return [column.derive(read) if column.sources else read[column.name] for column in columns]
+    return derive_columns(columns, read)
+
+
+def derive_columns(columns: Sequence[AnyColumn], known: Mapping[str, Values]) -> list[Values]:
+    """Return the values of each column. Those that are not `known` are made from those that are."""
+    return [known[column.name] if column.name in known else column.derive(known) for column in columns]
 
 
 def list_arguments(columns: Sequence[AnyColumn], kind: str) -> list[str]:
@@ -277,6 +282,10 @@ class AutoTerms(ABC, Generic[V]):
         Return the rows' `known_and_total`, as in `Scores`, and how many entries of text counts were read.
         Tuning takes fewer rows when that work mounts up.
         """
+
+    def without_quotes(self, min_evidence: float) -> "AutoTerms[V]":
+        """Return terms for which the passages that other rows quote leave those rows too. It is for text."""
+        return self
 
     def find_reasons(
         self, values: V, removed: Floats, coefficients: Sequence[float], pairs: ClassPairs, most: int

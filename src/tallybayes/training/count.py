@@ -11,6 +11,7 @@ from tallybayes import _native
 from tallybayes._util.chunks import COUNT_BYTES
 from tallybayes._util.threads import ordered_map
 from tallybayes._util.typing import Label
+from tallybayes.features.context import RANDOM_COLUMN, ContextReader, list_context_columns
 from tallybayes.features.examples import Examples
 from tallybayes.features.extract import FindMainColumn, extract_examples
 from tallybayes.features.label_types import cast_labels
@@ -60,21 +61,26 @@ class CountSpec:
     """Whether a file's label that cannot take that type is kept as text. Such rows cannot be counted."""
     threads: int = 1
     """How many threads may make a batch's values."""
+    reads_context: bool = False
+    """Whether the rows get their groups, their times and their marks of having been drawn at random."""
 
     @property
     def wanted(self) -> list[str]:
         """The columns that must be read."""
         schema = self.schema
-        return [*schema.inputs, schema.label, *([schema.weight] if schema.weight else [])]
+        context = [*list_context_columns(schema), RANDOM_COLUMN] if self.keep_sample else []
+        return [*schema.inputs, schema.label, *([schema.weight] if schema.weight else []), *context]
 
     def extract(self, batches: Iterable[Batch]) -> Iterator[LabelledBatch]:
         """Read each batch by the schema. All the labels get one type: that of the first, if none is known."""
         typed_like = self.known_classes or self.example_labels
+        context = ContextReader(self.schema.group, self.schema.time) if self.reads_context else None
         for batch in batches:
             examples, skipped = extract_examples(batch, self.schema, self.find_main_column, self.threads)
             labels = cast_labels(examples.labels, typed_like, batch, self.keep_misfit_labels)
             typed_like = typed_like or labels.classes
-            yield LabelledBatch(batch, Examples(examples.values, labels, examples.weights), skipped)
+            contexts = None if context is None else context.read(batch)
+            yield LabelledBatch(batch, Examples(examples.values, labels, examples.weights, contexts), skipped)
 
     def with_label_type_of(self, batches: Iterable[Batch]) -> "CountSpec":
         """Return a spec under which any part of these batches is read as it would be after the first."""

@@ -31,7 +31,7 @@ def explain_write_errors() -> Iterator[None]:
         yield
     except OSError as error:
         raise TallyError(
-            "refining and interactions keep the rows in a temporary file, and cannot write it: "
+            "these options keep the rows in a temporary file, and it cannot be written: "
             f"{error.strerror or error}; set TMPDIR to a folder with room for a few times the data"
         ) from error
 
@@ -49,17 +49,22 @@ class Spool:
     def keep(self, batch: LabelledBatch) -> LabelledBatch:
         """Write a batch's rows, and pass the batch on."""
         for rows in split_evenly(batch.examples.values, PART_BYTES):
-            part = batch.examples[rows].drop_weightless()
+            if not len(part := batch.examples[rows].drop_weightless()):
+                continue
             with explain_write_errors():
                 pickle.dump(part, self._file, pickle.HIGHEST_PROTOCOL)
             self._n_parts += 1
             self.n_rows += len(part)
         return batch
 
-    def drain(self) -> Iterator[Examples]:
-        """Yield the rows, a part at a time, and then free their room on the disk."""
+    def read(self) -> Iterator[Examples]:
+        """Yield the rows, a part at a time. Only one such pass may be under way."""
         with explain_write_errors():
             self._file.seek(0)
         for _ in range(self._n_parts):
             yield pickle.load(self._file)
+
+    def drain(self) -> Iterator[Examples]:
+        """Yield the rows for the last time, and then free their room on the disk."""
+        yield from self.read()
         self._file.truncate(0)

@@ -1,34 +1,38 @@
-"""What a model with crosses must know of a sample's rows: which are copies, and which are reserved.
+"""Which of a sample's rows are copies of one another, and which are reserved from the search for crosses.
 
-A cross can have a cell for nearly every row. So it could learn a row from that row's copies, and a search
-among thousands of crosses always finds some that suit the rows that it was shown.
+A row that is left out must not be predicted from its copies. And a search among thousands of crosses always
+finds some that suit the rows that it was shown, so other rows must judge them.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from tallybayes._util.typing import Flags, Ints, Keys
+from tallybayes._util.typing import Flags, Floats, Ints, Keys
 
 RESERVED_ONE_IN = 5
 """One row in so many is reserved: no search for crosses ever sees it."""
 
 _RARE = 0.05  # A row is a copy if chance would make fewer rows like it than this.
+_MANY_ROWS = 100
 _MOST_DRAWS = 64
 _MIXER = np.uint64(0xD6E8FEB86659FD93)
 
 
-def find_unlikely_repeats(columns: Sequence[Keys], copies: Ints, share_sampled: float) -> Flags:
+def find_unlikely_repeats(columns: Sequence[Keys], copies: Ints, rates: Floats) -> Flags:
     """Return which rows would hardly recur by chance, if their columns were independent.
 
-    `columns` has the rows' fingerprints, and `copies` says how often each row occurs. In a table of a few
-    categories, rows recur by nature, and each is evidence of its own.
+    `columns` has the rows' fingerprints, `copies` says how often each row occurs, and `rates` how likely each
+    was to be sampled. In a table of a few categories, rows recur by nature, and each is evidence of its own.
     """
-    n_rows = copies.sum()
-    log_expected = np.full(len(copies), np.log(n_rows / share_sampled))
+    if len(copies) >= _MANY_ROWS and np.median(copies) == np.gcd.reduce(copies) > 1:
+        return np.ones(len(copies), bool)  # Chance does not give every row twice.
+    stands_for = np.divide(copies, rates, out=np.full(len(copies), 1e-9), where=rates > 0)
+    n_rows = stands_for.sum()
+    log_expected = np.full(len(copies), np.log(n_rows))
     for keys in columns:
         _, values = np.unique(keys, return_inverse=True)
-        log_expected += np.log(np.bincount(values, copies) / n_rows)[values]
+        log_expected += np.log(np.bincount(values, stands_for) / n_rows)[values]
     is_unlikely: Flags = log_expected < np.log(_RARE)
     return is_unlikely
 

@@ -1,7 +1,8 @@
 """`Sample`: the rows that are kept for tuning, while all the rows are counted.
 
 They are the rows whose contents have the smallest hashes. That choice does not depend on the order of the
-rows or on how they were split up, and it finds every copy of a row that it takes.
+rows or on how they were split up, and it finds every copy of a row that it takes. A rare class would
+hardly be sampled, so each class also keeps its own rows with the smallest hashes, which then count for less.
 """
 
 from collections.abc import Sequence
@@ -16,6 +17,7 @@ from tallybayes._util import limits
 from tallybayes._util.typing import Flags, Floats, Ints, Keys, Label
 from tallybayes.features.examples import Examples
 from tallybayes.features.schema import Schema
+from tallybayes.kinds.column import derive_columns
 from tallybayes.kinds.values import Values
 from tallybayes.tuning.loo.rows import FOLDS, HoldoutRows
 from tallybayes.tuning.repeats import count_reserved, find_unlikely_repeats
@@ -26,6 +28,8 @@ TABLE_ROWS = 16000
 """The same for any other. A table's rows are much cheaper to leave out, and vectors repay more rows."""
 
 _MAX_BYTES = 16 * 2**20
+_CLASS_ROWS = 1000  # The classes share this many rows of their own,
+_MOST_PER_CLASS, _LEAST_PER_CLASS = 200, 5  # and those rows are used only if each gets at least five.
 _CELL_BYTES = 8  # What a cell is taken to need besides its text.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -101,13 +105,9 @@ class Sample:
 
     def with_derived(self, schema: Schema) -> "Sample":
         """Return the sample for a schema that has the same columns, and also some that are made from them."""
-        read = dict(zip((c.name for c in schema.columns if not c.sources), self.columns, strict=True))
-        columns = [
-            _to_array(column.derive({name: _to_values(read[name]) for name in column.sources}))
-            if column.sources
-            else read[column.name]
-            for column in schema.columns
-        ]
+        names = (column.name for column in schema.columns if not column.sources)
+        read = dict(zip(names, map(_to_values, self.columns), strict=True))
+        columns = list(map(_to_array, derive_columns(schema.columns, read)))
         return replace(self, columns=columns)
 
     def to_holdout(
@@ -125,17 +125,37 @@ class Sample:
         # The copies of a text or a vector leave the counts with it, and are one observation between them.
         # In a table, equal rows are the evidence. One leaves at a time, and they spread over the folds.
         are_copies = np.logical_or.reduce([column.find_distinctive(values) for column, values in columns])
-        if not (are_counted and (for_crosses or len(columns) < len(schema.columns))):
-            return self._to_rows(classes, are_copies, are_counted)
-
-        if self.copies.sum() > self.contents[-1] + 1:
+        rates = self._find_sampling_rates(schema)
+        if are_counted and self.copies.sum() > self.contents[-1] + 1:
             keys = [column.fingerprint(values)[0] for column, values in columns]
-            are_copies |= find_unlikely_repeats(keys, self.copies, (float(self.hashes[-1]) + 1) / 2**64)
-        reserved = count_reserved(self.hashes, self.label_hashes, self.copies, are_copies)
-        sides = np.column_stack([self.copies - reserved, reserved])
-        entries, is_reserved = np.nonzero(sides)
-        divided = self._take(entries, sides[entries, is_reserved])
-        return divided._to_rows(classes, are_copies[entries], are_counted, is_reserved > 0)
+            are_copies |= find_unlikely_repeats(keys, self.copies, rates)
+
+        # Any number of rows from the start must be a fair sample too, with its share of each rare class.
+        by_contents = np.maximum.reduceat(rates, np.flatnonzero(_starts_run(self.hashes)))[self.contents]
+        entries = np.flatnonzero(rates)
+        entries = entries[np.argsort(self.hashes[entries] / by_contents[entries], kind="stable")]
+        copies, is_reserved = self.copies[entries], None
+        if for_crosses or (are_counted and len(columns) < len(schema.columns)):
+            reserved = count_reserved(self.hashes, self.label_hashes, self.copies, are_copies)[entries]
+            sides = np.column_stack([copies - reserved, reserved])
+            positions, side = np.nonzero(sides)
+            entries, copies, is_reserved = entries[positions], sides[positions, side], side > 0
+        return self._take(entries, copies)._to_rows(
+            classes, are_copies[entries], are_counted, rates[entries], is_reserved
+        )
+
+    def _find_sampling_rates(self, schema: Schema) -> Floats:
+        """Return about what share of each entry's class was sampled, or 0 if the entry is not to be used."""
+        n_common = _count_common(self.hashes, self.sizes, schema)
+        positions = (self.hashes + 1.0) / 2**64
+        rates = np.full(len(self), positions[n_common - 1])
+        _, classes, sizes = np.unique(self.label_hashes, return_inverse=True, return_counts=True)
+        if _CLASS_ROWS // len(sizes) < _LEAST_PER_CLASS:
+            rates[n_common:] = 0
+            return rates
+        reach = np.zeros(len(sizes))
+        np.maximum.at(reach, classes[n_common:], positions[n_common:])
+        return rates.clip((reach * (sizes + 1) / sizes).clip(max=1)[classes])
 
     def _take(self, entries: Ints, copies: Ints) -> "Sample":
         """Return so many copies of each of these entries."""
@@ -154,6 +174,7 @@ class Sample:
         classes: tuple[Label, ...],
         are_copies: Flags,
         are_counted: bool,
+        rates: Floats,
         is_reserved: Flags | None = None,
     ) -> HoldoutRows:
         contents, weight_per_copy = self.contents, self.weights / self.copies
@@ -164,7 +185,7 @@ class Sample:
         removed = np.where(are_copies, self.weights, one_copy)[entries]
         all_copies = np.bincount(contents, self.copies)[contents]
         observations = (self.copies / np.where(are_copies, all_copies, n_pieces))[entries]
-        sample_weight = observations * weight_per_copy[entries]
+        sample_weight = observations * (weight_per_copy * (rates.min() / rates))[entries]
         sample_weight *= observations.sum() / sample_weight.sum()
 
         # Each fold gets an even share of each class. Otherwise a class that is rare in four folds is common
@@ -211,16 +232,43 @@ def _choose_entries(
     """Return one row for each entry that is kept, with the summed weight and the number of its copies."""
     order = np.flatnonzero(weights > 0)
     order = order[np.argsort(hashes[order])]
-    firsts = np.flatnonzero(_starts_run(hashes[order]))
-    fitting_in_memory = int(np.searchsorted(np.cumsum(sizes[order[firsts]]), _MAX_BYTES)) + 1
-    n_contents = min(
-        TEXT_ROWS if schema.has_text and not schema.has_vectors else TABLE_ROWS, fitting_in_memory
-    )
-    if n_contents < len(firsts):
-        order = order[: firsts[n_contents]]
+    is_kept = np.arange(len(order)) < _count_common(hashes[order], sizes[order], schema)
+    if not schema.multilabel and not is_kept.all():
+        is_kept |= _find_first_of_each_class(hashes[order], label_hashes[order], sizes[order])
+    order = order[is_kept]
     order = order[np.lexsort((label_hashes[order], hashes[order]))]
     firsts = np.flatnonzero(_starts_run(hashes[order]) | _starts_run(label_hashes[order]))
     return order[firsts], np.add.reduceat(weights[order], firsts), np.add.reduceat(copies[order], firsts)
+
+
+def find_most_rows(schema: Schema) -> int:
+    """Return how many distinct rows a sample has at most, besides those that are kept for rare classes."""
+    return TEXT_ROWS if schema.has_text and not schema.has_vectors else TABLE_ROWS
+
+
+def _count_common(hashes: Keys, sizes: Ints, schema: Schema) -> int:
+    """Return how many of these rows, whose hashes ascend, are kept whatever their class."""
+    firsts = np.flatnonzero(_starts_run(hashes))
+    n_contents = min(find_most_rows(schema), int(np.searchsorted(np.cumsum(sizes[firsts]), _MAX_BYTES)) + 1)
+    return int(firsts[n_contents]) if n_contents < len(firsts) else len(hashes)
+
+
+def _find_first_of_each_class(hashes: Keys, label_hashes: Keys, sizes: Ints) -> Flags:
+    """Return which of these rows, whose hashes ascend, are kept for their class.
+
+    More classes only ever leave each less room, so the samples of parts hold all that the whole needs.
+    """
+    order = np.argsort(label_hashes, kind="stable")
+    starts_class = _starts_run(label_hashes[order])
+    is_new = starts_class | _starts_run(hashes[order])
+    n_classes, firsts = int(starts_class.sum()), np.flatnonzero(starts_class)[np.cumsum(starts_class) - 1]
+    ranks, bytes_used = np.cumsum(is_new), np.cumsum(sizes[order] * is_new)
+    most = min(max(_CLASS_ROWS // n_classes, 1), _MOST_PER_CLASS)
+    is_kept = np.empty(len(order), bool)
+    is_kept[order] = (ranks - ranks[firsts] < most) & (
+        bytes_used - bytes_used[firsts] <= _MAX_BYTES // n_classes
+    )
+    return is_kept
 
 
 def _starts_run(keys: Keys | Ints) -> Flags:

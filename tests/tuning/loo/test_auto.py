@@ -10,8 +10,8 @@ from tallybayes import Classifier
 from tallybayes.io.memory import MemorySource
 from tallybayes.model.weights import class_offsets
 from tallybayes.training.count import CountSpec
+from tallybayes.training.first_pass import count_for_training
 from tallybayes.training.options import TrainOptions
-from tallybayes.training.train import count_rows
 from tallybayes.tuning.loo.auto import DesignMatrix, apply_coefficients
 from tallybayes.tuning.loo.rows import HoldoutRows
 
@@ -59,7 +59,10 @@ def naive_terms(text, kept, everything, classes, multilabel):
 
 
 def counted(X, y, **options):
-    return count_rows(MemorySource(X, {"label": y}), TrainOptions.from_arguments(**options), keep_sample=True)
+    with count_for_training(
+        MemorySource(X, {"label": y}), TrainOptions.from_arguments(**options), keep_sample=True
+    ) as counts:
+        return counts.plain
 
 
 @pytest.mark.parametrize("multilabel", [False, True])

@@ -35,7 +35,7 @@ class Fault(IntEnum):
 @dataclass(frozen=True, slots=True)
 class ParsedDates:
     times: Times
-    """The wall-clock times, rounded down to the hour. A cell that is missing or has a fault is NaT."""
+    """The wall-clock times, to the second. A cell that is missing or has a fault is NaT."""
     faults: Ints
     """Each cell's `Fault`."""
     day_first: int = 0
@@ -68,7 +68,7 @@ class ParsedDates:
     @property
     def weekdays(self) -> Ints:
         """Each date's weekday, from 0 for Monday."""
-        return (self.times.view(np.int64) // 24 + 3) % 7  # The first day of 1970 was a Thursday.
+        return (self.times.view(np.int64) // 86_400 + 3) % 7  # The first day of 1970 was a Thursday.
 
     @property
     def months(self) -> Ints:
@@ -78,4 +78,4 @@ class ParsedDates:
     @property
     def hours(self) -> Ints:
         """Each date's hour, from 0 to 23."""
-        return self.times.view(np.int64) % 24
+        return self.times.view(np.int64) // 3600 % 24

@@ -26,7 +26,7 @@ _YEAR_LAST = r"(?P<left>\d\d?)(?P<mark>[-/.])(?P<right>\d\d?)(?P=mark)(?P<year>\
 _FIELDS = ("year", "left", "right", "hour", "minute", "second")  # Left and right are the day and the month.
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _FIRST_SHORT_YEAR = 1969  # As in POSIX, 69 is 1969 and 68 is 2068.
-_NO_TIME = np.datetime64("NaT", "h")
+_NO_TIME = np.datetime64("NaT", "s")
 
 _LAYOUT = np.dtype(
     [
@@ -60,10 +60,11 @@ def parse_texts(texts: StringColumn, order: Order | None) -> ParsedDates:
     has_half = layout["is_am"] | layout["is_pm"]
     is_time = np.where(has_half, (hour >= 1) & (hour <= 12), hour <= 23) & (minute <= 59) & (second <= 60)
     hour = np.where(has_half, hour % 12 + 12 * layout["is_pm"], hour)
+    seconds = 3600 * hour + 60 * minute + np.minimum(second, 59)
 
     is_year_last = layout["is_date"] & ~layout["is_year_first"]
-    if_month_first = _make_times(year, left, right, hour)
-    if_day_first = _make_times(year, right, left, hour) if is_year_last.any() else if_month_first
+    if_month_first = _make_times(year, left, right, seconds)
+    if_day_first = _make_times(year, right, left, seconds) if is_year_last.any() else if_month_first
     fits_month_first = layout["is_date"] & is_time & ~np.isnat(if_month_first)
     fits_day_first = is_year_last & is_time & ~np.isnat(if_day_first)
     only_day_first = fits_day_first & ~fits_month_first
@@ -103,9 +104,9 @@ def _read_numbers(data: np.ndarray[Any, np.dtype[np.uint8]], starts: Ints, sizes
     return values
 
 
-def _make_times(year: Ints, month: Ints, day: Ints, hour: Ints) -> Times:
+def _make_times(year: Ints, month: Ints, day: Ints, seconds: Ints) -> Times:
     """Return the times, with NaT where the calendar has no such day."""
     months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
     days = months.astype("M8[D]") + (day - 1).astype("m8[D]")
     exists = (year >= 1) & (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months)
-    return np.where(exists, days + hour.astype("m8[h]"), _NO_TIME)
+    return np.where(exists, days + seconds.astype("m8[s]"), _NO_TIME)

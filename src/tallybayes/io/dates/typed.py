@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _FIXED_ZONE = re.compile(r"UTC|([+-])(\d\d):?(\d\d)")
-_FIRST_HOUR, _LAST_HOUR = np.datetime64("0001-01-01T00"), np.datetime64("9999-12-31T23")
+_FIRST_TIME, _LAST_TIME = np.datetime64("0001-01-01"), np.datetime64("9999-12-31T23:59:59")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DAY_SECONDS = 86_400
 _SAFE_SECONDS = -62_135_000_000, 253_402_000_000  # Python can convert these times to any zone.
@@ -29,12 +29,12 @@ def is_typed(cells: Cells) -> bool:
 
 
 def read_typed(cells: Cells) -> Times:
-    """Return the wall-clock times of a column that `is_typed`, rounded down to the hour.
+    """Return the wall-clock times of a column that `is_typed`, to the second.
 
     A time outside the years 1 to 9999, such as a database's `infinity`, is missing.
     """
-    times = (cells if isinstance(cells, np.ndarray) else _from_arrow(cells)).astype("M8[h]")
-    return np.where((times >= _FIRST_HOUR) & (times <= _LAST_HOUR), times, np.datetime64("NaT", "h"))
+    times = (cells if isinstance(cells, np.ndarray) else _from_arrow(cells)).astype("M8[s]")
+    return np.where((times >= _FIRST_TIME) & (times <= _LAST_TIME), times, np.datetime64("NaT", "s"))
 
 
 def _from_arrow(cells: "pa.Array") -> Times:

@@ -1,6 +1,7 @@
 """A text column's terms and scores for rows that are left out of its counts, and the words behind them."""
 
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 
@@ -26,10 +27,23 @@ class TextTerms(AutoTerms[StringColumn]):
         self._tables = [
             counts.table(family if family in column.families else WORDS) for family in range(len(FAMILIES))
         ]
+        self._min_evidence: float | None = None
+
+    def without_quotes(self, min_evidence: float) -> "TextTerms":
+        terms = copy(self)
+        terms._min_evidence = min_evidence
+        return terms
 
     def add_to(self, terms: Floats, first: int, values: StringColumn, removed: Floats) -> tuple[Floats, int]:
         known_and_total, entries_read = _native.loo_terms(
-            self._tables, self._config, self.totals.multilabel, values, removed, terms, first
+            self._tables,
+            self._config,
+            self.totals.multilabel,
+            values,
+            removed,
+            terms,
+            first,
+            self._min_evidence,
         )
         if not self._uses_words:
             terms[:, :, first : first + _native.TERMS] = 0

@@ -5,13 +5,14 @@ With balanced classes, the one that is a row short would otherwise give the labe
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from tallybayes._util.typing import Floats
 from tallybayes.kinds.classes import ClassPairs
 from tallybayes.kinds.interfaces import Contributions, Scores
-from tallybayes.kinds.values import Values
+from tallybayes.kinds.values import Values, take_rows
 from tallybayes.model.settings import Settings
 from tallybayes.model.weights import classic_prior_bias
 from tallybayes.tally import Tally
@@ -24,7 +25,7 @@ class ClassicLOO:
     """`LeaveOneOut` for the rule of the settings."""
 
     def __init__(self, tally: Tally, settings: Settings) -> None:
-        self._totals, self._alpha = tally.totals, settings.alpha
+        self._tally, self._settings, self._totals = tally, settings, tally.totals
         self._bias = classic_prior_bias(tally, settings)
         self._columns = [
             column.classic_scores(counts, self._totals, settings.classic_rule)
@@ -32,7 +33,7 @@ class ClassicLOO:
         ]
 
     def score(self, rows: HoldoutRows) -> Scores:
-        return self.score_by_alpha(rows, [self._alpha])[0]
+        return self.score_by_alpha(rows, [self._settings.alpha])[0]
 
     def score_by_alpha(self, rows: HoldoutRows, alphas: Sequence[float]) -> list[Scores]:
         """Score the rows under each α in place of that of the settings. The counts are looked up once."""
@@ -40,8 +41,17 @@ class ClassicLOO:
             np.empty((len(alphas), len(rows), len(self._bias))),
             np.empty((len(rows), 2)),
         )
-        for part in split_for_leave_one_out(rows.values, self._totals):
-            scores[:, part], known_and_total[part] = self._score_part(*rows.take(part, self._totals), alphas)
+        for run, tally in rows.list_parts(self._tally):
+            own = (
+                self
+                if tally is self._tally
+                else ClassicLOO(replace(tally, schema=self._tally.schema), self._settings)
+            )
+            for some in split_for_leave_one_out(take_rows(rows.values, run), self._totals):
+                part = slice(run.start + some.start, run.start + some.stop)
+                scores[:, part], known_and_total[part] = own._score_part(
+                    *rows.take(part, self._totals), alphas
+                )
         return [Scores(by_class, known_and_total) for by_class in scores]
 
     def find_reasons(self, rows: HoldoutRows, pairs: ClassPairs, most: int) -> list[list[Contributions]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from tallybayes._util.typing import Flags, Floats, Ints
 from tallybayes.features.examples import Examples
 from tallybayes.kinds.classes import ClassTotals
 from tallybayes.kinds.column import AutoTerms
+from tallybayes.kinds.crosses import can_be_crossed
 from tallybayes.kinds.interfaces import Scores
-from tallybayes.kinds.values import Values, split_for_scoring, take_rows
+from tallybayes.kinds.values import Values, concat_values, split_for_scoring, take_rows
 from tallybayes.tally import Tally
 
 FOLDS = 5
@@ -22,6 +23,13 @@ FOLDS = 5
 
 _MAX_SCORES = 2**22  # Tuning keeps a score for each row and class, so with many classes it takes fewer rows,
 _MIN_ROWS = 250  # but no fewer than these.
+
+
+class NearCopies(NamedTuple):
+    min_evidence: dict[int, float]
+    """For each text column that has near copies, by index, what it takes to believe that a row has some."""
+    extra: Floats
+    """For each row, the weight of the near copies of its whole text, as a multiple of its own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +55,7 @@ class HoldoutRows:
     """Each row's index into `tallies`, in ascending order."""
     basis: tuple[str, ...] = ()
     """How the rows were chosen, as in `AccuracyEstimate`."""
+    near_copies: NearCopies | None = None
 
     @staticmethod
     def from_examples(examples: Examples, tally: Tally) -> "HoldoutRows":
@@ -61,6 +70,30 @@ class HoldoutRows:
             sample_weight=examples.weights,
             observations=np.ones(len(examples)),
             folds=each % FOLDS,
+        )
+
+    @staticmethod
+    def concat(parts: Sequence["HoldoutRows"]) -> "HoldoutRows":
+        """Join rows that have `is_reserved` and `parts`. The result has none of the fields after those."""
+        starts = np.cumsum([0, *map(len, parts)])
+        first_groups = np.cumsum([0, *(part.groups[-1] + 1 for part in parts)])
+        names = (
+            "label_classes",
+            "removed_weight",
+            "sample_weight",
+            "observations",
+            "folds",
+            "is_reserved",
+            "parts",
+        )
+        joined: dict[str, Any] = {name: np.concatenate([getattr(p, name) for p in parts]) for name in names}
+        return HoldoutRows(
+            values=[concat_values(column) for column in zip(*(part.values for part in parts), strict=True)],
+            label_rows=np.concatenate(
+                [p.label_rows + start for p, start in zip(parts, starts, strict=False)]
+            ),
+            groups=np.concatenate([p.groups + first for p, first in zip(parts, first_groups, strict=False)]),
+            **joined,
         )
 
     def __len__(self) -> int:
@@ -90,7 +123,12 @@ class HoldoutRows:
         self, terms: AutoTerms[Any], column: int, rows: slice, removed: Floats
     ) -> tuple[AutoTerms[Any], Floats]:
         """Return a column's terms, and what is removed from its counts, for some of the rows."""
-        return terms, removed
+        if self.near_copies is None:
+            return terms, removed
+        if column in self.near_copies.min_evidence:
+            return terms.without_quotes(self.near_copies.min_evidence[column]), removed
+        # A count can safely lose a copy that it never had. A sum of vectors cannot.
+        return terms, removed * (1 + self.near_copies.extra[rows, None] * can_be_crossed(terms.column))
 
     def truth(self, n_classes: int) -> Flags:
         """Return which classes each row has, by row and class."""
@@ -133,6 +171,7 @@ class HoldoutRows:
             self.tallies,
             None if self.parts is None else self.parts[rows],
             self.basis,
+            self.near_copies and self.near_copies._replace(extra=self.near_copies.extra[rows]),
         )
 
     def limit_scores(self, n_classes: int) -> "HoldoutRows":
@@ -149,11 +188,12 @@ class HoldoutScores:
 
     def keep_reserved(self) -> "HoldoutScores":
         """Return just the reserved rows, if there are any."""
-        if (is_reserved := self.rows.is_judged).all():
+        return self.select(self.rows.is_judged)
+
+    def select(self, is_kept: Flags) -> "HoldoutScores":
+        if is_kept.all():
             return self
-        return HoldoutScores(
-            self.rows.select(is_reserved), Scores(*(each[is_reserved] for each in self.scores))
-        )
+        return HoldoutScores(self.rows.select(is_kept), Scores(*(each[is_kept] for each in self.scores)))
 
 
 def split_for_leave_one_out(values: Sequence[Values], totals: ClassTotals) -> Iterator[slice]:
