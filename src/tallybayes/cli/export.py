@@ -68,7 +68,7 @@ def export(
         console.print_result(f"Saved {output}: an ES module that exports predict({{column: value}})")
     if not specs:
         return
-    with options.start_reading(data, model.schema.label):
+    with options.start_reading(data, model.schema.label, remembered=model.schema.file_columns):
         agreements = job.verify(model, data, n_threads)
     for runtime, agreement in agreements.items():
         console.print_result(_describe_agreement(runtime, agreement))

@@ -57,7 +57,7 @@ def shrink(
     model = modelfile.load(path)
 
     def measure(candidate: Model) -> Metrics:
-        with options.start_reading(data, label or model.schema.label):
+        with options.start_reading(data, label or model.schema.label, remembered=model.schema.file_columns):
             if not data.rereadable:
                 raise TallyError("--data is read twice, so it cannot be a pipe; save it to a file first")
             return evaluate(candidate, LabelledSource(data, n_threads, label))

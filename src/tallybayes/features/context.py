@@ -3,6 +3,7 @@
 None of that is evidence. It only decides which rows a model is tuned and judged on.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -15,6 +16,8 @@ from tallybayes.io import convert, dates, numbers
 from tallybayes.io.batch import Batch, Cells
 from tallybayes.io.dates.faults import describe_fault, read_cell
 from tallybayes.io.dates.parsed import Fault, Order
+from tallybayes.io.memory import put_back
+from tallybayes.io.source import Source
 
 Contexts: TypeAlias = np.ndarray[Any, np.dtype[np.void]]
 """A record for each row. A row with no group has `NO_GROUP`, and one with no time has NaN."""
@@ -30,6 +33,19 @@ _MARKS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 def list_context_columns(schema: Schema) -> list[str]:
     """Return the columns of groups and times that the user has named."""
     return [name for name in (schema.group, schema.time) if name is not None]
+
+
+def read_with_marks(source: Source, read: Callable[[list[str]], Iterator[Batch]]) -> Iterator[Batch]:
+    """Return a source's batches, with `RANDOM_COLUMN` if it has that. `read` takes more columns to read."""
+    batches = read([])
+    first = [next(batches)]
+    if RANDOM_COLUMN in first[0].unread:
+        if source.rereadable:
+            return read([RANDOM_COLUMN])
+        notice(
+            f"column {RANDOM_COLUMN!r} of a pipe is not read when columns are named; save the rows to a file"
+        )
+    return put_back(first, batches)
 
 
 @dataclass

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from tallybayes._util import limits
 from tallybayes._util.typing import FilePath
 from tallybayes.errors import TallyError, notice, quote_all
-from tallybayes.features.context import RANDOM_COLUMN
+from tallybayes.features.context import RANDOM_COLUMN, read_with_marks
 from tallybayes.features.extract import no_such_column, require_labels
 from tallybayes.features.first_rows import PREVIEW_ROWS, FirstRows
 from tallybayes.features.schema import Schema
@@ -56,8 +56,9 @@ class ColumnSpec:
         from tallybayes.io.label_flags import read_labelled
 
         only = self.is_explicit and not all_columns
-        return read_labelled(
-            source, [*self.wanted, RANDOM_COLUMN], self.template.label, self.template.inputs, only
+        label, inputs = self.template.label, self.template.inputs
+        return read_with_marks(
+            source, lambda more: read_labelled(source, self.wanted + more, label, inputs, only)
         )
 
 

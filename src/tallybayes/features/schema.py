@@ -86,6 +86,8 @@ class Schema:
                     f"cannot {action}: column {column.source!r} is embedded by the encoder "
                     f"{column.encoder.name!r}; train without --encoder (encoder= in Python)"
                 )
+            if column.kind not in kinds and column.sources:
+                raise TallyError(f"cannot {action}: that does not work with the crosses of --interactions")
             if column.kind not in kinds:
                 raise TallyError(
                     f"cannot {action}: column {column.name!r} is of the kind {column.kind!r}, and this works "
@@ -100,6 +102,8 @@ class Schema:
                 for e in (self.encoder, other.encoder)
             ]
             return f"their encoders differ: one has {names[0]} and the other {names[1]}"
+        if [c for c in self.columns if c.sources] != [c for c in other.columns if c.sources]:
+            return "their crosses differ; train one part with --interactions, and the others --like it"
         our_kinds, their_kinds = ({c.name: c.kind for c in schema.columns} for schema in (self, other))
         for name in sorted({*our_kinds, *their_kinds}):
             kinds = our_kinds.get(name, "absent"), their_kinds.get(name, "absent")

@@ -11,7 +11,7 @@ from tallybayes import _native
 from tallybayes._util.chunks import COUNT_BYTES
 from tallybayes._util.threads import ordered_map
 from tallybayes._util.typing import Label
-from tallybayes.features.context import RANDOM_COLUMN, ContextReader, list_context_columns
+from tallybayes.features.context import ContextReader, list_context_columns
 from tallybayes.features.examples import Examples
 from tallybayes.features.extract import FindMainColumn, extract_examples
 from tallybayes.features.label_types import cast_labels
@@ -68,7 +68,7 @@ class CountSpec:
     def wanted(self) -> list[str]:
         """The columns that must be read."""
         schema = self.schema
-        context = [*list_context_columns(schema), RANDOM_COLUMN] if self.keep_sample else []
+        context = list_context_columns(schema) if self.keep_sample else []
         return [*schema.inputs, schema.label, *([schema.weight] if schema.weight else []), *context]
 
     def extract(self, batches: Iterable[Batch]) -> Iterator[LabelledBatch]:

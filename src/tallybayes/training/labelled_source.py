@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from tallybayes.errors import TallyError
+from tallybayes.features.context import read_with_marks
 from tallybayes.features.extract import no_such_column
 from tallybayes.features.labels import check_separator
 from tallybayes.io.batch import Batch
@@ -40,7 +41,11 @@ class LabelledSource:
         if self.label_separator not in (None, schema.label_separator):
             schema = replace(schema, label_separator=check_separator(self.label_separator))
         spec = CountSpec(schema, keep_sample, model.classes, lambda: model.main_column, threads=self.threads)
-        batches = read_labelled(self.source, spec.wanted, label, schema.inputs, only)
+
+        def read(more: list[str]) -> Iterator[Batch]:
+            return read_labelled(self.source, spec.wanted + more, label, schema.inputs, only)
+
+        batches = read_with_marks(self.source, read) if keep_sample else read([])
         return spec, map(self._require_weights, batches)
 
     def _require_weights(self, batch: Batch) -> Batch:

@@ -171,6 +171,8 @@ def test_columns_win_over_fasttext(command):
         "tune m.tally t.tsv",
         "forget m.tally t.tsv",
         "train t.tsv --like m.tally -o n.tally",
+        "shrink m.tally -o n.tally --size 1MB --data t.tsv",
+        "export m.tally --to js -o m.mjs --verify t.tsv",
     ],
 )
 def test_the_model_remembers_them(trained, arguments):
