@@ -81,6 +81,7 @@ nav:
           - reference/labels.md
           - reference/picking.md
           - reference/training.md
+          - reference/estimates.md
           - reference/interactions.md
           - reference/predicting.md
           - reference/writing.md

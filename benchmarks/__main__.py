@@ -14,7 +14,9 @@ from pathlib import Path
 SECTIONS = (
     "accuracy",
     "trust",
+    "estimates",
     "tables",
+    "interactions",
     "multilabel",
     "vectors",
     "speed",

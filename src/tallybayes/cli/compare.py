@@ -15,6 +15,8 @@ from tallybayes.training.options import TrainOptions
 @click.command()
 @options.data
 @options.columns
+@click.option("--group", metavar="COL", help="Leave rows with the same COL out together.")
+@click.option("--time", metavar="COL", help="Compare on the latest fifth by COL, from the earlier rows.")
 @options.as_json
 @options.reading
 def compare(specs: tuple[str, ...], as_json: bool, format: str | None, encoding: str, **given: Any) -> None:
