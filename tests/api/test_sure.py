@@ -108,6 +108,14 @@ def test_a_precision_holds_beside_rejecting_and_a_new_class_can_be_sure():
     assert find_sure(model, make_topics(200, 3, [12])[0]).mean() > 0.6
 
 
+def test_rejecting_keeps_to_its_share_with_few_rows_in_each_class():
+    given_up = [
+        1 - find_sure(Classifier(reject=0.1).fit(*make_topics(180, seed)), make_topics(500, 9)[0]).mean()
+        for seed in range(5)
+    ]
+    assert 0.03 < np.mean(given_up) < 0.12
+
+
 def test_one_class_cannot_reject(caplog):
     assert find_sure(Classifier(reject=0.1).fit(["a b", "a c"], ["x", "x"]), ["a"]).all()
     assert "no row will be rejected" in caplog.text

@@ -9,19 +9,13 @@ import numpy as np
 from tallybayes._util.typing import Flags, Floats, Ints, Label
 from tallybayes.linear import argmax_last, sigmoid, softmax
 from tallybayes.model.label_calibration import LabelCalibration
+from tallybayes.model.leads import Profile, Profiles, split_logits
 from tallybayes.model.targets import move_labels
 
 ANY_KNOWN_WORD = 2.0**-12
 """A known fraction that one known word exceeds, and that the punctuation among unknown words does not."""
 NEVER_SURE = 1e300
 """A confidence that no row reaches."""
-
-LEAD_RIVALS = 10
-"""A lead is measured against so many of the next likeliest classes."""
-LEAD_POWER = 0.2
-"""A longer row has a larger lead, so a lead is divided by this power of the row's length."""
-MAX_GAP = 1e4
-"""No one rival adds more to a lead. A class whose prior is 0 would otherwise drown the others."""
 
 
 class ClassThresholds(NamedTuple):
@@ -31,6 +25,7 @@ class ClassThresholds(NamedTuple):
     shifts: Floats | None
     min_confidences: Floats | None
     min_leads: Floats | None
+    profiles: Profiles | None
 
 
 @dataclass(frozen=True)
@@ -60,6 +55,8 @@ class DecisionThresholds:
     """A row is sure only if its `Decisions.lead` is at least this."""
     min_leads: Mapping[Label, float] = field(default_factory=dict)
     """The same, for rows whose likeliest class has a least lead of its own."""
+    profiles: Mapping[Label, Profile] = field(default_factory=dict)
+    """What the leads of some classes are measured with."""
     checks_ranges: bool = False
     """Whether a row is unsure if one of its numbers is outside `Model.sure_ranges`."""
     frozen_ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
@@ -80,15 +77,18 @@ class DecisionThresholds:
             lay_out(self.shifts, 0.0) if self.shifts else None,
             lay_out(self.min_confidences, least) if self.min_confidences else None,
             None if self.default_min_lead is None else lay_out(self.min_leads, self.default_min_lead),
+            None if self.default_min_lead is None else Profiles.lay_out(self.profiles, classes),
         )
 
     def relabel(self, new_names: Mapping[Label, Label]) -> "DecisionThresholds":
+        profiles = move_labels(self.profiles, new_names)
         return replace(
             self,
             cutoffs=move_labels(self.cutoffs, new_names),
             shifts=move_labels(self.shifts, new_names),
             min_confidences=move_labels(self.min_confidences, new_names),
             min_leads=move_labels(self.min_leads, new_names),
+            profiles={label: move_labels(profile, new_names) for label, profile in profiles.items()},
         )
 
 
@@ -170,15 +170,10 @@ class Decisions:
         return confidence
 
     def lead(self) -> Floats:
-        """Return how far the likeliest class is ahead of the next few, on average, for a row of its length.
-
-        A row of a class that the model lacks is a little like several classes, and so has a small lead.
-        """
-        n_rivals = min(self.scores.shape[1] - 1, LEAD_RIVALS)
-        leaders = np.sort(np.partition(self.scores, -n_rivals - 1, axis=1)[:, -n_rivals - 1 :], axis=1)
-        gaps = np.minimum((leaders[:, -1:] - leaders) * self.inverse_temperature, MAX_GAP)
-        lead: Floats = gaps.sum(axis=1) / max(n_rivals, 1) / (1 + self.known_and_total[:, 1]) ** LEAD_POWER
-        return lead
+        """Return how well each row's scores fit its likeliest class. See `model.leads`."""
+        assert self.by_class.profiles is not None
+        ahead, shapes = split_logits(self.logits(), self.known_and_total[:, 1])
+        return ahead * self.by_class.profiles.measure_likeness(shapes, self.best())
 
     def is_familiar(self) -> Flags:
         """Return which rows are enough like the training rows for the model to be sure of them at all."""

@@ -8,11 +8,19 @@ from typing import Any
 
 from tallybayes._util import limits
 from tallybayes._util.typing import Label
-from tallybayes._util.validate import MAX_WEIGHT, check_number, check_numbers, check_type, require
+from tallybayes._util.validate import (
+    MAX_WEIGHT,
+    check_integer,
+    check_number,
+    check_numbers,
+    check_type,
+    require,
+)
 from tallybayes.features.schema import Schema
 from tallybayes.kinds.number import NumberColumn
 from tallybayes.model.decisions import NEVER_SURE, DecisionThresholds
 from tallybayes.model.label_calibration import LabelCalibration
+from tallybayes.model.leads import PROFILE_SIZE, Profile
 from tallybayes.model.targets import TargetOutcome, Targets
 
 
@@ -23,6 +31,7 @@ def write_thresholds(thresholds: DecisionThresholds, schema: Schema, classes: tu
         "shifts": write_by_class(thresholds.shifts, classes),
         "thresholds": write_by_class(thresholds.min_confidences, classes),
         "leads": write_by_class(thresholds.min_leads, classes),
+        "profiles": _write_profiles(thresholds.profiles, classes),
         "checks_ranges": thresholds.checks_ranges,
         "ranges": ranges and [ranges.get(column.name) for column in schema.columns],
     }
@@ -39,9 +48,9 @@ def write_thresholds(thresholds: DecisionThresholds, schema: Schema, classes: tu
 
 def read_thresholds(entry: Any, schema: Schema, classes: tuple[Label, ...]) -> DecisionThresholds:
     threshold = entry["threshold"]
-    misfits = ("shifts", "lead", "leads") if schema.multilabel else ("calibration",)
+    misfits = ("shifts", "lead") if schema.multilabel else ("calibration",)
     require(not any(key in entry for key in misfits), "the policy does not fit the labels")
-    require("lead" in entry or "leads" not in entry, "there are leads for only some classes")
+    require("lead" in entry or not {"leads", "profiles"} & set(entry), "the least lead is missing")
     return DecisionThresholds(
         min_confidence=None if threshold is None else check_number(threshold, -NEVER_SURE, NEVER_SURE),
         min_known_fraction=check_number(entry["familiarity"], 0, 1),
@@ -53,9 +62,25 @@ def read_thresholds(entry: Any, schema: Schema, classes: tuple[Label, ...]) -> D
         min_confidences=read_by_class(entry.get("thresholds", []), classes, -NEVER_SURE, NEVER_SURE),
         default_min_lead=check_number(entry["lead"], 0) if "lead" in entry else None,
         min_leads=read_by_class(entry.get("leads", []), classes, lowest=0),
+        profiles=_read_profiles(entry.get("profiles", []), classes),
         checks_ranges=check_type(entry.get("checks_ranges", False), bool),
         frozen_ranges=_read_ranges(entry["ranges"], schema) if "ranges" in entry else {},
     )
+
+
+def _write_profiles(profiles: Mapping[Label, Profile], classes: tuple[Label, ...]) -> list[Any]:
+    index = {label: at for at, label in enumerate(classes)} if profiles else {}
+    listed = {label: [[index[c] for c in each], list(each.values())] for label, each in profiles.items()}
+    return write_by_class(listed, classes)
+
+
+def _read_profiles(entry: Any, classes: tuple[Label, ...]) -> dict[Label, Profile]:
+    profiles: dict[Label, Profile] = {}
+    for label, (indices, weights) in _pair_with_classes(entry, classes):
+        listed = [classes[check_integer(at, 0, len(classes) - 1)] for at in check_type(indices, list)]
+        require(len(set(listed)) == len(listed) <= PROFILE_SIZE, "a profile is unsound")
+        profiles[label] = dict(zip(listed, check_numbers(weights, len(listed)), strict=True))
+    return profiles
 
 
 def _read_calibration(entry: Any) -> LabelCalibration:

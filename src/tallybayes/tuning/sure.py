@@ -9,7 +9,7 @@ from tallybayes.errors import notice, quote
 from tallybayes.model.decisions import ANY_KNOWN_WORD, NEVER_SURE, Decisions, DecisionThresholds
 from tallybayes.model.model import Model
 from tallybayes.tuning.loo.rows import HoldoutRows, HoldoutScores
-from tallybayes.tuning.reject import fit_min_leads
+from tallybayes.tuning.reject import fit_rejection
 from tallybayes.tuning.shares import square_weights, wilson_bound
 
 _MARGIN_Z = 2.33  # This is 1.645 √2, so that a threshold holds 19 times in 20 on as many new rows.
@@ -28,7 +28,7 @@ def fit_sure(model: Model, held_out: HoldoutScores, truth: Flags) -> DecisionThr
     if precision is not None:
         thresholds = replace(thresholds, min_known_fraction=_fit_known_fraction(decide()))
     if targets.reject is not None:
-        thresholds = fit_min_leads(decide(), model.classes, rows, targets.reject)
+        thresholds = fit_rejection(decide(), model.classes, rows, targets.reject)
     if precision is not None:
         thresholds = replace(thresholds, min_confidence=_fit_plain(model, decide(), truth, rows, precision))
     if targets.precision:

@@ -20,8 +20,8 @@ from tallybayes.kinds.number import NumberColumn
 from tallybayes.kinds.number.ranges import Range
 from tallybayes.kinds.number.weights import MAX_Z, NumberWeights
 from tallybayes.kinds.tokens.weights import TokenWeights
-from tallybayes.model.decisions import LEAD_POWER, LEAD_RIVALS, MAX_GAP
 from tallybayes.model.label_calibration import MAX_EVIDENCE, OTHERS_FLOOR
+from tallybayes.model.leads import LENGTH_POWER, MAX_GAP, RIVALS
 from tallybayes.model.model import Model
 
 _SCRIPTS = ("tokeniser.js", "cells.js", "decisions.js", "scorer.js")
@@ -92,7 +92,7 @@ def _describe_model(model: Model) -> dict[str, object]:
 def _describe_thresholds(model: Model) -> dict[str, object]:
     """Return the model's rules for answering, under the keys that decisions.js reads."""
     thresholds, by_class = model.thresholds, model.class_thresholds
-    leads = {"least": by_class.min_leads, "rivals": LEAD_RIVALS, "power": LEAD_POWER, "most": MAX_GAP}
+    leads = {"least": by_class.min_leads, "rivals": RIVALS, "power": LENGTH_POWER, "most": MAX_GAP}
     calibration = thresholds.calibration
     return {
         "sharpness": model.inverse_temperature,
@@ -102,7 +102,7 @@ def _describe_thresholds(model: Model) -> dict[str, object]:
         "cutoffs": by_class.cutoffs,
         "atLeastOne": thresholds.at_least_one,
         "shifts": by_class.shifts,
-        "leads": None if by_class.min_leads is None else leads,
+        "leads": by_class.profiles and {**by_class.profiles._asdict(), **leads},
         "calibration": calibration and {**calibration._asdict(), "floor": OTHERS_FLOOR, "most": MAX_EVIDENCE},
     }
 

@@ -47,13 +47,21 @@ function severalLabels(plainOdds, ranked) {
   };
 }
 
-/** Whether the likeliest class leads the next few by enough, for a row with so many words and values. */
+/**
+ * Whether a row with so many words and values has the least lead. A lead is how far the likeliest class is
+ * ahead of the next few, times the cosine between the row's scores and the profile of that class.
+ */
 function leadsEnough(odds, [best, ...rest], size) {
   if (!MODEL.leads) return true;
-  const { least, rivals, power, most } = MODEL.leads;
-  const gaps = rest.slice(0, rivals).map((label) => Math.min(odds[best] - odds[label], most));
-  const mean = gaps.reduce((sum, gap) => sum + gap, 0) / Math.max(gaps.length, 1);
-  return mean / (1 + size) ** power >= least[best];
+  const { least, classes, weights, rivals, power, most } = MODEL.leads;
+  const sum = (values) => values.reduce((total, value) => total + value, 0);
+  const gaps = odds.map((own) => Math.min(odds[best] - own, most));
+  const next = rest.slice(0, rivals).map((label) => gaps[label]);
+  const ahead = sum(next) / Math.max(next.length, 1) / (1 + size) ** power;
+  const mean = sum(gaps) / gaps.length;
+  const length = Math.max(Math.sqrt(sum(gaps.map((gap) => (mean - gap) ** 2))), 1e-100);
+  const likeness = sum(classes[best].map((label, at) => (mean - gaps[label]) * weights[best][at])) / length;
+  return ahead * Math.max(likeness, 0) >= least[best];
 }
 
 function decide({ scores, known, all, far }) {

@@ -5,8 +5,9 @@ A rule that the model does not use adds no table to the query.
 
 from tallybayes._util.typing import Floats
 from tallybayes.export.sql.dialects import Dialect, write_float
-from tallybayes.model.decisions import LEAD_POWER, LEAD_RIVALS, MAX_GAP, NEVER_SURE
+from tallybayes.model.decisions import NEVER_SURE
 from tallybayes.model.label_calibration import MAX_EVIDENCE, OTHERS_FLOOR
+from tallybayes.model.leads import LENGTH_POWER, MAX_GAP, RIVALS, Profiles
 from tallybayes.model.model import Model
 
 
@@ -37,7 +38,7 @@ def write_fields(model: Model, dialect: Dialect) -> dict[str, str]:
         "familiarity": thresholds.min_known_fraction,
         "threshold": least,
         "max_gap": MAX_GAP,
-        "lead_power": LEAD_POWER,
+        "lead_power": LENGTH_POWER,
         "max_evidence": MAX_EVIDENCE,
         "others_floor": OTHERS_FLOOR,
         **({} if thresholds.calibration is None else thresholds.calibration._asdict()),
@@ -45,13 +46,26 @@ def write_fields(model: Model, dialect: Dialect) -> dict[str, str]:
     has_leads = by_class.min_leads is not None
     return {name: write_float(number) for name, number in numbers.items()} | {
         "classes": dialect.write_values(classes),
+        "profiles": dialect.write_values(_list_profiles(by_class.profiles) or [(-1, 0, 0.0)]),
         "rank": _write_rank(model),
         "at_least_one": dialect.write_literal(thresholds.at_least_one),
         "ranked": "tb_ranked" if thresholds.calibration is None else "tb_calibrated",
         "readable": "tb_leading" if has_leads else "tb_readable",
-        "last_rival": str(LEAD_RIVALS + 1),
-        "n_rivals": str(max(min(n_classes - 1, LEAD_RIVALS), 1)),
+        "last_rival": str(RIVALS + 1),
+        "n_rivals": str(max(min(n_classes - 1, RIVALS), 1)),
     }
+
+
+def _list_profiles(profiles: Profiles | None) -> list[tuple[int, int, float]]:
+    """Return (class, neighbour, weight) for each weight that is not 0."""
+    if profiles is None:
+        return []
+    where = profiles.weights.nonzero()
+    return list(
+        zip(
+            where[0].tolist(), profiles.classes[where].tolist(), profiles.weights[where].tolist(), strict=True
+        )
+    )
 
 
 def _write_rank(model: Model) -> str:
