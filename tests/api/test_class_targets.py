@@ -178,6 +178,7 @@ def test_the_command_takes_targets_and_says_what_they_cost(command, plain):
     pairs = [(score, each) for score in (recall_score, precision_score) for each in (model, plain)]
     found = [score(TRUTH == MIDDLE, each.predict(TEST) == MIDDLE) for score, each in pairs]
     assert said == pytest.approx(found, abs=0.05)
+    assert "The precision of 85% is for the other classes only" in printed
     assert "LABEL=R" in command("tune", "m.tally", "rows.csv", "--recall", "high", status=2).err
 
 

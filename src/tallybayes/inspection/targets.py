@@ -28,6 +28,8 @@ def describe_targets(model: Model) -> Iterator[str]:
                     f"and {outcome.sure_precision:.1%} of those are right"
                 )
             yield f"For a precision of {100 * targets.precision[label]:g}% on {quote(label)}: {effect}"
+    if targets.precision and model.settings.precision is not None and not model.schema.multilabel:
+        yield f"The precision of {100 * model.settings.precision:g}% is for the other classes only"
     if (targets.recall or targets.cost) and estimate.plain_accuracy is not None:
         yield f"With these targets: accuracy {_compare(estimate.accuracy, estimate.plain_accuracy)}"
     if targets.reject is not None and model.thresholds.default_min_lead is not None:
