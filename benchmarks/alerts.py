@@ -92,8 +92,9 @@ def _check_set(folder: Path, scratch: Path) -> list[str]:
     model, rows = tallybayes.load(path), _read(folder, "test")
     labels = [own if isinstance(own, list) else [own] for own in rows[label].to_pylist()]
     labels = [{str(each).strip() for each in own} for own in labels]
-    per_class, gaps = model.evaluate(rows)["per_class"], []
-    for name, scores in zip(model.classes_.tolist(), model.predict_proba(rows).T, strict=True):
+    file = next(folder.glob("test.*"))
+    per_class, gaps = model.evaluate(file)["per_class"], []
+    for name, scores in zip(model.classes_.tolist(), model.predict_proba(file).T, strict=True):
         if any(truth := [str(name) in own for own in labels]):
             gaps.append(abs(per_class[name]["auc"] - roc_auc_score(truth, scores)))
             gaps.append(abs(per_class[name]["average_precision"] - average_precision_score(truth, scores)))

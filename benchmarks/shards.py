@@ -27,7 +27,7 @@ def run(data: Path, scratch: Path) -> None:
 
     def make_command(corpus: str, output: str, threads: int) -> list[str]:
         paths = str(model), str(scratch / corpus), "-o", f"{scratch / output}/"
-        return [*COMMAND, "predict", *paths, "--score", "pos", "--threads", str(threads)]
+        return [*COMMAND, "predict", *paths, "--score", "positive", "--threads", str(threads)]
 
     def measure(corpus: str, threads: int) -> tuple[float, float]:
         shutil.rmtree(scratch / "whole", ignore_errors=True)

@@ -172,7 +172,7 @@ def test_fields_stay_untouched_across_files_and_unlabelled_rows_come_last(comman
     found.sort(key=lambda row: int(row["row"]))
     original = read_csv((tmp_path / "a.csv").read_text())
     assert [{name: row[name] for name in original[0]} for row in found[:17]] == original
-    assert "1 of 19 rows" in printed.err
+    assert "1 of 18 rows" in printed.err
 
 
 def test_json_lines_keep_their_text(command, tmp_path):

@@ -55,7 +55,7 @@ def test_a_small_batch_and_a_single_day_pass_quietly(command, model):
         ("age", lambda cell: "", "'age' is missing in 100% of the rows, against 0%"),
         ("text", lambda cell: cell.replace("w", "q"), "of the words in 'text' are unknown"),
         ("text", lambda cell: cell.replace("bad", "good"), "the class shares have moved"),
-        ("text", lambda cell: cell.partition(" ")[2], "the mean probability of the likeliest class"),
+        ("text", lambda cell: cell.partition(" ")[2], "the mean probability of the predicted class"),
     ],
 )
 def test_the_notice_names_what_moved_and_what_to_do(command, model, name, change, said):

@@ -147,3 +147,11 @@ def test_a_label_that_is_zero_or_false_can_be_scored(labels):
     model = Classifier().fit(["refund my card", "the app crashes"], labels)
     scores = model.answers(["refund"], score=labels[0])["score"].to_pylist()
     assert scores == model.predict_proba(["refund"])[:, 0].tolist()
+
+
+def test_reasons_favour_the_predicted_class_where_a_cost_overrules_the_likeliest(examples, tickets):
+    model = Classifier(label="queue", cost={"bug": 50}).fit(examples / "tickets.csv")
+    own, scored = (model.answers(tickets, score=score, reasons=1).to_pylist() for score in (None, "bug"))
+    bugs = [row for row, answer in enumerate(own) if answer["predicted"] == "bug"]
+    assert min(own[row]["probability"] for row in bugs) < 0.2
+    assert [own[row]["reason_1"] for row in bugs] == [scored[row]["reason_1"] for row in bugs]

@@ -203,7 +203,7 @@ def _doubt_labels(decisions: Decisions, truth: Flags) -> tuple[Floats, ClassPair
 
     Those are the predicted class against the row's own or, where they are the same, against the runner-up.
     """
-    logits, favoured = decisions.logits(), decisions.best()
+    logits, favoured = decisions.logits(), decisions.predicted()
     error_odds = np.logaddexp.reduce(np.where(truth, -np.inf, logits), axis=1) - (logits * truth).sum(axis=1)
     rivals = np.where(truth, np.inf, logits)
     rivals[np.arange(len(logits)), favoured] = -np.inf

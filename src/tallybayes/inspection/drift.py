@@ -68,14 +68,14 @@ def _compare_answers(model: Model, values: Sequence[Values]) -> Iterator[_Move]:
     n_rows = min(len(values[0]), max(_MOST_SCORES // len(model.classes), FEWEST_ROWS))
     parts = model.map_decisions(_summarise, take_rows(values, slice(n_rows)), threads=1)
     confidences, sums = [], np.zeros(len(model.classes))
-    for highest, by_class in parts:
-        confidences.append(highest)
+    for of_predicted, by_class in parts:
+        confidences.append(of_predicted)
         sums += by_class
     if not model.schema.multilabel:
         confidence = np.concatenate(confidences)
         yield _Move(
             estimate.low - confidence.mean() - _Z * confidence.std() / sqrt(n_rows) - _CONFIDENCE_FALL,
-            f"the mean probability of the likeliest class is {confidence.mean():.0%}, where the estimated "
+            f"the mean probability of the predicted class is {confidence.mean():.0%}, where the estimated "
             f"accuracy is {estimate.accuracy:.0%}",
         )
     if settings.prior == "counted" and model.schema.weight is None:
@@ -84,7 +84,7 @@ def _compare_answers(model: Model, values: Sequence[Values]) -> Iterator[_Move]:
 
 def _summarise(decisions: Decisions) -> tuple[Floats, Floats]:
     probabilities = decisions.probabilities()
-    return probabilities.max(axis=1), probabilities.sum(axis=0)
+    return probabilities[np.arange(len(probabilities)), decisions.predicted()], probabilities.sum(axis=0)
 
 
 def _compare_classes(model: Model, shares: Floats, n_rows: int) -> _Move:
