@@ -84,6 +84,9 @@ nav:
           - reference/estimates.md
           - reference/interactions.md
           - reference/predicting.md
+          - reference/decisions.md
+          - reference/drift.md
+          - reference/shards.md
           - reference/writing.md
           - reference/inspecting.md
           - reference/auditing.md

@@ -328,6 +328,27 @@ class Classifier(EstimatorConventions):
         annotated: Frame = append_columns(frame, dict(zip(table.column_names, table.columns, strict=True)))
         return annotated
 
+    def pick(self, X: Data, count: int) -> _Array:
+        """Return the positions of the `count` rows that are most worth labelling, best first.
+
+        An untrained Classifier picks a varied set. A trained one picks the rows that it is least sure of,
+        without near copies.
+
+        >>> model = Classifier().fit(["refund my card", "the app crashes"], ["billing", "bug"])
+        >>> model.pick(["refund my card please", "my app", "the app crashes again"], 1).tolist()
+        [1]
+        """
+        from tallybayes.picking import pick_rows
+
+        threads = thread_count(self.threads)
+        if (fitted := self._fitted) is not None:
+            return pick_rows(self._open_unlabelled(fitted.model, X), fitted.model, count, threads)
+        label = str(join_labels(self.label))
+        names = (*KINDS.keys() & _DEFAULTS.keys(), "encoder", "ignore")
+        spec = TrainOptions.from_arguments(label=label, **{name: vars(self)[name] for name in names}).columns
+        source = open_unlabelled(X, ["text"], FileOptions(self.format, self.encoding, label, self.columns))
+        return pick_rows(source, spec, count, threads)
+
     # Inspecting
 
     def score(

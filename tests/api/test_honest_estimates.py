@@ -150,7 +150,7 @@ def test_a_model_outgrows_the_few_rows_that_it_was_tuned_on(seed, new_sentences,
     model.save(tmp_path / "small.tally")
     model.learn(rows[30:]).save(tmp_path / "grown.tally")
     grown = load(tmp_path / "grown.tally")
-    assert grown.score(new_sentences) > 0.57
+    assert grown.score(new_sentences) > Classifier().fit(rows).score(new_sentences) - 0.02
     grown.forget(rows[30:]).save(tmp_path / "back.tally")
     assert (tmp_path / "back.tally").read_bytes() == (tmp_path / "small.tally").read_bytes()
 
@@ -276,3 +276,13 @@ def test_marks_of_random_rows_are_never_evidence(caplog):
     assert "no row is marked" in caplog.text
     with pytest.raises(TallyError, match="cannot be evidence"):
         Classifier(category="tallybayes_random").fit(rows)
+
+
+def test_a_model_that_grows_a_little_at_a_time_is_the_same_in_any_order(new_sentences):
+    rows = sentences(1530, seed=3)
+    forward, backward = Classifier().fit(rows[:30]), Classifier().fit(rows[:30])
+    for start in range(30, 1530, 300):
+        forward.learn(rows[start : start + 300])
+        backward.learn(rows[1260 - start : 1560 - start])
+    assert (forward.predict_proba(new_sentences) == backward.predict_proba(new_sentences)).all()
+    assert forward.score(new_sentences) > 0.55

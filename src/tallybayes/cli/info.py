@@ -11,6 +11,7 @@ from tallybayes.cli import console, options, summary
 from tallybayes.errors import count_of
 from tallybayes.inspection.crosses import CrossSummary
 from tallybayes.inspection.info import describe_model
+from tallybayes.inspection.targets import describe_targets
 from tallybayes.model.model import Model
 from tallybayes.modelfile.overwrite import check_standard_output
 
@@ -63,6 +64,7 @@ def _describe(model: Model, fields: dict[str, Any]) -> Iterator[str]:
     yield f"Features: {fields['features']:,}"
     if model.estimate is not None and model.classes:
         yield from summary.describe_estimate(model)
+        yield from describe_targets(model)
         made = "estimate was" if model.settings.precision is None else "estimate and threshold were"
         due = "; tuning is due: run tallybayes tune" if model.tuning_is_due else ""
         yield f"The {made} made at {count_of(model.estimate.model_rows, 'row')}{due}"

@@ -23,7 +23,6 @@ from tallybayes.training.options import TrainOptions
 from tallybayes.tuning.blend import fit_recipe
 from tallybayes.tuning.loo.classic import ClassicLOO
 from tallybayes.tuning.loo.rows import HoldoutRows, HoldoutScores
-from tallybayes.tuning.near_copies import mark_near_copies
 from tallybayes.tuning.thresholds import fit_thresholds
 from tallybayes.tuning.tune import tune
 
@@ -78,7 +77,7 @@ def compare_rules(source: Source, options: TrainOptions) -> Comparison:
         if counted.crossed is not None:
             crossed = tune(counted.crossed.tally, settings, counted.make_tuning_rows(counted.crossed))
     start_stage("comparing")
-    recipe, held_out = fit_recipe(tally, settings, mark_near_copies(tally, rows))
+    recipe, held_out = fit_recipe(tally, settings, rows)
     held_out = held_out.keep_reserved()
     rows = held_out.rows  # These are as much of the sample as `auto` had time for.
     results = [

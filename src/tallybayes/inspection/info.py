@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from tallybayes.inspection.crosses import list_crosses
+from tallybayes.inspection.targets import describe_targets
 from tallybayes.inspection.top_features import find_top_features
 from tallybayes.model.model import Model
 from tallybayes.tally import Tally
@@ -24,6 +25,7 @@ def describe_model(model: Model, top: int | None = None) -> dict[str, Any]:
         "encoder": model.schema.encoder and asdict(model.schema.encoder),
         "multilabel": model.schema.multilabel,
         "precision": model.settings.precision,
+        "targets": list(describe_targets(model)),
         "tuned_at_rows": to_count(estimate.model_rows) if estimate else None,
         "tuning_is_due": model.tuning_is_due,
         "refined": model.refinement is not None,

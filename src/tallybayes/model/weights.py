@@ -31,7 +31,9 @@ class Recipe:
     offsets: Mapping[Label, float] = field(default_factory=dict)
     """What is added to the bias of single classes."""
     as_tuned: "Recipe | None" = None
-    """What tuning gave, if the model has outgrown that and this is a mix of it and the default recipe."""
+    """What tuning gave, if the model has outgrown that, and this recipe stands in for it."""
+    is_refitted: bool = False
+    """Whether this one was fitted on rows that the model learned later, and is not a mix with the default."""
 
 
 def make_auto_scorer(tally: Tally, settings: Settings, recipe: Recipe) -> LinearScorer:

@@ -125,6 +125,8 @@ def _unpack(entries: Any, arrays: ArrayReader) -> Model:
     require(len(rows) == len(classes) + schema.multilabel, "the rows do not match the classes")
     require((rows[: len(classes)] >= limits.WEIGHT_STEP).all(), "a class has no rows")
     settings = header.read_settings(entries["settings"], classes, schema.multilabel)
+    has_rule = settings.rule == "auto" or all(column.has_classic_rules for column in schema.columns)
+    require(has_rule, "the rule cannot weigh a column")
     thresholds = policy.read_thresholds(entries["policy"], schema, classes)
     estimate = None if entries["estimate"] is None else header.read_estimate(entries["estimate"], classes)
     if "shrunk" in entries:

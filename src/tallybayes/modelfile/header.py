@@ -131,6 +131,7 @@ def _write_recipe(recipe: Recipe, classes: tuple[Label, ...]) -> dict[str, Any]:
         "bias": recipe.bias,
         "offsets": write_by_class(recipe.offsets, classes),
         **({"as_tuned": _write_recipe(recipe.as_tuned, classes)} if recipe.as_tuned else {}),
+        **({"refitted": True} if recipe.is_refitted else {}),
     }
 
 
@@ -143,6 +144,7 @@ def read_recipe(entry: Any, schema: Schema, classes: tuple[Label, ...]) -> Recip
         check_numbers(entry["bias"], BIAS_TERMS),
         read_by_class(entry["offsets"], classes),
         None if as_tuned is None else read_recipe(as_tuned, schema, classes),
+        as_tuned is not None and check_type(entry.get("refitted", False), bool),
     )
 
 

@@ -68,11 +68,6 @@ class TrainOptions:
         is_auto = settings.rule == "auto"
         if is_auto and (settings.alpha, settings.variance) != (Settings.alpha, Settings.variance):
             notice("alpha and variance apply to the classic rules only; 'auto' tunes its own smoothing")
-        if settings.targets and not is_auto and settings.precision is None:
-            raise TallyError(
-                f"training with {rule!r} holds no rows out, so it cannot meet a target for one class or "
-                "reject rows; train without that, and then ask for it with tune"
-            )
         if refine and not is_auto:
             raise TallyError(f"refining adds to the rule 'auto', and cannot be used with {rule!r}")
         if interactions and not is_auto:

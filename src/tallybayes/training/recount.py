@@ -18,8 +18,8 @@ from tallybayes.tuning.loo.rows import HoldoutRows
 from tallybayes.tuning.sample import Sample
 
 
-def count_for(model: Model, rows: LabelledSource) -> CountResult:
-    spec, batches = rows.open(model)
+def count_for(model: Model, rows: LabelledSource, keep_sample: bool = False) -> CountResult:
+    spec, batches = rows.open(model, keep_sample)
     return _count(model, rows, spec, spec.extract(batches))
 
 

@@ -8,9 +8,7 @@ from tallybayes.io.source import Source
 from tallybayes.kinds.crosses import can_have_crosses
 from tallybayes.model.model import Model
 from tallybayes.training.first_pass import count_for_training
-from tallybayes.training.notices import (
-    report_presence_columns,
-)
+from tallybayes.training.notices import report_leaking_columns, report_presence_columns
 from tallybayes.training.options import TrainOptions
 from tallybayes.tuning.sample import Sample
 from tallybayes.tuning.tune import tune
@@ -20,19 +18,19 @@ from tallybayes.tuning.tune import tune
 class Trained:
     model: Model
     sample: Sample | None
-    """The rows that the model was tuned on. A classic rule is not tuned unless a precision is asked for."""
+    """The rows that the model was tuned on. A classic rule is not tuned unless it has a target."""
 
 
 def train_model(source: Source, options: TrainOptions) -> Trained:
     trained = _train(source, options)
     report_presence_columns(trained.model)
+    report_leaking_columns(trained.model)
     return trained
 
 
 def _train(source: Source, options: TrainOptions) -> Trained:
     searches = options.interactions and not options.is_like_another
-    keep_sample = options.settings.rule == "auto" or options.settings.precision is not None
-    with count_for_training(source, options, keep_sample, searches) as counted:
+    with count_for_training(source, options, options.settings.needs_tuning, searches) as counted:
         if searches and counted.crossed is None:
             _report_no_crosses(counted.plain.tally.schema)
         best = counted.crossed or counted.plain

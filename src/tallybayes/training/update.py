@@ -11,7 +11,7 @@ from tallybayes.io.convert import to_builtin
 from tallybayes.model.model import Model
 from tallybayes.model.targets import Targets, move_labels, split_precision
 from tallybayes.tally import Tally
-from tallybayes.training.growth import adapt_recipe
+from tallybayes.training.growth import adapt_recipe, refit_if_outgrown
 from tallybayes.training.labelled_source import LabelledSource
 from tallybayes.training.notices import report_lookalikes
 from tallybayes.training.recount import count_for, read_tuning_rows, subtract_learned
@@ -19,9 +19,9 @@ from tallybayes.tuning.tune import tune
 
 
 def learn(model: Model, rows: LabelledSource) -> Model:
-    tally = model.require_tally("learn").plus(count_for(model, rows).tally)
+    tally = model.require_tally("learn").plus(added := count_for(model, rows).tally)
     _report_new_classes(model, tally)
-    return _with_tally(model, tally)
+    return refit_if_outgrown(_with_tally(model, tally), rows, added.totals.all_rows)
 
 
 def forget(model: Model, rows: LabelledSource) -> Model:
@@ -98,12 +98,10 @@ def retune(
 
 def _with_tally(model: Model, tally: Tally) -> Model:
     """Return the model with other counts. A class that has gone leaves no trace."""
-    recipe, estimate = model.recipe, model.estimate
-    if recipe is not None and estimate is not None:
-        recipe = adapt_recipe(recipe, tally, estimate.model_rows, estimate.sample_rows)
+    recipe = adapt_recipe(model, tally)
     if len(tally.classes) < len(model.classes):
         return _move_classes(replace(model, recipe=recipe), tally, {label: label for label in tally.classes})
-    return Model(tally, model.settings, recipe, model.thresholds, estimate)
+    return Model(tally, model.settings, recipe, model.thresholds, model.estimate)
 
 
 def _move_classes(model: Model, tally: Tally, new_names: Mapping[Label, Label]) -> Model:

@@ -15,6 +15,7 @@ from tallybayes.tuning.calibration import calibrate
 from tallybayes.tuning.choice_sets import NEGATIVES, ChoiceSets, make_choice_sets, weigh_for_fit
 from tallybayes.tuning.loo.auto import Chunk, DesignMatrix, apply_coefficients
 from tallybayes.tuning.loo.rows import HoldoutRows, HoldoutScores
+from tallybayes.tuning.near_copies import mark_near_copies
 from tallybayes.tuning.prior import make_default_recipe, make_prior
 from tallybayes.tuning.regression import fit_regression
 
@@ -32,7 +33,7 @@ def fit_recipe(tally: Tally, settings: Settings, rows: HoldoutRows) -> tuple[Rec
 
     Each row's scores leave it out of the counts and, by cross-validation, out of the recipe's fit too.
     """
-    fit = _Fit(tally, rows.limit_scores(len(tally.classes)))
+    fit = _Fit(tally, mark_near_copies(tally, rows.limit_scores(len(tally.classes))))
     coefficients, scores = fit.solve(fit.first_sets)
     if fit.measure_overlooked(scores.by_class) >= _MAX_OVERLOOKED:
         coefficients, scores = fit.solve(fit.choose_negatives_again(scores.by_class))
@@ -98,6 +99,9 @@ class _Fit:
 
     def _make_sets(self, chunk: Chunk, rough_scores: Floats | None) -> ChoiceSets:
         truth, weights, folds = self.truth[chunk.rows], self.weights[chunk.rows], self.rows.folds[chunk.rows]
+        if "time" in self.rows.basis and not self.rows.is_judged.all():
+            # A recipe that had seen the latest rows would do better on them than on those still to come.
+            weights = weights * ~self.rows.is_judged[chunk.rows]
         return make_choice_sets(chunk.terms, truth, weights, folds, self._multilabel, rough_scores)
 
 

@@ -14,8 +14,11 @@ def wilson_bound(share: Floats | float, n_rows: Floats | float, z: float) -> Flo
 
 
 def square_weights(rows: HoldoutRows) -> Floats:
-    """Return the sum of the squared weights of the observations that each row stands for."""
-    squares: Floats = rows.sample_weight**2 / np.maximum(rows.observations, 1)
+    """Return each row's part of the sum of the observations' squared weights.
+
+    A row may stand for several observations, or be one along with its copies.
+    """
+    squares: Floats = rows.sample_weight**2 / rows.observations
     return squares
 
 

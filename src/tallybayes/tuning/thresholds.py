@@ -67,7 +67,8 @@ def _make_estimate(model: Model, plain: Model, held_out: HoldoutScores, truth: F
         high=_round(wilson_bound(accuracy, effective_rows, _INTERVAL_Z)),
         coverage=_round(np.average(is_sure, weights=weights)),
         micro_f1=_round(_micro_f1(given, truth, weights)) if model.schema.multilabel else None,
-        holdout=not rows.removed_weight.any(),
+        holdout=not rows.removed_weight.any() and not {"group", "time"} & set(rows.basis),
+        basis=rows.basis,
     )
     if not (labels := model.settings.targets.labels):
         return estimate

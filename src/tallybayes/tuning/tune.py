@@ -7,7 +7,6 @@ from tallybayes.tally import Tally
 from tallybayes.tuning.blend import fit_recipe
 from tallybayes.tuning.loo.classic import ClassicLOO
 from tallybayes.tuning.loo.rows import HoldoutRows, HoldoutScores
-from tallybayes.tuning.near_copies import mark_near_copies
 from tallybayes.tuning.thresholds import fit_thresholds
 
 
@@ -15,7 +14,7 @@ def tune(tally: Tally, settings: Settings, rows: HoldoutRows) -> Model:
     """Return a model of the tally, with the recipe, thresholds and estimate that the rows support."""
     start_stage("tuning")
     if settings.rule == "auto":
-        recipe, held_out = fit_recipe(tally, settings, mark_near_copies(tally, rows))
+        recipe, held_out = fit_recipe(tally, settings, rows)
         return fit_thresholds(Model(tally, settings, recipe), held_out.keep_reserved())
     rows = rows.select(rows.is_judged).limit_scores(len(tally.classes))
     return fit_thresholds(

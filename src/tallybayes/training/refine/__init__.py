@@ -28,7 +28,6 @@ from tallybayes.training.refine.svm import LinearSVM
 from tallybayes.training.spool import Spool, open_temporary_file
 from tallybayes.training.validation import Validation
 from tallybayes.tuning.blend import fit_recipe
-from tallybayes.tuning.near_copies import mark_near_copies
 from tallybayes.tuning.prior import make_default_recipe
 from tallybayes.tuning.sample import Sample
 from tallybayes.tuning.thresholds import fit_thresholds
@@ -45,7 +44,7 @@ def refine(
     svm = LinearSVM(tally, spool.n_rows, make_auto_scorer(tally, settings, make_default_recipe(schema)))
     rows = sample.to_holdout(schema, tally.classes) if validation is None else validation.make_rows(tally)
     start_stage("tuning")
-    recipe, held_out = fit_recipe(tally, settings, mark_near_copies(tally, rows))
+    recipe, held_out = fit_recipe(tally, settings, rows)
 
     start_stage("refining")
     n_distinct = (sample.contents[-1] + 1) * spool.n_rows / sample.copies.sum()  # An estimate, for all rows.
