@@ -15,6 +15,7 @@ SECTIONS = (
     "accuracy",
     "trust",
     "estimates",
+    "decisions",
     "alerts",
     "tables",
     "interactions",

@@ -253,6 +253,7 @@ def test_the_command_takes_groups_and_times_and_says_that_it_uses_no_cluster(com
     drifting(300, seed=0).assign(g=np.arange(300) % 20).to_csv("t.csv", index=False)
     printed = command("train", "t.csv", "--time", "t", "--group", "g", "--cluster", "local", "-o", "a.tally")
     assert "the cluster is not used" in printed.err
+    assert "of the latest by 't' from earlier rows with another 'g'" in printed.out
     command("train", "t.csv", "--time", "t", "--group", "g", "-o", "b.tally")
     assert Path("a.tally").read_bytes() == Path("b.tally").read_bytes()
 

@@ -75,6 +75,8 @@ def shrink(
         )
     elif model.settings.precision is not None:
         notice("the threshold for `sure` was set before shrinking; check its precision with --data")
+    elif model.settings.targets:
+        notice("the model's targets were set before shrinking; check that they still hold with `test`")
     console.print_result(f"Saved {output}: {n_bytes:,} bytes")
 
 

@@ -7,7 +7,7 @@ from tallybayes.inspection.class_sizes import find_commonest_class
 from tallybayes.kinds import list_flags
 from tallybayes.kinds.column import list_inputs
 from tallybayes.kinds.crosses import count_crosses
-from tallybayes.model.model import Model
+from tallybayes.model.model import AccuracyEstimate, Model
 from tallybayes.model.settings import Settings
 
 _MAX_NAMES = 40
@@ -54,9 +54,22 @@ def describe_estimate(model: Model) -> Iterator[str]:
             f"Expects to be sure of {estimate.coverage:.1%} of rows, so that at least {100 * target:g}% of "
             "the sure answers are right"
         )
+    yield _describe_method(model, estimate)
+
+
+def _describe_method(model: Model, estimate: AccuracyEstimate) -> str:
+    """Say which rows the estimate came from, and what they were predicted from."""
+    schema, basis = model.schema, estimate.basis
+    drawn = " drawn at random" if "random" in basis else ""
     if estimate.holdout:
-        yield f"Measured on {count_of(estimate.sample_rows, 'row')} held out from training"
-    else:
-        rows = count_of(estimate.sample_rows, "training row")
-        unseen = ", which no search for interactions saw," if count_crosses(model.schema.columns) else ""
-        yield f"Measured by predicting {rows}{unseen} as if they were new"
+        return f"Measured on {count_of(estimate.sample_rows, 'row')}{drawn} held out from training"
+    rows = count_of(estimate.sample_rows, "training row") + drawn
+    others = f" with another {quote(schema.group)}" if "group" in basis else ""
+    if "time" in basis:
+        return (
+            f"Measured by predicting {rows} of the latest by {quote(schema.time)} from earlier rows{others}"
+        )
+    unseen = ", which no search for interactions saw," if count_crosses(schema.columns) else ""
+    return f"Measured by predicting {rows}{unseen} " + (
+        f"from rows{others}" if others else "as if they were new"
+    )

@@ -165,6 +165,8 @@ def _audit(model: Model, source: BufferedSource, parts: list[Examples], threads:
     if not sum(map(len, parts)):
         raise TallyError("there are no rows to audit")
     model.require_classes()
+    # A recall or a cost moves answers on purpose, which is no reason to doubt a label.
+    model = replace(model, thresholds=replace(model.thresholds, shifts={}))
     start_stage("checking labels")
     find_issues = partial(_find_issues, model, tally, make_leave_one_out(tally, model.settings, model.recipe))
     small_parts = (

@@ -76,7 +76,7 @@ class Settings:
         """The rule with its settings. It has no meaning under `auto`."""
         return ClassicRule(self.rule, self.alpha, self.variance)
 
-    def match_prior(self, classes: tuple[Label, ...], multilabel: bool) -> "Settings":
+    def match_classes(self, classes: tuple[Label, ...], multilabel: bool) -> "Settings":
         """Return the settings with their labels matched to the classes, all of which a prior must name."""
         targets = self.targets.match(classes, multilabel)
         if isinstance(self.prior, str):

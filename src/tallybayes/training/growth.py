@@ -14,7 +14,8 @@ from tallybayes.training.recount import count_for
 from tallybayes.tuning.blend import fit_recipe
 from tallybayes.tuning.prior import make_default_recipe
 
-_ENOUGH_TEXTS, _ENOUGH_TABLE_ROWS = 1000, 200  # A recipe that was tuned on so many rows suits any more.
+_ENOUGH_ROWS = 1000  # A recipe that was tuned on so many rows suits any more.
+_TABLE_ROWS = 200  # A table's recipe is better than the default one from so many rows on.
 _GROWTH = 2  # A recipe holds until the model has so many times the rows that it was tuned at.
 _MIN_REFIT_ROWS, _REFIT_GROWTH = 500, 10
 
@@ -23,12 +24,15 @@ def adapt_recipe(model: Model, tally: Tally) -> Recipe | None:
     """Return the model's recipe for other counts. As those outgrow it, it moves toward the default one."""
     if (recipe := model.recipe) is None:
         return None
-    tuned, trust = recipe.as_tuned or recipe, _measure_trust(model, tally)
+    tuned, schema = recipe.as_tuned or recipe, tally.schema
+    if recipe.is_refitted and _measure_trust(model, tally, _ENOUGH_ROWS) < 1:
+        return recipe
+    trust = _measure_trust(
+        model, tally, _ENOUGH_ROWS if schema.has_text or schema.has_vectors else _TABLE_ROWS
+    )
     if trust >= 1:
         return tuned
-    if recipe.is_refitted:
-        return recipe
-    default = make_default_recipe(tally.schema)
+    default = make_default_recipe(schema)
 
     def mix(ours: tuple[float, ...], theirs: tuple[float, ...]) -> tuple[float, ...]:
         return tuple(trust * a + (1 - trust) * b for a, b in zip(ours, theirs, strict=True))
@@ -43,23 +47,21 @@ def adapt_recipe(model: Model, tally: Tally) -> Recipe | None:
 
 def refit_if_outgrown(model: Model, rows: LabelledSource, n_rows: float) -> Model:
     """Fit a new recipe on rows that the model has just learned, if they are nearly all that it has."""
-    recipe, tally = model.recipe, model.state
+    recipe, tally = model.recipe, model.require_tally("learn")
     is_most = n_rows >= max(_MIN_REFIT_ROWS, (1 - 1 / _REFIT_GROWTH) * model.n_rows)
-    if recipe is None or recipe.as_tuned is None or not is_most or not rows.source.rereadable:
+    if not (recipe and is_most and rows.source.rereadable and _measure_trust(model, tally, _ENOUGH_ROWS) < 1):
         return model
     sample = count_for(model, rows, keep_sample=True).sample
-    assert sample is not None and isinstance(tally, Tally)
+    assert sample is not None
     refitted, _ = fit_recipe(tally, model.settings, sample.to_holdout(tally.schema, tally.classes))
-    return replace(model, recipe=replace(refitted, as_tuned=recipe.as_tuned, is_refitted=True))
+    return replace(model, recipe=replace(refitted, as_tuned=recipe.as_tuned or recipe, is_refitted=True))
 
 
-def _measure_trust(model: Model, tally: Tally) -> float:
+def _measure_trust(model: Model, tally: Tally, enough_rows: int) -> float:
     """Return the share that the tuned recipe deserves. It is 1 or more until the recipe is outgrown."""
     if (estimate := model.estimate) is None:
         return 1.0
-    schema = tally.schema
     # An estimate may rest on only some of the rows that the recipe was fitted on.
-    is_from_some = estimate.basis or any(column.sources for column in schema.columns)
+    is_from_some = estimate.basis or any(column.sources for column in tally.schema.columns)
     fitted_rows = estimate.model_rows if is_from_some else estimate.sample_rows
-    enough = _ENOUGH_TEXTS if schema.has_text or schema.has_vectors else _ENOUGH_TABLE_ROWS
-    return max(fitted_rows / enough, _GROWTH * estimate.model_rows / max(tally.totals.all_rows, 1e-300))
+    return max(fitted_rows / enough_rows, _GROWTH * estimate.model_rows / max(tally.totals.all_rows, 1e-300))

@@ -35,7 +35,7 @@ def _train(source: Source, options: TrainOptions) -> Trained:
             _report_no_crosses(counted.plain.tally.schema)
         best = counted.crossed or counted.plain
         tally, sample = best.tally, best.sample
-        settings = options.settings.match_prior(tally.classes, tally.schema.multilabel)
+        settings = options.settings.match_classes(tally.classes, tally.schema.multilabel)
         if sample is None:
             return Trained(Model(tally, settings), None)
         if not options.refine:
