@@ -19,12 +19,11 @@ from tallybayes.model.model import Model
 from tallybayes.model.settings import Settings
 from tallybayes.model.weights import Recipe
 from tallybayes.tally import Tally
-from tallybayes.training.count import CountResult
-from tallybayes.training.train import tune_counts
 from tallybayes.tuning.loo import make_leave_one_out
 from tallybayes.tuning.loo.rows import HoldoutRows
 from tallybayes.tuning.sample import Sample
 from tallybayes.tuning.thresholds import wilson_bound
+from tallybayes.tuning.tune import tune
 
 MIN_RANDOM_ROWS = 5
 
@@ -56,8 +55,8 @@ def review_labels(
         return Review(None, [])
     examples = to_examples(values, entries)
     chosen = to_examples(values, [entry for entry in entries if not entry.is_random] or entries)
-    counted = CountResult(Tally.from_examples(examples, schema), Sample.from_examples(chosen, schema), 0)
-    model = tune_counts(counted, settings).model
+    tally = Tally.from_examples(examples, schema)
+    model = tune(tally, settings, Sample.from_examples(chosen, schema).to_holdout(schema, tally.classes))
     positions = np.flatnonzero([entry.is_random for entry in entries])
     if len(positions) < MIN_RANDOM_ROWS:
         return Review(model.recipe, [])
