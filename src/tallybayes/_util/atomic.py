@@ -47,7 +47,7 @@ def replace_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             if os.name != "posix":  # Windows cannot rename an open file.
                 file.close()
             os.replace(file.name, target)  # With its lock gone, it would look abandoned.
-        _sync_folder(folder)
+        sync_folder(folder)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -78,6 +78,12 @@ def lock_file(path: str | os.PathLike[str]) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def sync_folder(folder: str) -> None:
+    """Make a rename survive a power cut. Some systems refuse, but the file is in place all the same."""
+    with suppress(OSError), _open_descriptor(folder) as descriptor:
+        os.fsync(descriptor)
 
 
 def discard_drafts() -> None:
@@ -127,12 +133,6 @@ def _flock(descriptor: int, is_writer: bool) -> None:
     import fcntl
 
     fcntl.flock(descriptor, fcntl.LOCK_EX if is_writer else fcntl.LOCK_SH | fcntl.LOCK_NB)
-
-
-def _sync_folder(folder: str) -> None:
-    """Make a rename survive a power cut. Some systems refuse, but the file is in place all the same."""
-    with suppress(OSError), _open_descriptor(folder) as descriptor:
-        os.fsync(descriptor)
 
 
 @contextmanager

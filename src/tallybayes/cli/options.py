@@ -34,7 +34,7 @@ def combine(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-def _column_list(flag: str, meaning: str) -> Decorator:
+def column_list(flag: str, meaning: str) -> Decorator:
     """Make a flag that takes names with commas between them, and may be repeated."""
     return click.option(
         flag, metavar="COL,…", multiple=True, callback=lambda *given: ",".join(given[2]), help=meaning
@@ -147,11 +147,11 @@ columns = combine(
     _label_list(
         DEFAULT_LABEL, f"The column of labels, or a 0/1 column for each.  [default: {DEFAULT_LABEL}]"
     ),
-    *(_column_list(f"--{kind}", meaning) for kind, meaning in list_flags().items()),
+    *(column_list(f"--{kind}", meaning) for kind, meaning in list_flags().items()),
     click.option(
         "--encoder", metavar="NAME_OR_FOLDER", help="Also embed the text columns with this sentence encoder."
     ),
-    _column_list("--ignore", "Columns to leave out."),
+    column_list("--ignore", "Columns to leave out."),
     click.option("--weight", metavar="COL", help="A column that says how much each row counts."),
     click.option(
         "--multilabel", is_flag=True, help="A row may have several labels. Lists of labels imply it."

@@ -17,11 +17,11 @@ unlabelled_columns = options.combine(
     click.option(
         "--label", metavar="COL", default=DEFAULT_LABEL, show_default=True, help="The column for the labels."
     ),
-    *(options._column_list(f"--{kind}", meaning) for kind, meaning in list_flags().items()),
+    *(options.column_list(f"--{kind}", meaning) for kind, meaning in list_flags().items()),
     click.option(
         "--encoder", metavar="NAME_OR_FOLDER", help="Also embed the text columns with this sentence encoder."
     ),
-    options._column_list("--ignore", "Columns to leave out."),
+    options.column_list("--ignore", "Columns to leave out."),
 )
 """Those of `options.columns` that apply to rows with no labels."""
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from tallybayes._util import atomic
 from tallybayes.errors import TallyError, quote_all
+from tallybayes.features.context import RANDOM_COLUMN
 from tallybayes.io.format_value import format_csv
 from tallybayes.labelling.table import Table
-from tallybayes.picking.unlabelled import RANDOM_COLUMN
 
 _LONGEST_CELL = 2**31 - 1
 

@@ -14,9 +14,8 @@ from tallybayes.picking.sketch import sketch_rows
 from tallybayes.tally import Tally
 from tallybayes.tuning.loo.rows import split_for_leave_one_out
 
-_SHORTLIST = (
-    10  # The classes take turns among this many times the rows asked for, but at most a tenth of all.
-)
+# The classes take turns among this many times the rows asked for, but at most a tenth of all.
+_SHORTLIST = 10
 _SPARE_ROWS = 2000  # So many more are looked at, to take the place of near copies.
 
 

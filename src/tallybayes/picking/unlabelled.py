@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tallybayes.features.context import RANDOM_COLUMN
 from tallybayes.features.inference import ColumnSpec, infer_schema
 from tallybayes.features.schema import Schema
 from tallybayes.io.batch import Batch
 from tallybayes.io.header import fold_name
-
-RANDOM_COLUMN = "tallybayes_random"
 
 
 def list_wanted(spec: ColumnSpec) -> list[str]:

@@ -144,7 +144,7 @@ class ModelFile:
         with self._loading:
             os.replace(staged, target)
             self._loaded = saved
-        atomic._sync_folder(os.path.dirname(target))
+        atomic.sync_folder(os.path.dirname(target))
 
     def _load(self) -> _Loaded:
         # These are read first, so that a change during the loading is noticed afterwards.
