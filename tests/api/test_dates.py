@@ -4,8 +4,11 @@ import calendar
 import csv
 import json
 import random
+import re
+import shlex
 from contextlib import suppress
 from datetime import date, datetime, timedelta, timezone
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -291,3 +294,15 @@ def test_any_three_numbers_are_read_as_strptime_reads_them(order):
     for text in sorted(set(texts) - set(readable)):
         with pytest.raises(TallyError, match=text):
             model.predict({"at": [text]})
+
+
+def test_the_flags_in_the_notice_about_the_order_keep_every_column(command):
+    lines = [
+        f"0{1 + at % 9}/11/2024,{13 + at % 9}/01/2024,{'ab'[at % 2]},{at % 7},{at % 3}" for at in range(30)
+    ]
+    Path("in.csv").write_text("\n".join(["booked on,paid,owner's plan,seats,label", *lines]))
+    said = command("train", "in.csv", "-o", "m.tally").err
+    flags = shlex.split(re.search(r"keep every column, add (.*) \(with mdy", said)[1])
+    done = command("train", "in.csv", *flags, "-o", "m.tally")
+    assert "owner's plan\nRead as number: seats\nRead as date: booked on, paid\n" in done.out
+    assert "keep every column" not in done.err

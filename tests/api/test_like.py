@@ -1,5 +1,7 @@
 """`like=` and `train --like`: parts that are trained apart have one schema, and so merge."""
 
+from datetime import date
+
 import pyarrow as pa
 import pyarrow.csv
 import pytest
@@ -59,6 +61,8 @@ def test_the_labels_and_weights_may_be_elsewhere(whole):
     [
         ({"category": "plan"}, "leave out the flags"),
         ({"features": "words"}, "leave out the flags"),
+        ({"date": "plan"}, "leave out the flags"),
+        ({"date": "plan:dmy"}, "does not read 'plan' as dates"),
         ({"buckets": 100}, "leave out the flags"),
         ({"multilabel": True}, "one label a row"),
         ({"ignore": "plan"}, "reads column 'plan' as evidence"),
@@ -79,3 +83,40 @@ def test_what_contradicts_the_model_is_refused(whole, options, cause):
 def test_a_part_must_have_the_models_columns(whole):
     with pytest.raises(TallyError, match="seats"):
         Classifier(like=whole).fit(pa.Table.from_pylist(ROWS).drop_columns("seats"))
+
+
+def make_bookings(form, last_day=28):
+    days = [date(2024, 1 + at % 12, 1 + at % last_day) for at in range(60)]
+    return [
+        {"at": day.strftime(form), "seats": at % 7, "label": day.weekday() > 4} for at, day in enumerate(days)
+    ]
+
+
+def test_a_part_learns_the_order_that_its_own_dates_settle(caplog):
+    iso = Classifier().fit(make_bookings("%Y-%m-%d"))
+    part = Classifier(like=iso).fit(make_bookings("%d/%m/%Y"))
+    assert digest(part) == digest(iso)
+    assert "month first" not in caplog.text
+    assert "weekday of at = Wednesday" in str(iso.merge(part).explain({"at": "03/04/2024", "seats": 1}))
+
+
+@pytest.mark.parametrize("first_form", ["%Y-%m-%d", "%d/%m/%Y"])
+def test_the_order_may_be_given_beside_like(first_form):
+    first = Classifier().fit(make_bookings(first_form))
+    part = Classifier(like=first, date="at:mdy").fit(make_bookings("%m/%d/%Y", 12))
+    assert digest(part) == digest(Classifier(like=first).fit(make_bookings("%Y-%m-%d", 12)))
+
+
+def test_a_part_in_the_other_order_is_told_the_flag():
+    with pytest.raises(TallyError, match="--date 'at:mdy'"):
+        Classifier(like=Classifier().fit(make_bookings("%d/%m/%Y"))).fit(make_bookings("%m/%d/%Y"))
+
+
+def test_a_part_learns_how_its_numbers_are_written():
+    def fit(prices, **options):
+        return Classifier(**options).fit({"price": prices}, ["a", "b", "a", "b"])
+
+    plain = fit([1100, 1200, 1150.5, 2.5])
+    part = fit(["1.100", "1.200", "1.150,5", "2,5"], like=plain)
+    assert digest(part) == digest(plain)
+    assert "price = 1200" in str(part.explain({"price": "1.200"}))

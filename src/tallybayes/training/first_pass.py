@@ -19,6 +19,8 @@ from tallybayes.kinds import KINDS
 from tallybayes.kinds.crosses import can_have_crosses
 from tallybayes.model.refinement import REFINABLE_KINDS
 from tallybayes.training.count import CountResult, CountSpec, count_on_threads
+from tallybayes.training.date_flags import suggest_date_flags
+from tallybayes.training.like import complete_columns
 from tallybayes.training.notices import (
     report_leaks,
     report_lookalikes,
@@ -120,9 +122,13 @@ def _open(source: Source, options: TrainOptions, keep_sample: bool) -> tuple[Cou
     if options.is_like_another and (absent := [name for name in context if name not in first[0].columns]):
         raise no_such_column(first[0], absent, "was asked for")
     reads_context = bool(context) or (keep_sample and RANDOM_COLUMN in first[0].columns)
-    batches = put_back(first, batches)
-    if not options.is_like_another:
+    head, batches = first[0], put_back(first, batches)
+    if options.is_like_another:
+        schema, batches = complete_columns(schema, batches)
+    else:
         schema, batches = infer_schema(options.columns, batches)
+    if not options.columns.is_explicit:
+        suggest_date_flags(head, schema, options.columns.wanted)
     schema = replace(
         schema,
         file_columns=(isinstance(source, FileSource) and source.columns) or schema.file_columns,

@@ -3,7 +3,7 @@
 from tallybayes.errors import quote
 from tallybayes.io import convert
 from tallybayes.io.batch import Cells
-from tallybayes.io.dates.parsed import Fault, Order
+from tallybayes.io.dates.parsed import NEED_ORDER, Fault, Order
 
 _REWRITE = "write the dates like 2024-03-25"
 
@@ -27,13 +27,19 @@ def describe_fault(text: str, fault: Fault, order: Order | None) -> str:
     return f"{quote(text)} {causes[fault]}"
 
 
+def suggest_other_order(column: str, order: Order | None) -> str:
+    """Say how to get past rows that mostly contradict the order."""
+    other = f"{column}:{'mdy' if order == 'dmy' else 'dmy'}"
+    return f"{_REWRITE} or, if these are the training rows, give --date {other!r} (date= in Python)"
+
+
 def suggest_fix(column: str, fault: Fault) -> str:
     """Say how to get past a fault."""
-    if fault in (Fault.AMBIGUOUS, Fault.SHORT_YEAR):
+    if fault in NEED_ORDER:
         day_first, month_first = f"{column}:dmy", f"{column}:mdy"
         return (
             f"{_REWRITE}, or train with --date {day_first!r} or --date {month_first!r} (date= in Python). "
-            "Once any column is named, only named columns are used"
+            "Only named columns are then used, unless --like gives them"
         )
     if fault == Fault.IMPOSSIBLE:
         return "correct or empty the cell"

@@ -32,6 +32,10 @@ class Fault(IntEnum):
     """It is a date only if the day and the month are swapped."""
 
 
+NEED_ORDER = (Fault.AMBIGUOUS, Fault.SHORT_YEAR)
+"""The faults that giving the order would mend."""
+
+
 @dataclass(frozen=True, slots=True)
 class ParsedDates:
     times: Times

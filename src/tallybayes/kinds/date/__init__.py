@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -26,6 +27,11 @@ PART_VALUES = {
 }
 """The values that each part of a date can have, in their natural order."""
 
+_PART_INDICES = {
+    "weekday": attrgetter("weekdays"),
+    "month": attrgetter("months"),
+    "hour": attrgetter("hours"),
+}
 _LAST_PART = max(PART_VALUES)  # A model's columns are read in the order of their names.
 
 
@@ -107,16 +113,9 @@ class DateColumn(CategoryColumn):
 
     def read(self, batch: Batch) -> StringColumn:
         dates = read_dates(batch, self.source, self.order, self.is_strict, keep=self.part != _LAST_PART)
-        indices = (
-            dates.weekdays
-            if self.part == "weekday"
-            else dates.months
-            if self.part == "month"
-            else dates.hours
-        )
-        return StringColumn.from_strings(["", *self.ordered_values])[
-            np.where(dates.is_present, indices + 1, 0)
-        ]
+        assert self.part is not None
+        values = StringColumn.from_strings(["", *self.ordered_values])
+        return values[np.where(dates.is_present, _PART_INDICES[self.part](dates) + 1, 0)]
 
     def to_header(self) -> dict[str, Any]:
         settings = {"source": self.source, "part": self.part, "order": self.order, "strict": self.is_strict}

@@ -7,7 +7,7 @@ import numpy as np
 from tallybayes.errors import notice
 from tallybayes.io import dates
 from tallybayes.io.dates.faults import describe_fault, read_cell, suggest_fix
-from tallybayes.io.dates.parsed import Fault, Order, ParsedDates
+from tallybayes.io.dates.parsed import NEED_ORDER, Fault, Order, ParsedDates
 from tallybayes.kinds.preview import ColumnPreview
 
 _USUAL_YEARS = np.datetime64("1700"), np.datetime64("2200")  # Codes such as 4711-01-02 lie outside them.
@@ -23,6 +23,20 @@ def parse_preview(preview: ColumnPreview, order: Order | None) -> ParsedDates:
 
 def find_dates(preview: ColumnPreview) -> ParsedDates | None:
     """Return the first rows' dates if every filled cell is certainly one. Give notice of a near miss."""
+    parsed = _parse_if_mostly_dates(preview)
+    if parsed is not None and parsed.faults.any():
+        _report_first_fault(preview, parsed)
+        return None
+    return parsed
+
+
+def lacks_order(preview: ColumnPreview) -> bool:
+    """Tell whether `find_dates` would ask for the order of day and month."""
+    parsed = None if preview.is_always_text else _parse_if_mostly_dates(preview)
+    return parsed is not None and parsed.faults[(parsed.faults != Fault.NONE).argmax()] in NEED_ORDER
+
+
+def _parse_if_mostly_dates(preview: ColumnPreview) -> ParsedDates | None:
     if not dates.may_hold_dates([cells for _, cells in preview.parts]):
         return None
     parsed = parse_preview(preview, None)
@@ -30,11 +44,9 @@ def find_dates(preview: ColumnPreview) -> ParsedDates | None:
     is_usual = (times >= _USUAL_YEARS[0]) & (times < _USUAL_YEARS[1])
     if len(times) and not is_usual.any():
         return None
-    if not parsed.faults.any():
-        return parsed if len(times) else None
-    if _is_mostly_dates(preview, parsed):
-        _report_first_fault(preview, parsed)
-    return None
+    if parsed.faults.any():
+        return parsed if _is_mostly_dates(preview, parsed) else None
+    return parsed if len(times) else None
 
 
 def _is_mostly_dates(preview: ColumnPreview, parsed: ParsedDates) -> bool:
