@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 
 from tallybayes.errors import notice, quote_all
 from tallybayes.io.batch import Batch
 from tallybayes.kinds.preview import ColumnPreview, find_first_filled
 
 PREVIEW_ROWS = 10_000
-_MOST_BATCHES_AHEAD = 16  # How far to search for the cells of a column that starts empty. All stay in memory.
+_MOST_BATCHES_AHEAD = 16  # How far to search for what the first rows leave open. All stay in memory.
 
 
 class FirstRows:
@@ -55,9 +54,8 @@ class FirstRows:
     def replay(self, known_names: list[str] | None) -> Iterator[Batch]:
         """Yield every batch from the start. Give notice of any column that is not in `known_names`."""
         known = set(known_names or ())
-        while (
-            batch := self._held.pop(0) if self._held else next(self._rest, None)
-        ):  # This frees each in turn.
+        # Popping frees each batch in turn.
+        while batch := self._held.pop(0) if self._held else next(self._rest, None):
             if known_names is not None and batch.rows and (new := [n for n in batch.names if n not in known]):
                 known.update(new)
                 notice(
@@ -66,9 +64,10 @@ class FirstRows:
                 )
             yield batch
 
-    def _read_ahead(self) -> bool:
+    def _read_ahead(self) -> Batch | None:
+        """Hold one more batch, and return it. Return None at the end of the data, or of the search."""
         self._batches_ahead += 1
-        return self._batches_ahead <= _MOST_BATCHES_AHEAD and bool(list(islice(self.read(), 1)))
+        return next(self.read(), None) if self._batches_ahead <= _MOST_BATCHES_AHEAD else None
 
     def _preview_from(self, name: str, index: int, start: int) -> ColumnPreview:
         parts, room = [], PREVIEW_ROWS
@@ -77,7 +76,7 @@ class FirstRows:
             if rows and name in batch.columns:
                 parts.append((_skip_rows(batch, start), batch.columns[name][start : start + rows]))
             room, start = room - rows, 0
-        return ColumnPreview(name, parts, list(self._held))
+        return ColumnPreview(name, parts, list(self._held), iter(self._read_ahead, None))
 
 
 def _skip_rows(batch: Batch, rows: int) -> Batch:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import NamedTuple
@@ -102,11 +102,23 @@ def parse(column: Cells, decimal_comma: bool, known: Convention | None = None) -
     return Parsed(values, forms == _UNUSUAL, ambiguous, own, needs_convention)
 
 
-def find_convention(parts: Iterable[tuple[Batch, Cells]]) -> Convention | None:
-    """Return the convention of a column's cells, if a later cell could be misread without it."""
+def find_convention(
+    parts: Iterable[tuple[Batch, Cells]], later: Iterable[tuple[Batch, Cells]] = ()
+) -> Convention | None:
+    """Return the convention of a column's cells, if a later cell could be misread without it.
+
+    The `later` parts are taken only while a cell such as `1.200` waits for another to settle its meaning.
+    """
     found: list[Convention] = []
     has_semicolons = needs_convention = False
-    for batch, cells in parts:
+
+    def take_parts() -> Iterator[tuple[Batch, Cells]]:
+        yield from parts
+        further = iter(later)
+        while needs_convention and not found and (part := next(further, None)):
+            yield part
+
+    for batch, cells in take_parts():
         parsed = parse(cells, batch.decimal_comma)
         found += [parsed.convention] if parsed.convention else []
         has_semicolons |= batch.decimal_comma
@@ -117,8 +129,8 @@ def find_convention(parts: Iterable[tuple[Batch, Cells]]) -> Convention | None:
     if len(marks) != 1:
         return None
     convention = Convention(marks.pop(), any(each.is_grouped for each in found))
-    is_usual = convention == (".", False) and not (has_semicolons and needs_convention)
-    return None if is_usual else convention
+    is_usual = not needs_convention if has_semicolons else convention.decimal_mark == "."
+    return None if is_usual and not convention.is_grouped else convention
 
 
 def read(batch: Batch, name: str, advice: str = "", known: Convention | None = None) -> Floats:
@@ -155,7 +167,8 @@ def _report_change(batch: Batch, name: str, parsed: Parsed, known: Convention | 
         if parsed.convention == (",", True) and batch.first_row and not batch.decimal_comma:
             notice(
                 f"column {name!r} groups thousands with points in part of {batch.origin}, but 1.200 is read "
-                "as 1.2 where no cell nearby shows that; to be certain, save the numbers without grouping"
+                "as 1.2 where no cell nearby shows that; train with such a row first, or save the numbers "
+                "without grouping"
             )
     elif known.is_grouped and mark != known.decimal_mark and batch.rows > 1:
         notice(
@@ -208,11 +221,8 @@ def _strip_units(cell: str) -> tuple[str, str, str]:
     if text in MISSING:
         return "", "", ""
     if (seconds := parse_duration(cell.strip())) is not None:
-        return (
-            f"{round(Decimal(repr(seconds)) * 10**9)}e-9",
-            "",
-            "",
-        )  # A point would settle the column's mark.
+        # It is written with no point, which would settle the column's decimal mark.
+        return f"{round(Decimal(repr(seconds)) * 10**9)}e-9", "", ""
     if text.lstrip("+-") in ("inf", "infinity"):
         return text.partition("i")[0] + "1e999", "", ""
     # Normalising also turns characters such as ² and ① into digits, so a cell with those is unreadable.

@@ -1,7 +1,7 @@
 """A column's first rows, and what they look like. Each kind reads these facts to decide on its claim."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 
@@ -33,9 +33,15 @@ _EXAMINED_VALUES = 500  # Words are counted in this many distinct values.
 class ColumnPreview:
     """The cells of one column in the first few batches. Each fact is worked out when first asked for."""
 
-    def __init__(self, name: str, parts: list[tuple[Batch, Cells]], held: Sequence[Batch] = ()) -> None:
-        """`held` are the whole batches that have been read so far, which may have more rows than `parts`."""
-        self.name, self.parts, self._held = name, parts, held
+    def __init__(
+        self,
+        name: str,
+        parts: list[tuple[Batch, Cells]],
+        held: Sequence[Batch] = (),
+        later: Iterable[Batch] = (),
+    ) -> None:
+        """`held` are the whole batches read so far, and `later` those that can be read ahead if need be."""
+        self.name, self.parts, self._held, self._later = name, parts, held, later
         self._first_batch, self._first_cells = parts[0]
         cells = self._first_cells
         self._declared_type = str(getattr(cells, "type", getattr(cells, "dtype", "")))
@@ -159,8 +165,7 @@ class ColumnPreview:
         if convert.to_floats(self._first_cells) is not None or (first and first.decimal_mark == "."):
             return find_convention(self.parts)
         # A cell far down may yet show that points group thousands, and so change how its batch is read.
-        whole = [(batch, batch.columns[self.name]) for batch in self._held if self.name in batch.columns]
-        return find_convention(whole or self.parts)
+        return find_convention(list(self._select(self._held)) or self.parts, self._select(self._later))
 
     def find_vector_width(self, strict: bool) -> int | None:
         """Return the usual length of the cells' vectors. If `strict`, they must plainly be vectors."""
@@ -174,6 +179,9 @@ class ColumnPreview:
 
         runs = (cells for cells in (self._first_cells[:5], self._first_cells[5:10]) if len(cells))
         return all((find_width([cells], strict=False) or 0) >= least_width for cells in runs)
+
+    def _select(self, batches: Iterable[Batch]) -> Iterator[tuple[Batch, Cells]]:
+        return ((batch, batch.columns[self.name]) for batch in batches if self.name in batch.columns)
 
     @cached_property
     def _factorised(self) -> tuple[list[str], Ints]:

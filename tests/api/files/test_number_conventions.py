@@ -66,18 +66,20 @@ def test_a_point_is_refused_where_training_showed_only_decimal_commas():
         read(model, ["1.234"])
 
 
-@pytest.mark.parametrize("settled_at", [0, 12_000])
+@pytest.mark.parametrize("settled_at", [0, 19_000])
 def test_batches_change_nothing(caplog, settled_at):
     cells, values = ["1.100", "1.200"] * 10_000, [1100.0, 1200.0] * 10_000
     cells[settled_at], values[settled_at] = "1.150,5", 1150.5
     table = pa.table({"x": cells, "label": ["a", "b"] * 10_000})
     expected = digest(fit(values, ["a", "b"] * 10_000))
-    for X in (table, table.to_reader(1000)):
-        assert digest(Classifier(rule="multinomial").fit(X)) == expected
+    for X in (table, table.to_reader(1000), table.to_reader(10_000)):
+        model = Classifier(rule="multinomial").fit(X)
+        assert digest(model) == expected
+        assert read(model, ["1.200"]) == read(model, [1200])
 
 
 def test_a_convention_that_shows_too_late_gets_a_notice(caplog):
-    table = pa.table({"x": ["1.100"] * 20_000 + ["1.150,5"], "label": ["a"] * 20_000 + ["b"]})
+    table = pa.table({"x": ["900"] * 20_000 + ["1.150,5"], "label": ["a"] * 20_000 + ["b"]})
     Classifier(rule="multinomial").fit(table.to_reader(10_000))
     assert "groups thousands with points" in caplog.text
 
