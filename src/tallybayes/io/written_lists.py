@@ -54,15 +54,19 @@ def has_quotes(cell: str) -> bool:
 def are_plainly_lists(cells: Iterable[str]) -> bool:
     """Tell whether all the cells are lists, and could not be names of classes that look like lists.
 
-    `[0, 5]` may be a range, `[removed]` a name, and `('red', 'large')` a class with two parts.
+    `[0, 5]` may be a range, `[removed]` a name, and `('red', 'large')` a class with two parts. No program
+    writes a list as `(yes, really)`.
     """
     lengths, is_quoted = set(), False
     for cell in cells:
         if (items := parse_list(cell)) is None:
             return False
+        is_tuple = cell.startswith("(")
+        if is_tuple and not has_quotes(cell) and any(map(str.isalpha, cell)):
+            return False
         lengths.add(len(items))
-        is_quoted = is_quoted or (has_quotes(cell) and not cell.startswith("("))
-    return is_quoted or len(lengths) > 1
+        is_quoted = is_quoted or (has_quotes(cell) and not is_tuple)
+    return is_quoted or (len(lengths) > 1 and max(lengths) > 1)
 
 
 def _unquote(quoted: str) -> str:

@@ -1,6 +1,5 @@
 """The kind `category`: a cell is one of a set of values, such as a plan or a country."""
 
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -16,6 +15,7 @@ from tallybayes.kinds.classes import ClassTotals
 from tallybayes.kinds.column import AutoTerms, Guess
 from tallybayes.kinds.interfaces import WORDS, ClassicRule, CountedFeatures, WeightedFeatures
 from tallybayes.kinds.known_values import KnownValues
+from tallybayes.kinds.lookalikes import group_lookalikes
 from tallybayes.kinds.preview import ColumnPreview
 from tallybayes.kinds.tokens import value_term
 from tallybayes.kinds.tokens.classic import classic_token_weights
@@ -146,11 +146,6 @@ def _report_codes(preview: ColumnPreview) -> None:
 
 
 def _report_lookalikes(name: str, values: list[str]) -> None:
-    """Give notice of values that differ only in case, in how an accent is stored, or in a full stop."""
-    alike: dict[str, list[str]] = {}
-    for value in sorted(values):
-        if len(value) > 2:  # In short codes, case is usually meant.
-            folded = unicodedata.normalize("NFKC", value).casefold().strip().removesuffix(".")
-            alike.setdefault(folded, []).append(value)
-    if several := next((group for group in alike.values() if len(group) > 1), None):
-        notice(f"column {name!r} has {quote_all(several, 3)}, which look alike but are separate values")
+    # In short codes, case is usually meant.
+    if groups := group_lookalikes(value for value in sorted(values) if len(value) > 2):
+        notice(f"column {name!r} has {quote_all(groups[0], 3)}, which look alike but are separate values")

@@ -1,7 +1,6 @@
 """Notices about rows and labels that are probably not what the user meant."""
 
 import shlex
-import unicodedata
 
 from tallybayes._util.typing import Label
 from tallybayes.errors import count_of, notice, quote_all
@@ -11,6 +10,7 @@ from tallybayes.io import convert
 from tallybayes.io.batch import Batch
 from tallybayes.kinds.category import CategoryColumn
 from tallybayes.kinds.interfaces import WORDS
+from tallybayes.kinds.lookalikes import group_lookalikes
 from tallybayes.kinds.number import NumberColumn
 from tallybayes.model.model import Model
 from tallybayes.tally import Tally
@@ -25,21 +25,13 @@ def report_skipped(n_rows: int) -> None:
 
 
 def report_lookalikes(classes: tuple[Label, ...]) -> None:
-    """Give notice of labels that look like the debris of a format, or like one another.
-
-    Labels look alike if they differ only in case, in how an accent is stored, or as 1 and 1.0 do.
-    """
+    """Give notice of labels that look like the debris of a format, or like one another, as 1 and 1.0 do."""
     from tallybayes.features.label_debris import describe_debris
 
-    if debris := describe_debris([label for label in classes if isinstance(label, str)]):
+    texts = [label for label in classes if isinstance(label, str)]
+    if debris := describe_debris(texts):
         notice(debris)
-    alike: dict[str, list[str]] = {}
-    for label in classes:
-        if isinstance(label, str):
-            alike.setdefault(unicodedata.normalize("NFD", strip_point_zero(label).casefold()), []).append(
-                label
-            )
-    for *others, last in [labels for labels in alike.values() if len(labels) > 1][:_MAX_LOOKALIKE_NOTICES]:
+    for *others, last in group_lookalikes(texts, strip_point_zero)[:_MAX_LOOKALIKE_NOTICES]:
         renames = " ".join(shlex.quote(f"{label}={last}") for label in others)
         notice(
             f"the labels {quote_all([*others, last])} look alike but are separate classes; "

@@ -93,3 +93,14 @@ def test_labels_in_brackets_keep_them_under_a_separator():
 def test_a_written_indicator_matrix_is_not_read_as_the_labels_0_and_1():
     with pytest.raises(TallyError, match="indicator matrix"):
         Classifier(multilabel=True).fit(TEXTS, ["[0. 1.]", "[1. 0.]"] * 2)
+
+
+@pytest.mark.parametrize("other", ["security.", "Security", "ｓｅｃｕｒｉｔｙ"])
+def test_labels_look_alike_as_categories_do(caplog, other):
+    Classifier(rule="multinomial").fit(TEXTS, ["security", other] * 2)
+    assert "look alike" in caplog.text
+
+
+@pytest.mark.parametrize("names", [("(none)", "(yes, really)"), ("[ ]", "[x]")])
+def test_remarks_and_tick_boxes_are_not_taken_for_lists(names):
+    assert Classifier(rule="multinomial").fit(TEXTS, names * 2).classes_.tolist() == sorted(names)
