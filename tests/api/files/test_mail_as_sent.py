@@ -101,7 +101,6 @@ def test_a_file_of_outlook_is_refused(command, model):
         ("x-sjis", "cp932", "日本①"),
         ("gb2312", "gb18030", "朱镕基😀"),
         ("ISO-8859-1", "cp1252", "“5 €”"),
-        ("us-ascii", "cp1252", "café “x”"),
         ("us-ascii", "utf-8", "café"),
         ("ks_c_5601-1987", "cp949", "똠방"),
         ("iso-8859-8-i", "iso8859-8", "שלום"),
@@ -130,13 +129,21 @@ def test_a_charset_is_found_wherever_it_is_declared(read, data):
     assert read(data)[0][0]["body"] == "да"
 
 
-def test_bytes_that_fit_no_declared_charset_are_noticed(read):
-    assert "are read as �" in read(b"Subject: a\n\ncaf\xe9")[1]
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"Subject: a\n\ncaf\xe9",
+        b"Content-Type: text/plain; charset=us-ascii\n\ncaf\xe9",
+        b"Subject: caf\xe9\nContent-Type: text/plain; charset=latin1\n\nhi",
+    ],
+)
+def test_bytes_that_fit_no_declared_charset_are_noticed_and_never_guessed(read, data):
+    assert "are read as �" in read(data)[1]
 
 
 @pytest.mark.parametrize(
     "subject",
-    [b"=?iso-8859-1*de?Q?Gr=FC=DFe?=", b"=?UTF-8*de-AT?q?Gr=C3?=\n =?utf-8?q?=BC=C3=9Fe?=", b"Gr\xfc\xdfe"],
+    [b"=?iso-8859-1*de?Q?Gr=FC=DFe?=", b"=?UTF-8*de-AT?q?Gr=C3?=\n =?utf-8?q?=BC=C3=9Fe?=", "Grüße".encode()],
 )
 def test_a_subject_is_decoded(read, subject):
     [row], _ = read(b"Subject: " + subject + b"\nContent-Type: text/plain; charset=latin1\n\nhi")

@@ -8,7 +8,6 @@ from email.message import Message
 
 import webencodings
 
-_ASCII_LABELS = ("us-ascii", "ascii", "ansi_x3.4-1968")
 # Browsers read these encodings as supersets of the codecs that Python, or an older webencodings, gives them.
 _SUPERSETS = {
     "big5": "big5hkscs",
@@ -22,13 +21,12 @@ _LANGUAGE = re.compile(r"(=\?[\w.:-]+)\*[\w-]*(?=\?[bBqQ]\?)")
 
 
 def decode_text(data: bytes, charset: str | None) -> str:
-    """Decode text as a browser does, or as UTF-8 if the charset is unknown or absent.
+    """Decode text as a browser does, or as UTF-8 if the charset is `us-ascii`, unknown or absent.
 
     Bytes that do not fit the charset become U+FFFD.
     """
     label = re.split(r"[\s,;(\"']", (charset or "").strip("\"' "))[0].lower()
-    # Many programs call all that they send ASCII. A browser would garble their UTF-8 as Windows-1252.
-    if not label or (label in _ASCII_LABELS and not data.decode(errors="ignore").isascii()):
+    if not label or label == "us-ascii":  # That is mail's default, so it says no more than an absent charset.
         label = "utf-8"
     try:
         encoding = webencodings.lookup(label)
@@ -46,21 +44,8 @@ def decode_text(data: bytes, charset: str | None) -> str:
 def extract_header(message: Message, name: str) -> str:
     """Return the text of the first header with this lower-case name, on one line."""
     raw = next((value for key, value in message.raw_items() if key.lower() == name), "")
-    data = raw.encode("ascii", "surrogateescape")
-    try:
-        text = data.decode()
-    except UnicodeDecodeError:  # Older programs write a header's raw bytes in the charset of the body.
-        text = decode_text(data, _find_charset(message))
+    text = raw.encode("ascii", "surrogateescape").decode(errors="replace")  # RFC 6532 says UTF-8.
     return _ENCODED_WORDS.sub(_decode_words, re.sub(r"\r?\n[ \t]*", " ", text)).strip()
-
-
-def _find_charset(message: Message) -> str | None:
-    """Return the first charset that any part declares, if a header could be written in it."""
-    try:
-        charset = next(filter(None, message.get_charsets()), None)
-    except (RecursionError, ValueError, TypeError):
-        return None
-    return None if charset and charset.startswith(("utf-16", "utf-32")) else charset
 
 
 def _decode_words(match: re.Match[str]) -> str:
