@@ -229,6 +229,7 @@ def test_files_of_other_tools_are_read(tmp_path):
         assert find_width([batch.columns["v"] for batch in FileSource([path]).batches(["v"])], True) == 3
 
 
+@pytest.mark.skipif(pa.__version__.startswith("18."), reason="datasets may need a later PyArrow for this")
 def test_a_hugging_face_sequence_is_read():
     datasets = pytest.importorskip("datasets")
     features = datasets.Features({"v": datasets.Sequence(datasets.Value("float32"), length=3)})

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tallybayes.errors import notice
 from tallybayes.io.compression import split_extensions
 from tallybayes.io.header import fold_name
-from tallybayes.io.readers.request import ColumnNames
+from tallybayes.io.readers.request import ColumnNames, Request
 from tallybayes.io.stream import Stream
 
 FORMATS = (
@@ -68,23 +68,18 @@ def format_from_extension(path: str) -> str | None:
     return _EXTENSIONS.get(split_extensions(path)[0])
 
 
-def detect_format(
-    stream: Stream,
-    stated: str | None,
-    is_given: bool,
-    wanted: Sequence[str],
-    columns: ColumnNames | None = None,
-) -> str:
+def detect_format(stream: Stream, stated: str | None, is_given: bool, request: Request) -> str:
     """Return a file's format, or one of `ARCHIVES`, without consuming any of it.
 
     `stated` is the format that the user gave (`is_given`) or that the extension stands for. The signature
-    of a binary format overrules it. With `columns`, text may be a table that has no header.
+    of a binary format overrules it. With `request.columns`, text may be a table that has no header.
     """
     format = format_from_signature(stream)
     if format and not (format == "xlsx" and stated == "eml"):  # Outlook's messages start as old workbooks do.
         return format
     if stated is None:
-        return _format_from_text(stream, wanted, columns)
+        return _format_from_text(stream, request)
+    columns = request.columns
     if stated in ("csv", "tsv") and not is_given and not (columns and _fit_names(stream, columns)):
         lines = _decode_head(stream, stream.peek()[:_HINT_CHARACTERS]).splitlines()[:10] or [""]
         labelled = ["__label__" in line and re.search(_LONE_LABEL, line) is not None for line in lines]
@@ -111,7 +106,7 @@ def format_from_signature(stream: Stream) -> str | None:
 
     is_zip = head.startswith((b"PK\x03\x04", b"PK\x05\x06"))
     if is_zip or head.startswith(b"\xd0\xcf\x11\xe0"):  # The second starts the older office formats.
-        unsupported.refuse_by_extension(stream.name, is_text=False)
+        unsupported.refuse_by_extension(stream.name)
         is_sheet = format_from_extension(stream.name) == "xlsx" or re.match(_OFFICE_MEMBER, head[30:80])
         return "xlsx" if is_sheet or not is_zip else "zip"
     if is_binary and _is_tar_header(stream.peek(size=_TAR_BLOCK)[:_TAR_BLOCK]):
@@ -153,8 +148,9 @@ def _fit_names(stream: Stream, columns: ColumnNames) -> str | None:
     return None if columns.is_remembered else "csv"
 
 
-def _format_from_text(stream: Stream, wanted: Sequence[str], columns: ColumnNames | None) -> str:
+def _format_from_text(stream: Stream, request: Request) -> str:
     """Detect a text format from the first lines. The default is plain lines."""
+    wanted, columns = request.wanted, request.columns
     head = stream.peek(lines=1)
     if head.startswith(b"From ") and re.match(_ENVELOPE, stream.peek(lines=2)):
         return "mbox"
@@ -192,8 +188,9 @@ def _format_from_text(stream: Stream, wanted: Sequence[str], columns: ColumnName
         return "fasttext"
     from tallybayes.io import unsupported
 
-    unsupported.refuse_by_extension(stream.name, is_text=b"\0" not in head and "\ufffd" not in line)
-    unsupported.refuse_by_text(lines, stream.name)
+    if b"\0" in head or "\ufffd" in line:  # Otherwise a name such as `train.br` is that of a text.
+        unsupported.refuse_by_extension(stream.name)
+    unsupported.check_plain_lines(lines, stream.name, request.label in wanted)
     if format := _guess_from_hints(lines, wanted):
         notice(
             f"{stream.name} is read as plain lines, one text each, but looks like {format}; "

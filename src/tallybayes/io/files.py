@@ -180,9 +180,7 @@ class FileSource:
             if part.path is None
             else storage.open(part.path, part.name, self.encoding)
         ) as stream:
-            format = detect.detect_format(
-                stream, part.format, self.format is not None, wanted, request.columns
-            )
+            format = detect.detect_format(stream, part.format, self.format is not None, request)
             if format in detect.ARCHIVES:
                 yield from self._read_archive(stream, format, part, request)
                 return

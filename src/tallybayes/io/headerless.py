@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from tallybayes.errors import TallyError, notice, quote_all
 from tallybayes.io.header import Row, count_filled, fold_name
-from tallybayes.io.readers.request import ColumnNames
+from tallybayes.io.readers.request import ColumnNames, Request
 
 _NUMBER = r"[+-]?(?:\d[\d.,]*|\.\d+)(?:[eE][+-]?\d+)?"
 _PLAIN_NUMBER = r"\d+(?:\.\d+)?"
@@ -16,7 +16,10 @@ _USUAL_NAMES = frozenset(
     | {"text", "message", "body", "title", "subject", "content", "review", "sentence", "comment"}
 )
 _SENTENCE_WORDS = 4
-_DATA, _UNCLEAR, _NAME = 1, 0, -1
+_ENOUGH_CELLS = 10  # What fewer cells have in common may be chance.
+_YEAR = r"(?:19|20)\d\d"
+# What a cell of the first row is like. A sentence above sentences may be data, or a question of a survey.
+_DATA, _SENTENCE, _UNCLEAR, _NAME = range(4)
 
 
 def count_fitting(rows: Sequence[Row], width: int) -> int:
@@ -64,31 +67,40 @@ def width_error(columns: ColumnNames, width: int, origin: str) -> TallyError:
     )
 
 
-def check_header(rows: Sequence[Row], at: int, wanted: Sequence[str], origin: str) -> None:
+def check_header(rows: Sequence[Row], at: int, request: Request, origin: str) -> None:
     """Refuse the header, which is `rows[at]`, if it is plainly data. Give notice if it may be."""
-    first, keys = rows[at], set(map(fold_name, wanted))
+    first, wanted = rows[at], request.wanted
+    if request.columns and {fold_name(name) for name in request.columns.names if name} <= set(
+        map(fold_name, first)
+    ):
+        return  # The user has said that these are the names.
     others = [*(row for row in rows[:at] if count_filled(row) >= count_filled(first)), *rows[at + 1 :]]
     verdicts = []
     for verdict in _judge_cells(first, others):
         if verdict == _NAME:
             return
         verdicts.append(verdict)
-    if _DATA not in verdicts:
+    if not (like_data := _count_like_data(verdicts)):
         return
+    keys = set(map(fold_name, wanted))
     matched = [verdict for cell, verdict in zip(first, verdicts, strict=True) if fold_name(cell) in keys]
     way_out = (
         f"name its {len(first)} column(s) in order with --columns{_suggest_names(first)} (columns= in Python)"
     )
-    is_label_a_cell = matched == [_DATA] and verdicts.count(_DATA) > 1 and not _are_rising(first)
-    if is_label_a_cell or (wanted and not matched):
-        lacks = "" if matched else f" and has no column {quote_all(wanted, 3)}"
+    cause = f"{origin} seems to have no header, since its row ({_show(first)}) looks like data"
+    if matched == [_DATA] and like_data > 1 and not _are_in_series(first):
         raise TallyError(
-            f"{origin} seems to have no header, since its row ({_show(first)}) looks like data"
-            f"{lacks}; {way_out}"
+            f"{cause}; {way_out}. If that row is a header after all, give its own names to --columns"
         )
+    if wanted and not matched and _DATA in verdicts:
+        raise TallyError(f"{cause} and has no column {quote_all(wanted, 3)}; {way_out}")
     notice(
         f"{origin}: the row ({_show(first)}) is read as the header, but looks like data; if it is, {way_out}"
     )
+
+
+def _count_like_data(verdicts: list[int]) -> int:
+    return verdicts.count(_DATA) + verdicts.count(_SENTENCE)
 
 
 def _suggest_names(row: Row) -> str:
@@ -105,8 +117,8 @@ def _show(row: Row) -> str:
 
 def _looks_like_header(first: Row, below: Sequence[Row]) -> bool:
     verdicts = list(_judge_cells(first, below))
-    if _DATA in verdicts or _NAME in verdicts:
-        return verdicts.count(_NAME) >= verdicts.count(_DATA)
+    if set(verdicts) - {_UNCLEAR}:
+        return verdicts.count(_NAME) >= _count_like_data(verdicts)
     # Nothing is certain, so look for a short value above a column of sentences, or of a few other values.
     columns = [_list_column(below, index) for index in range(len(first))]
     return any(
@@ -121,18 +133,19 @@ def _judge_cells(first: Row, others: Sequence[Row]) -> Iterator[int]:
     others = [row for row in others if list(row[: len(first)]) != list(first)]
     numbers = [cell for cell in first if cell.isdecimal()]
     are_counted = len(numbers) > 1 and numbers == list(map(str, range(len(numbers))))  # As pandas names them.
-    are_rising = _are_rising(first)
+    are_in_series = _are_in_series(first)
     for index, cell in enumerate(map(str.strip, first)):
         column = _list_column(others, index)
-        may_be_name = are_counted or (are_rising and cell not in column)
+        may_be_name = are_counted or (are_in_series and cell not in column)
         yield _UNCLEAR if may_be_name and re.fullmatch(_PLAIN_NUMBER, cell) else _judge_cell(cell, column)
 
 
-def _are_rising(row: Row) -> bool:
-    """Tell whether a row has several numbers in rising order, as a header of years or wavelengths has."""
-    numbers = [float(cell) for cell in row if re.fullmatch(_PLAIN_NUMBER, cell.strip())]
-    steps = [after - before for before, after in pairwise(numbers)]
-    return (len(steps) > 1 and min(steps) > 0) or steps == [1]
+def _are_in_series(row: Row) -> bool:
+    """Tell whether a row has several years, or several numbers in rising order, as wavelengths are."""
+    numbers = [cell for cell in map(str.strip, row) if re.fullmatch(_PLAIN_NUMBER, cell)]
+    steps = [after - before for before, after in pairwise(map(float, numbers))]
+    are_years = len(set(numbers)) > 1 and all(re.fullmatch(_YEAR, number) for number in numbers)
+    return are_years or (len(steps) > 1 and min(steps) > 0) or steps == [1]
 
 
 def _judge_cell(cell: str, column: list[str]) -> int:
@@ -147,16 +160,27 @@ def _judge_cell(cell: str, column: list[str]) -> int:
             return _DATA
         if column:
             return _NAME
+    if (
+        len(column) >= _ENOUGH_CELLS
+        and not _has_digit(cell)
+        and all(map(_has_digit, column))
+        and not _is_prose(column)
+    ):
+        return _NAME  # It stands above dates or codes.
     words = len(cell.split())
     if not column:
-        return _DATA if words >= _SENTENCE_WORDS else _UNCLEAR
+        return _SENTENCE if words >= _SENTENCE_WORDS else _UNCLEAR
     is_long = words >= _SENTENCE_WORDS or (words > 1 and 2 * len(cell) * len(column) >= sum(map(len, column)))
-    return _DATA if is_long and words > 2 and _is_prose(column) else _UNCLEAR
+    return _SENTENCE if is_long and words > 2 and _is_prose(column) else _UNCLEAR
 
 
 def _list_column(rows: Sequence[Row], index: int) -> list[str]:
     cells = (row[index].strip() for row in rows if index < len(row))
     return [cell for cell in cells if cell.lower() not in _MISSING]
+
+
+def _has_digit(cell: str) -> bool:
+    return re.search(r"\d", cell) is not None
 
 
 def _is_prose(cells: list[str]) -> bool:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from tallybayes.errors import TallyError
+from tallybayes.errors import TallyError, notice
 from tallybayes.io.compression import split_extensions
 
 
@@ -36,16 +36,15 @@ _YAML = _Format(
 )
 _XML = _Format("XML", ".xml .xrff", None, _convert("pandas.read_xml({path}, parser='etree')"))
 _HTML = _Format("HTML", ".html .htm", None, "open its table in a spreadsheet program, and save that as CSV")
-_TEXT_FORMATS = (
+_RECORD_FORMATS = (
     _LIBSVM,
     _YAML,
-    _XML,
-    _HTML,
     _Format("TOML", ".toml", None, _EXPORT),
     _Format("CoNLL", ".conll .conllu", None, "write a CSV file with a text and its label in each row"),
     _Format("Vowpal Wabbit", ".vw", None, _EXPORT),
-    _Format("RTF", ".rtf", None, _SAVE_TEXT),
 )
+_MARKUP_FORMATS = (_XML, _HTML, _Format("RTF", ".rtf", None, _SAVE_TEXT))
+"""Unlike those of a record format, the lines of these may well be the texts that the user means."""
 _BINARY_FORMATS = (
     _Format("7z", ".7z", rb"7z\xbc\xaf\x27\x1c", _UNPACK),
     _Format("RAR", ".rar", rb"Rar!\x1a\x07", _UNPACK),
@@ -105,30 +104,59 @@ def refuse_by_signature(head: bytes, name: str) -> None:
             raise _make_error(format, name)
 
 
-def refuse_by_extension(name: str, is_text: bool) -> None:
-    """Raise if a file's extension is that of a format that is not read. `train.br` may still be a text."""
-    extension = split_extensions(name)[0]
-    for format in _TEXT_FORMATS if is_text else _BINARY_FORMATS:
-        if extension in format.extensions.split():
-            raise _make_error(format, name, is_text)
+def refuse_by_extension(name: str) -> None:
+    """Raise if the extension of a file that is not text is that of a binary format that is not read."""
+    if format := _find_by_extension(name, _BINARY_FORMATS):
+        raise _make_error(format, name)
 
 
 def refuse_by_text(lines: list[str], name: str) -> None:
     """Raise if these are plainly the first lines of a text format that is not read."""
+    if format := _find_by_text(lines):
+        raise _make_error(format, name, is_text=True)
+
+
+def check_plain_lines(lines: list[str], name: str, needs_labels: bool) -> None:
+    """Check a text that is about to be read as plain lines, given the first of them.
+
+    Another format is refused if its lines cannot be what is meant, and otherwise gets a notice.
+    """
+    records = _find_by_extension(name, _RECORD_FORMATS)
+    if not (format := records or _find_by_extension(name, _MARKUP_FORMATS) or _find_by_text(lines)):
+        return
+    if records or needs_labels:
+        raise _make_error(format, name, is_text=True)
+    notice(
+        f"{name} looks like {format.name}, which is not supported, so each of its lines is read as a text; "
+        f"give --format lines if that is right (format= in Python), or else {_describe_way_out(format, name)}"
+    )
+
+
+def _find_by_extension(name: str, formats: tuple[_Format, ...]) -> _Format | None:
+    extension = split_extensions(name)[0]
+    return next((format for format in formats if extension in format.extensions.split()), None)
+
+
+def _find_by_text(lines: list[str]) -> _Format | None:
     lines = [line for line in lines if line.strip() and not line.startswith("#")]
     top = "\n".join(lines[:3])
     # A line such as `5 10:30` is too little to go by, and the last line may be cut short.
     if top.count(":") > 2 and all(
         re.fullmatch(_LIBSVM_LINE, line.strip()) for line in lines[:-1][:3] or lines
     ):
-        raise _make_error(_LIBSVM, name, is_text=True)
+        return _LIBSVM
     if re.match(r"%YAML|---\n(?:- )?\w+:\s|(?:\w+:\n *)?- \w+: .*\n +\w+:", top):
-        raise _make_error(_YAML, name, is_text=True)
+        return _YAML
     if re.fullmatch(r"(?i)<\?xml [^>]*>|<!doctype html[^>]*>|<html[^>]*>", top.partition("\n")[0].strip()):
-        raise _make_error(_XML if top.startswith("<?") else _HTML, name, is_text=True)
+        return _XML if top.startswith("<?") else _HTML
+    return None
+
+
+def _describe_way_out(format: _Format, name: str) -> str:
+    return format.way_out.replace("{path}", repr(name))
 
 
 def _make_error(format: _Format, name: str, is_text: bool = False) -> TallyError:
     as_text = " (--format lines, or format= in Python, reads each line as a text)" if is_text else ""
-    way_out = format.way_out.replace("{path}", repr(name))
+    way_out = _describe_way_out(format, name)
     return TallyError(f"{name} is in the {format.name} format, which is not supported{as_text}; {way_out}")

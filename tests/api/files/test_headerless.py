@@ -31,6 +31,11 @@ def version(path):
     return struct.unpack_from("<I", Path(path).read_bytes(), 8)[0]
 
 
+@pytest.fixture(autouse=True)
+def _work_in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture
 def trained(command):
     Path("t.tsv").write_text(TSV)
@@ -244,3 +249,43 @@ def test_predict_skips_a_repeated_header(command, again):
     printed = command("predict", "m.tally", "t.csv")
     assert "repeat the header" in printed.err
     assert printed.out.count("\n") == 25
+
+
+@pytest.mark.parametrize(
+    ("names", "row"),
+    [
+        (["What went wrong for you?", "Which team should handle it?"], '"{text}",the team for all {label}'),
+        (["2021", "2020", "spam"], "1.5,2.5,{label}"),
+    ],
+)
+def test_a_header_of_questions_or_years_is_read(command, names, row):
+    lines = [",".join(names), *(row.format(label=label, text=text) for label, text in ROWS)]
+    Path("t.csv").write_text("\n".join(lines))
+    command("train", "t.csv", "--label", names[-1], *FAST)
+    assert load("m.tally").info()["rows"] == len(ROWS)
+    with pytest.raises(TallyError, match="has no column 'label'"):
+        Classifier().fit("t.csv")
+
+
+def test_a_header_that_is_refused_as_data_can_be_confirmed():
+    Path("t.csv").write_text("spam,What did it say?\n" + CSV)
+    with pytest.raises(TallyError, match="give its own names to --columns"):
+        Classifier(label="spam").fit("t.csv")
+    model = Classifier(rule="multinomial", label="spam", columns="spam,What did it say?").fit("t.csv")
+    assert model.learn("t.csv").info()["rows"] == 2 * len(ROWS)
+
+
+def test_the_row_names_that_r_writes_are_named_as_the_cause():
+    content = "label\ttext\n" + "".join(f"{n}\t{line}\n" for n, line in enumerate(TSV.splitlines()))
+    Path("t.tsv").write_text(content)
+    with pytest.raises(TallyError, match=r"as R writes them, put '\\t' before the header"):
+        Classifier().fit("t.tsv")
+    Path("t.tsv").write_text("\t" + content)
+    assert digest(Classifier(rule="multinomial").fit("t.tsv")) == expected()
+
+
+def test_a_name_above_dates_shows_that_a_row_of_questions_is_the_header(caplog):
+    lines = "".join(f'2024-01-{n + 1:02},"{text}",{label}\n' for n, (label, text) in enumerate(ROWS))
+    Path("t.csv").write_text("Timestamp,What went wrong for you?,Team\n" + lines)
+    Classifier(rule="multinomial", label="Team").fit("t.csv")
+    assert "looks like data" not in caplog.text

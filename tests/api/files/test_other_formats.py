@@ -148,3 +148,23 @@ def test_a_text_that_only_resembles_another_format_is_read(name, text):
 def test_mail_and_json_are_recognised_without_an_extension(text):
     Path("export").write_text(text)
     assert len(Classifier().fit(["a=export", "b=export"]).predict(Path("export"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "format"),
+    [
+        ("a.html", "<p>good day</p>\n<p>win cash</p>\n", "HTML"),
+        ("a.txt", '<?xml version="1.0"?>\n<a>win cash</a>\n', "XML"),
+        ("a.md", "---\ntitle: win cash\n---\n", "YAML"),
+    ],
+)
+def test_markup_is_read_as_lines_with_a_notice_where_no_labels_are_needed(caplog, name, text, format):
+    Path(name).write_text(text)
+    assert len(Classifier(rule="multinomial").fit(FRAME).predict(Path(name))) == text.count("\n")
+    assert f"looks like {format}, which is not supported" in caplog.text
+
+
+def test_a_record_format_is_refused_even_where_no_labels_are_needed():
+    Path("a.yaml").write_text(YAML)
+    with pytest.raises(TallyError, match="YAML format, which is not supported"):
+        train(["a=a.yaml", "b=a.yaml"])

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow.dataset
 import pytest
 
-from tallybayes import Classifier
+from tallybayes import Classifier, TallyError
 
 FRAME = pd.DataFrame(
     {
@@ -109,3 +109,24 @@ def test_odd_names_of_label_folders_are_labels(folders, classes):
         Path("data", folder).mkdir(parents=True)
         Path("data", folder, "1.txt").write_text("hello")
     assert list(Classifier(label="queue").fit("data").classes_) == (classes or folders)
+
+
+def test_a_label_folder_of_tables_may_start_with_an_underscore(tmp_path):
+    for label in ("bug", "_other", "_temporary"):
+        (tmp_path / label).mkdir()
+        (tmp_path / label / "a.csv").write_text("text\nhello\n")
+    assert Classifier(rule="multinomial").fit(tmp_path).classes_.tolist() == ["_other", "bug"]
+
+
+def test_the_backslashes_with_which_spark_escapes_quotes_are_named(tmp_path, caplog):
+    def train(cell):
+        (tmp_path / "part-00000.csv").write_text(f"text,label\n{cell},a\nhello,b\n")
+        Classifier(rule="multinomial").fit(tmp_path)
+
+    for regular in (r'"C:\"', r'"{""a"": ""\""x\""""}"', r'{"a": "\"x"}'):
+        train(regular)
+    assert "Spark" not in caplog.text
+    train(r'"say \"hi\" now"')
+    assert "if Spark wrote the file" in caplog.text
+    with pytest.raises(TallyError, match=r"3 cells.*if Spark wrote the file"):
+        train(r'"say \"hi\", now"')

@@ -84,7 +84,7 @@ def test_a_formula_in_json_is_copied_with_a_notice_whose_way_out_works(command, 
     printed = command("predict", models / "text", "a.jsonl", "--output-format", "csv")
     assert parse(printed.out)[-1][0] == "=1+1"
     assert "'=1+1', which a spreadsheet would run as a formula" in printed.err
-    assert not command("predict", models / "text", "a.jsonl", "-o", "out.xlsx").err
+    assert "formula" not in command("predict", models / "text", "a.jsonl", "-o", "out.xlsx").err
     assert load_sheet("out.xlsx")[-1][0] == "=1+1"
 
 

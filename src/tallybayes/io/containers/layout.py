@@ -163,9 +163,12 @@ def _find_tables(folder: FilePart, files: list[str], listing: Listing, storage: 
 def _skip_strays(folder: FilePart, files: list[str], tables: Tables) -> list[str]:
     """If the folder is one of tables, leave out the other files, and names that start with `_`.
 
-    PyArrow skips such names too. Among texts they are kept, since `_other` may well be a label.
+    PyArrow skips such names too. They are kept among texts, and as a label beside others, such as `_other`.
     """
     private = set(filter(_is_private, files))
+    tops = {file.partition(os.sep)[0] for file in tables if os.sep in file and not _is_private(file)}
+    if folder.label is None and not all(map(partitions.is_partition, tops)):
+        private = {file for file in private if _is_private(file.split(os.sep, 1)[-1])}
     kept = [file for file in files if file in tables and file not in private]
     others = [file for file in files if file not in tables and file not in private]
     if not kept or not (all(map(_is_documentation, others)) or any(map(partitions.is_in_partition, kept))):

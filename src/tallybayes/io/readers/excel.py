@@ -64,7 +64,7 @@ def _take_header(sheet: _Sheet, request: Request, origin: str) -> tuple[list[str
             return list(columns.names), sheet.cells
         if not columns.is_remembered:
             raise headerless.width_error(columns, len(sheet.cells), origin)
-    headerless.check_header(rows, sheet.header, request.wanted, origin)
+    headerless.check_header(rows, sheet.header, request, origin)
     header.report_skipped(rows, sheet.header, sheet.matches > 0, origin)
     return rows[sheet.header], [column[sheet.header + 1 :] for column in sheet.cells]
 

@@ -37,7 +37,7 @@ def read(part: FilePart, encoding: str, storage: Storage) -> Iterator[tuple[Batc
 
 def _read_file(stream: Stream, part: FilePart) -> bytes:
     if format := detect.format_from_signature(stream):
-        unsupported.refuse_by_extension(stream.name, is_text=False)
+        unsupported.refuse_by_extension(stream.name)
         raise TallyError(
             f"{stream.name} is not a text but a {format} file; end its name with .{format}, or remove it"
         )

@@ -19,6 +19,9 @@ from tallybayes.io.readers.request import FilePart, Request
 from tallybayes.io.stream import MAX_ROW_BYTES, Stream, too_large_error
 
 _FIRST_LINE = re.compile(rb"[^\r\n]*[\r\n]*")
+_BACKSLASHED_QUOTE = re.compile(rb'(?:^|[,;|\t\n])"[^"]*+(?<=\\)"[^",;|\t\r\n]')
+_SEARCHED_BYTES = 2**18
+_SPARK_QUOTES = "if Spark wrote the file, write it again with the option escape='\"', or as Parquet"
 
 
 def read(stream: Stream, part: FilePart, request: Request) -> Iterator[Batch]:
@@ -26,6 +29,8 @@ def read(stream: Stream, part: FilePart, request: Request) -> Iterator[Batch]:
     blocks = stream.text_blocks()
     head, dialect = _read_head(blocks, part, request)
     parser = _Parser(dialect, part, request)
+    if head.find(b'\\"', 0, _SEARCHED_BYTES) >= 0 and _BACKSLASHED_QUOTE.search(head, 0, _SEARCHED_BYTES):
+        notice(f'{part.name} has \\" in quoted cells, which is read as it stands; {_SPARK_QUOTES}')
     checker = QuoteChecker(dialect.separator, len(dialect.names))
     rest = b""
     for more in chain([head[dialect.start :]], blocks, [None]):
@@ -77,7 +82,7 @@ def _read_head(blocks: Iterator[bytes], part: FilePart, request: Request) -> tup
             return head, named
     if dialect is None:
         raise TallyError(f"{part.name} is empty: it needs a header row that names the columns")
-    headerless.check_header(dialect.rows, dialect.header, request.wanted, part.name)
+    headerless.check_header(dialect.rows, dialect.header, request, part.name)
     return head, dialect
 
 
@@ -161,10 +166,7 @@ class _Parser:
                 continue
             number = self.rows + len(rows) + 1
             if len(row) > self.width or header.count_filled(row[count:]):
-                faults[len(rows)] = (
-                    f"{self.part.name}, row {number}: {len(row)} cells, but the header has {count}; "
-                    f"put quotes round a cell that holds {self.separator!r}"
-                )
+                faults[len(rows)] = self._describe_long_row(row, number)
                 if not self.marks_bad_rows:
                     raise TallyError(faults[len(rows)])
                 row = [""] * count
@@ -176,6 +178,15 @@ class _Parser:
                 self.first_short_row = self.first_short_row or number
             rows.append(row[:count] + [""] * (count - len(row)))
         return [arrow.from_strings([row[index] for row in rows]) for index in range(count)]
+
+    def _describe_long_row(self, row: list[str], number: int) -> str:
+        count, separator = len(self.names), self.separator
+        way_out = f"put quotes round a cell that holds {separator!r}"
+        if any("\\" in cell and '"' in cell for cell in row):
+            way_out += f'. A quote inside it is written "", and not \\"; {_SPARK_QUOTES}'
+        elif number == 1 and len(row) == count + 1:
+            way_out += f". If rows start with a name, as R writes them, put {separator!r} before the header"
+        return f"{self.part.name}, row {number}: {len(row)} cells, but the header has {count}; {way_out}"
 
     def report_repairs(self) -> None:
         """Give notice of the rows that were padded or skipped."""

@@ -135,7 +135,7 @@ def _name_cells(
 
 def _read_wrapper(value: Row, lists: _Lists, request: Request, origin: str) -> list[Any]:
     names = [".".join(path) for path in lists]
-    path, rows = next(iter(lists.items()))
+    path, rows = max(lists.items(), key=lambda item: len(item[1]))
     if len(lists) > 1:
         raise TallyError(
             f"{origin} holds several lists of rows, under {quote_all(names)}; "
