@@ -306,3 +306,11 @@ def test_the_flags_in_the_notice_about_the_order_keep_every_column(command):
     done = command("train", "in.csv", *flags, "-o", "m.tally")
     assert "owner's plan\nRead as number: seats\nRead as date: booked on, paid\n" in done.out
     assert "keep every column" not in done.err
+
+
+@pytest.mark.parametrize(
+    "form", ["%Y.%m.%d", "%m/%d/%Y, %I:%M:%S %p", "%Y-%m-%d %H:%M EST", "%Y-%m-%d %H:%M:%S,123"]
+)
+def test_dates_in_a_form_that_is_not_read_get_a_notice(form, caplog):
+    Classifier().fit({"at": [moment.strftime(form) for moment in MOMENTS[:20]]}, [0, 1] * 10)
+    assert "column 'at' looks like dates, but is not read as such" in caplog.text

@@ -24,6 +24,9 @@ _WITH_MONTH_NAME = (
     rf"(?:[a-z]{{3,9}},? )?(?:{_DAY}[-/ ]?{_MONTH}|{_MONTH}[- ]{_DAY}),?[-/ ]?\d\d(?:\d\d)?"
     r"(?:[ ,:]+\d\d?:\d\d.{0,20})?"
 )
+_WITH_OTHER_TIME = r"(?:\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2\d{4})[ ,T]+\d\d?[:.]\d\d.{0,20}"
+_WITH_POINTS = r"(?:19|20)\d\d\.(?:0[1-9]|1[0-2])\.[0-3]\d"
+_UNREAD_FORMS = "|".join((_WITH_MONTH_NAME, _WITH_OTHER_TIME, _WITH_POINTS))
 
 
 def parse(cells: Cells, order: Order | None) -> ParsedDates:
@@ -43,13 +46,13 @@ def may_hold_dates(parts: Sequence[Cells]) -> bool:
             if not np.isnan(floats).all():
                 return False
         elif filled := _list_first_filled(_to_texts(cells)):
-            return any(match_date(text) or has_month_name(text) for text in filled)
+            return any(match_date(text) or resembles_date(text) for text in filled)
     return False
 
 
-def has_month_name(text: str) -> bool:
-    """Tell whether a text is a date such as `5 Mar 2024`, which is recognised but not read."""
-    return bool(re.fullmatch(_WITH_MONTH_NAME, text, re.IGNORECASE))
+def resembles_date(text: str) -> bool:
+    """Tell whether a text is a date that may not be read, such as `5 Mar 2024` or `3/5/2024, 2:30 EST`."""
+    return bool(re.fullmatch(_UNREAD_FORMS, text, re.IGNORECASE))
 
 
 def _list_first_filled(texts: StringColumn) -> list[str]:

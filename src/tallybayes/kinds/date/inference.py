@@ -56,7 +56,7 @@ def _is_mostly_dates(preview: ColumnPreview, parsed: ParsedDates) -> bool:
         return False
     if np.isin(faults, (Fault.UNKNOWN_FORM, Fault.IMPOSSIBLE)).mean() < 0.5:
         return True
-    return sum(map(dates.has_month_name, examined)) > len(examined) / 2
+    return sum(map(dates.resembles_date, examined)) > len(examined) / 2
 
 
 def _report_first_fault(preview: ColumnPreview, parsed: ParsedDates) -> None:
