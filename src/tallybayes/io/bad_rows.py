@@ -5,7 +5,9 @@ what was wrong with it.
 """
 
 import codecs
-from collections.abc import Callable, Iterator
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
@@ -21,6 +23,13 @@ MARK_BAD_BYTES = "tallybayes.mark"
 """The name of the error handler that decodes bad bytes as a mark, for `mark_undecodable_rows` to find."""
 
 codecs.register_error(MARK_BAD_BYTES, lambda error: (_BAD_BYTES, getattr(error, "end", 0)))
+
+_ROW_AND_CELL = re.compile(r"""row \d+|: (['"]).*?\1 """)  # The rest of a message is its cause.
+_MOST_CAUSES = 8  # Each takes another reading of the batch.
+
+
+class UnskippableError(TallyError):
+    """It names one row, but shows that others would be misread. Skipping that row would only hide it."""
 
 
 def find_faults(check: Callable[[slice], object], n_rows: int) -> dict[int, str]:
@@ -50,15 +59,41 @@ def read_good_cells(batch: Batch, read: Callable[[Batch], Result]) -> Result:
         first_row = batch.first_row + rows.start
         return read(replace(batch, columns=columns, rows=rows.stop - rows.start, first_row=first_row))
 
+    def read_without(rows: Collection[int]) -> Result:
+        columns = {name: _blank_cells(cells, list(rows)) for name, cells in batch.columns.items()}
+        return read(replace(batch, columns=columns))
+
     try:
         return read(batch)
     except TallyError as error:
-        if not str(error).startswith(f"{batch.origin}, row "):
+        if isinstance(error, UnskippableError) or not str(error).startswith(f"{batch.origin}, row "):
             raise
-    faults = find_faults(read_some, batch.rows)
+    faults = _confirm_faults(find_faults(read_some, batch.rows), read_without)
     batch.faults = faults | batch.faults
-    columns = {name: _blank_cells(cells, list(faults)) for name, cells in batch.columns.items()}
-    return read(replace(batch, columns=columns))
+    return read_without(faults)
+
+
+def _confirm_faults(
+    faults: dict[int, str], read_without: Callable[[Collection[int]], object]
+) -> dict[int, str]:
+    """Return the faults that remain when their rows are read among the good ones.
+
+    A cell such as `1,200` cannot be read alone, but the rest of its column may settle it.
+    """
+    rows_by_cause = defaultdict(set)
+    for row, message in faults.items():
+        rows_by_cause[_ROW_AND_CELL.sub("", message)].add(row)
+    for rows in sorted(rows_by_cause.values(), key=len, reverse=True)[:_MOST_CAUSES]:
+        if not (others := {row: message for row, message in faults.items() if row not in rows}):
+            break  # That is the whole batch, which has failed already.
+        try:
+            read_without(others)
+            faults = others
+        except UnskippableError:
+            raise
+        except TallyError:
+            continue
+    return faults
 
 
 def mark_undecodable_rows(batch: Batch, encoding: str) -> None:

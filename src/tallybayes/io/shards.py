@@ -8,13 +8,14 @@ from tallybayes.errors import TallyError, notice
 from tallybayes.io import detect
 from tallybayes.io.batch import Batch
 from tallybayes.io.compression import split_extensions
-from tallybayes.io.containers import layout, listing, partitions
+from tallybayes.io.containers import layout, listing, mailboxes, partitions
 from tallybayes.io.files import FileSource
 from tallybayes.io.readers.request import FilePart, Partition, escape_name
 from tallybayes.io.stream import open_stream
 from tallybayes.io.writers import OUTPUT_FORMATS, Writer
 
 _COPIED_FORMATS = ("lines", "mbox")
+_WRITTEN_SEPARATORS = (",", ";", "|", "\t")
 _PARQUET_CODECS = {"UNCOMPRESSED": "none", "GZIP": "gzip", "BROTLI": "brotli", "LZ4": "lz4", "ZSTD": "zstd"}
 
 
@@ -41,7 +42,7 @@ def list_shards(data: FileSource, folder: str, output_format: str | None) -> lis
                     f"{shards[name].path} and {path} would both be written to {os.path.join(folder, name)}; "
                     "give a folder that holds both, or rename one"
                 )
-            format = data.format or detect.format_from_extension(path)
+            format = _choose_format(path, data.format, output_format)
             part = FilePart(path, os.path.abspath(path), format, partition=partition, is_shard=True)
             target = os.path.abspath(os.path.join(folder, name))
             shards[name] = Shard(name, data.select(part), os.path.abspath(path), target)
@@ -67,8 +68,10 @@ def make_writer(
             f"{first.origin} is read as {first.format}, to which the answers cannot be added; "
             f"{way_out}choose a format such as --output-format jsonl"
         )
+    if format is None and not os.path.getsize(shard.path):
+        return Writer(shard.target, own)
     format, compression = format or own, None
-    if format == own == "csv":
+    if format == own == "csv" and first.raw_rows.separator in _WRITTEN_SEPARATORS:
         separator = separator or first.raw_rows.separator
     if format == own == "parquet":
         compression = _find_parquet_codec(shard.path)
@@ -90,8 +93,9 @@ def _list_files(spec: str, output: str) -> Iterator[tuple[str, str, Partition]]:
         raise TallyError(
             f"{output} is within the input {spec}, and would be read with it; choose another folder"
         )
-    files = listing.list_folder(spec).files
-    shards = list(filter(layout.may_hold_rows, files))
+    listed = listing.list_folder(spec)
+    files = listed.files
+    shards = [file for file in files if layout.may_hold_rows(file) and not _is_mail_index(file, listed)]
     if not shards:
         raise TallyError(f"{spec} holds no files to read")
     if others := sorted(set(files) - set(shards)):
@@ -99,6 +103,26 @@ def _list_files(spec: str, output: str) -> Iterator[tuple[str, str, Partition]]:
     columns = partitions.parse_partitions(shards, spec)
     for file in shards:
         yield os.path.join(spec, file), file, columns[os.path.dirname(file)]
+
+
+def _is_mail_index(file: str, listed: listing.Listing) -> bool:
+    """Tell whether a file is one that a mail program keeps beside its messages, or has not finished."""
+    if detect.format_from_extension(file):  # A corpus may have folders called new and tmp too.
+        return False
+    folder = os.path.dirname(file)
+    above, parent = os.path.split(folder)
+    is_unfinished = parent == "tmp" and listed.is_maildir(above)
+    return is_unfinished or listed.is_maildir(folder) or mailboxes.is_bookkeeping(file)
+
+
+def _choose_format(path: str, given: str | None, output_format: str | None) -> str | None:
+    """Return the format to read a shard in, or None if its contents must tell."""
+    if not os.path.getsize(path):
+        # Spark writes an empty file for a task that had no rows. These formats need no header.
+        return output_format if output_format in (*_COPIED_FORMATS, "eml") else "jsonl"
+    format = given or detect.format_from_extension(path)
+    is_message = format == "maildir" or (format is None and listing.is_in_maildir(os.path.abspath(path)))
+    return "eml" if is_message else format
 
 
 def _rename(name: str, format: str) -> str:

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import os
 import re
 import subprocess
 import sys
@@ -219,3 +220,75 @@ def test_a_fault_of_a_whole_shard_is_not_skipped(command, model, texts):
     write("cut/a.jsonl.gz", gzip.compress(to_jsonl(texts))[:-30])
     for folder, cause in ("in", "no column 'body'"), ("cut", "cut short"):
         assert cause in command("predict", "m.tally", folder, "-o", "out/", "--skip-bad-rows", status=2).err
+
+
+@pytest.mark.parametrize("data", ["body\nrefund, please\n", "sep=:\nid:body\n1:refund, please\n"])
+def test_a_csv_with_one_column_or_a_rare_separator_is_written_with_commas(command, model, data):
+    write("in/a.csv", data)
+    command("predict", "m.tally", "in", "-o", "out/")
+    assert '"refund, please",billing,' in Path("out/a.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    "flags", [[], ["--format", "csv", "--columns", "id,body", "--output-separator", ";"]]
+)
+def test_an_empty_shard_gets_an_empty_output(command, model, flags):
+    names = ["a.csv", "b.parquet", "part-00000"]
+    for name in names:
+        write(f"in/{name}", "")
+    command("predict", "m.tally", "in", "-o", "out/", *flags)
+    assert [Path("out", name).read_bytes() for name in names] == [b""] * 3
+
+
+@pytest.mark.parametrize("second", ["in/a.jsonl", "other/a.jsonl"])
+def test_another_input_of_the_same_size_and_time_is_not_skipped(command, model, second):
+    for name, text in (("in/a.jsonl", "refund"), (second, "broken")):
+        write(name, to_jsonl([text]))
+        os.utime(name, (0, 0))
+        command("predict", "m.tally", name, "-o", "out/")
+        assert text in Path("out/a.jsonl").read_text()
+
+
+@pytest.mark.parametrize("flags", [[], ["--format", "maildir"]])
+def test_a_maildir_is_filtered_message_by_message(command, model, flags):
+    message = b"Subject: Hello\n\nPlease refund my invoice.\n"
+    write("in/cur/1.host:2,S", message)
+    write("in/new/2.host", "Subject: Hello\n\nThe app crashes with an error.\n")
+    write("in/tmp/3.host", message)
+    write("in/dovecot-uidlist", "3 V1\n")
+    arguments = ["predict", "m.tally", "in", "-o", "out/", "--keep", "billing", *flags]
+    command(*arguments)
+    [(name, kept)] = [item for item in read_folder("out").items() if not item[0].startswith(".")]
+    assert (name, kept.partition(b"\n")[2]) == ("cur/1.host:2,S", message)
+    assert "skipped 2 shards" in command(*arguments).err
+
+
+@pytest.fixture
+def orders(command):
+    days = [f"{13 + at}/03/2024" for at in range(8)]
+    Classifier(date="day", number="cost").fit({"cost": list(range(8)), "day": days}, [0, 1] * 4).save(
+        "m.tally"
+    )
+
+
+def test_a_number_that_its_column_settles_is_not_skipped_with_a_bad_one(command, orders):
+    write("in.tsv", "cost\tday\n1,150.5\t\nsoon\t\n1,200\t\n1,300\t\n2\t03/25/2024\n3\t25/03/2024\n")
+    printed = command("predict", "m.tally", "in.tsv", "--skip-bad-rows")
+    assert [line.split("\t")[0] for line in printed.out.splitlines()[1:]] == [
+        "1,150.5",
+        "1,200",
+        "1,300",
+        "3",
+    ]
+
+
+@pytest.mark.parametrize("cost", ["1", "soon"])
+def test_dates_in_the_other_order_are_not_skipped_so_that_the_rest_are_swapped(command, orders, cost):
+    write("in.csv", f"cost,day\n{cost},\n1,03/25/2024\n1,03/26/2024\n1,03/04/2024\n")
+    assert "month first" in command("predict", "m.tally", "in.csv", "--skip-bad-rows", status=2).err
+
+
+def test_tables_in_folders_named_as_a_maildirs_are_all_shards(command, model):
+    for name in ("in/a.jsonl", "in/new/a.jsonl", "in/tmp/a.jsonl"):
+        write(name, to_jsonl(["refund", "broken"]))
+    assert "6 of 6 rows in 3 shards" in command("predict", "m.tally", "in", "-o", "out/").err

@@ -17,6 +17,7 @@ from tallybayes.errors import TallyError
 from tallybayes.io.shards import Shard
 
 _FOLDER = ".tallybayes"
+_END_BYTES = 65_536  # A compressed file ends with a checksum, and a Parquet file with an index.
 
 
 @dataclass(frozen=True)
@@ -30,14 +31,18 @@ class Records:
         """Return the shard's totals if it is finished, and neither its input nor its output has changed."""
         with suppress(OSError, ValueError, LookupError, TypeError), open(self._locate(shard), "rb") as file:
             record = json.load(file)
-            if record["key"] == self.make_key(shard) and record["bytes"] == os.path.getsize(shard.target):
+            if record["key"] == self.make_key(shard) and record["bytes"] == _measure_output(shard):
                 rows, written, bad_rows = record["rows"]
                 return Totals(rows, written, bad_rows, Counter(dict(record["scores"])))
         return None
 
     def make_key(self, shard: Shard) -> str:
-        status = os.stat(shard.path)
-        return _digest(f"{self.settings} {status.st_size} {status.st_mtime_ns}")
+        """Digest the settings and the input. Archives and stores often give all their files one time."""
+        with open(shard.path, "rb") as file:
+            status, head = os.fstat(file.fileno()), file.read(_END_BYTES)
+            file.seek(max(status.st_size - _END_BYTES, 0))
+            ends = hashlib.sha256(head + file.read(_END_BYTES)).hexdigest()
+        return _digest(f"{self.settings} {shard.path} {status.st_size} {status.st_mtime_ns} {ends}")
 
     def remove(self, shard: Shard) -> None:
         with suppress(FileNotFoundError):
@@ -47,7 +52,7 @@ class Records:
         """Record a finished shard. Its `key` must have been made before the input was read."""
         record = {
             "key": key,
-            "bytes": os.path.getsize(shard.target),
+            "bytes": _measure_output(shard),
             "rows": [totals.rows, totals.written, totals.bad_rows],
             "scores": sorted(totals.scores.items()),
         }
@@ -65,6 +70,11 @@ def checksum_file(path: str) -> str:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
         raise TallyError(f"cannot read {path}: {error.strerror or error}") from error
+
+
+def _measure_output(shard: Shard) -> int | None:
+    """Return the output's size, or None if there is none, as for a message that was not kept."""
+    return os.path.getsize(shard.target) if os.path.exists(shard.target) else None
 
 
 def _digest(text: str) -> str:

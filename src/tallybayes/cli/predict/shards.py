@@ -118,6 +118,8 @@ def _write_shard(job: Job, output: _Output, watch: Callable[[list[Values]], None
     output.records.remove(shard)
     with writer:
         totals = job.run(chain([first], batches), writer, watch_and_sample)
+    if not totals.written and (output.format or first.format) == "eml":
+        os.unlink(shard.target)  # A mail program would show the empty file as a message.
     output.records.save(shard, key, totals)
     return _Finished(shard.path, totals, sample)
 

@@ -4,6 +4,7 @@ import threading
 
 from tallybayes.errors import TallyError, notice
 from tallybayes.io import dates
+from tallybayes.io.bad_rows import UnskippableError
 from tallybayes.io.batch import Batch
 from tallybayes.io.dates.faults import describe_fault, read_cell, suggest_fix, suggest_other_order
 from tallybayes.io.dates.parsed import Fault, Order, ParsedDates
@@ -49,5 +50,8 @@ def _report_fault(batch: Batch, name: str, parsed: ParsedDates, order: Order | N
     cause = describe_fault(read_cell(batch.columns[name], row), fault, order)
     fix = suggest_other_order(name, order) if has_other_order else suggest_fix(name, fault)
     if is_strict or has_other_order:
-        raise TallyError(f"{batch.where(row)}, column {name!r}: {cause}; {fix}")
+        swaps_others = has_other_order and parsed.is_present.sum() > fitting
+        raise (UnskippableError if swaps_others else TallyError)(
+            f"{batch.where(row)}, column {name!r}: {cause}; {fix}"
+        )
     notice(f"{batch.where(row)}, column {name!r}: {cause}, so it and any like it are taken as missing; {fix}")
