@@ -25,7 +25,7 @@ COLUMNS = {
     "email": ([f"user{row}@example.org" for row in ROWS], "text"),
     "city": ([["New York", "Oslo", "Cape Town"][row % 3] for row in ROWS], "category"),
     "paid": ([row % 3 == 0 for row in ROWS], "category"),
-    "postcode": ([f"{row % 12 * 997:05}" for row in ROWS], "category"),
+    "postcode": ([f"{row % 11 * 997:05}" for row in ROWS], "category"),
     "store_id": ([row % 7 for row in ROWS], "category"),
     "blank": ([None for _ in ROWS], "category"),
     "age": ([None if row % 9 == 0 else 20 + row % 30 for row in ROWS], "number"),

@@ -177,6 +177,6 @@ def test_what_lacks_the_kind_refuses_it_by_name(tmp_path):
 
 def test_only_a_file_that_holds_the_kind_gets_its_newer_version(monkeypatch, tmp_path):
     monkeypatch.setattr(ProgramColumn, "format_version", container.VERSION + 1)
-    for ignore, expected in ((None, container.VERSION + 1), ("file", 1)):
+    for ignore, expected in ((None, container.VERSION + 1), ("file,size", 1)):
         Classifier(ignore=ignore).fit(mail()).save(tmp_path / "m.tally")
         assert int.from_bytes((tmp_path / "m.tally").read_bytes()[8:12], "little") == expected

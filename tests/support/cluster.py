@@ -19,7 +19,7 @@ PLACE = dict(host="127.0.0.1", protocol="tcp://", port=0, dashboard=False, dashb
 
 class Doom(WorkerPlugin):
     """Dies as it starts a task, with the results of earlier ones still in its memory."""
-    left = 6
+    left = 3
     def transition(self, key, start, finish, **others):
         self.left -= finish == "executing"
         if not self.left:
