@@ -56,12 +56,14 @@ class Records:
             "rows": [totals.rows, totals.written, totals.bad_rows],
             "scores": sorted(totals.scores.items()),
         }
-        os.makedirs(os.path.join(self.folder, _FOLDER), exist_ok=True)
-        with replace_file(self._locate(shard)) as file:
+        os.makedirs(os.path.dirname(path := self._locate(shard)), exist_ok=True)
+        with replace_file(path) as file:
             file.write(json.dumps(record, separators=(",", ":")).encode())
 
     def _locate(self, shard: Shard) -> str:
-        return os.path.join(self.folder, _FOLDER, _digest(shard.name))
+        name = _digest(shard.name)
+        # Writing a file lists its folder, in search of old drafts, so no folder may hold all the records.
+        return os.path.join(self.folder, _FOLDER, name[:2], name)
 
 
 def checksum_file(path: str) -> str:
