@@ -3,12 +3,15 @@
 import json
 import logging
 import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TextIO
 
 from tallybayes._util.progress import ReportProgress, describe_time_left, watch_stages, watch_work
 from tallybayes.io.format_value import escape_controls
+
+_REMEMBERED_NOTICES = 1000  # A server may give notices without end.
 
 
 def print_result(line: str = "") -> None:
@@ -97,15 +100,15 @@ def show_notices() -> Iterator[None]:
 
 
 class _NoticeHandler(logging.Handler):
-    """Shows each notice only once, though a file may be read twice."""
+    """Does not repeat a recent notice, though a file may be read twice."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._shown: set[str] = set()
+        self._shown: deque[str] = deque(maxlen=_REMEMBERED_NOTICES)
 
     def emit(self, record: logging.LogRecord) -> None:
         if (message := record.getMessage()) not in self._shown:
-            self._shown.add(message)
+            self._shown.append(message)
             print_message(f"notice: {message}")
 
 
