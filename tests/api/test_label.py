@@ -180,3 +180,7 @@ def test_the_page_works_by_keys_and_keeps_text_as_text(browser, tmp_path):
         assert f"{MARKUP}\n1" in page.inner_text("#counts")
         assert (press("Enter"), suggested) == last_saved()
         assert page.locator("img").count() == 0
+
+        page.locator("#choices li").first.dispatch_event("click", {"detail": 2})  # A double click's second.
+        press("ArrowRight")
+        assert len(read(labels)) == 26

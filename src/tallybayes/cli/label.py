@@ -15,6 +15,9 @@ from tallybayes.errors import count_of
 from tallybayes.io.files import FileSource
 from tallybayes.training.options import TrainOptions, parse_names
 
+# Tuning runs on a thread. After each of its many native calls, a request may wait this long for the GIL.
+_SWITCH_SECONDS = 0.0005
+
 
 @click.command()
 @options.data
@@ -60,6 +63,7 @@ def label(
         sys.stdout.flush()
         _open_browser(url)
 
+    sys.setswitchinterval(_SWITCH_SECONDS)
     run_server(partial(make_labelling_app, session), "127.0.0.1", port, announce)
 
 

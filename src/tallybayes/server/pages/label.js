@@ -36,7 +36,9 @@ function showChoices() {
     const remark = isNew ? "add as a new class" : probability === undefined ? "" : formatProbability(probability);
     const item = make("li", "", make("b", "", label), make("span", "note", remark));
     if (words?.length) item.append(make("span", "note words", words.join(" · ")));
-    Object.assign(item, { id: `choice-${index}`, role: "option", onclick: () => act("label", { label }) });
+    // The second click of a double click would label the next row, unseen.
+    const onclick = (event) => event.detail > 1 || act("label", { label });
+    Object.assign(item, { id: `choice-${index}`, role: "option", onclick });
     return item;
   });
   find("choices").replaceChildren(...items);
