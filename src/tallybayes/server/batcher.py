@@ -18,11 +18,14 @@ _Waiting: TypeAlias = list[tuple[Rows, asyncio.Future[Answers]]]
 class Batcher:
     def __init__(self) -> None:
         self._waiting: dict[tuple[Model, int], _Waiting] = {}
+        self._last_client: object = None
 
-    async def answer(self, model: Model, rows: Rows, top: int) -> Answers:
-        """Answer a few rows on the event loop."""
-        # Any other cell may be at fault, and the error must go to its own request, with its own row's number.
-        if not (model.schema.has_text and all(isinstance(row, str) for row in rows)):
+    async def answer(self, model: Model, rows: Rows, top: int, client: object) -> Answers:
+        """Answer a few rows on the event loop. `client` is the address and port that they came from."""
+        # A connection sends one request at a time, so while it is the only one there is nothing to batch.
+        is_alone, self._last_client = client == self._last_client, client
+        # Only texts are batched: another cell may be at fault, and its error must go to its own request.
+        if is_alone or not (model.schema.has_text and all(isinstance(row, str) for row in rows)):
             return list_answers(model, rows, 1, top)
         loop = asyncio.get_running_loop()
         if (model, top) not in self._waiting:

@@ -24,7 +24,7 @@ from tallybayes.labelling.session import Session
 from tallybayes.server.answers import SHOWN_CHARACTERS, shade_texts
 from tallybayes.server.app import make_app
 from tallybayes.server.guard import Access
-from tallybayes.server.messages import read_json, write_json
+from tallybayes.server.messages import parse_fields, read_body, write_json
 
 _SUGGESTIONS = 3
 _REASONS = 4
@@ -66,7 +66,7 @@ class _LabellingApi:
 
     async def act(self, action: Literal["label", "skip", "undo"], request: Request) -> Response:
         session = self._session
-        fields = await read_json(request, ["turn", "label"] if action == "label" else ["turn"])
+        fields = parse_fields(await read_body(request), ["turn", "label"] if action == "label" else ["turn"])
         if fields["turn"] != self._turn:
             raise HTTPException(
                 409, "this page was out of date, so nothing was changed; here is the current row"

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, NoReturn
 
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 
 from tallybayes.errors import quote, quote_all
@@ -23,11 +23,10 @@ def write_error(status: int, cause: object, headers: Mapping[str, str] | None = 
     return write_json({"error": str(cause)}, status, headers)
 
 
-async def read_json(
-    request: Request, required: Collection[str], optional: Collection[str] = ()
+def parse_fields(
+    body: bytearray, required: Collection[str], optional: Collection[str] = ()
 ) -> dict[str, Any]:
-    """Return the body, which must be a JSON object with the `required` fields and no unknown ones."""
-    body = await _read_body(request)
+    """Parse a body, which must be a JSON object with the `required` fields and no unknown ones."""
     try:
         text = body.decode("utf-8-sig" if body.startswith(b"\xef") else "utf-8")
         fields = _decode(text)
@@ -49,19 +48,17 @@ async def read_json(
     return fields
 
 
-async def _read_body(request: Request) -> bytes:
-    chunks, size = [], 0
-    try:
-        async for chunk in request.stream():
-            size += len(chunk)
-            if size > MAX_BODY_BYTES:
-                raise HTTPException(
-                    413, f"the body is over the limit of {MAX_BODY_BYTES // 2**20} MiB; send it in parts"
-                )
-            chunks.append(chunk)
-    except ClientDisconnect as error:
-        raise HTTPException(400, "the connection closed before the body was whole") from error
-    return b"".join(chunks)
+async def read_body(request: Request) -> bytearray:
+    body = bytearray()
+    while (message := await request.receive())["type"] == "http.request":
+        body += message.get("body", b"")
+        if len(body) > MAX_BODY_BYTES:
+            raise HTTPException(
+                413, f"the body is over the limit of {MAX_BODY_BYTES // 2**20} MiB; send it in parts"
+            )
+        if not message.get("more_body"):
+            return body
+    raise HTTPException(400, "the connection closed before the body was whole")
 
 
 def _refuse_constant(name: str) -> NoReturn:

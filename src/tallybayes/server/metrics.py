@@ -34,8 +34,10 @@ class Metrics:
             Gauge(f"tallybayes_model_{name}", meaning, registry=registry).set_function(measure)
 
     def count_answers(self, n_rows: int, n_sure: int) -> None:
-        self._sure.inc(n_sure)
-        self._unsure.inc(n_rows - n_sure)
+        if n_sure:
+            self._sure.inc(n_sure)
+        if n_sure < n_rows:
+            self._unsure.inc(n_rows - n_sure)
 
     def watch(self, app: ASGIApp, paths: Collection[str]) -> ASGIApp:
         """Count and time the requests to `app`. Any that is not for one of `paths` counts as `other`."""

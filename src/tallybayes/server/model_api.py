@@ -18,7 +18,7 @@ from tallybayes.server.app import make_app
 from tallybayes.server.batcher import Batcher
 from tallybayes.server.edits import Edit
 from tallybayes.server.guard import Access
-from tallybayes.server.messages import read_json, write_json
+from tallybayes.server.messages import parse_fields, read_body, write_json
 from tallybayes.server.metrics import Metrics
 from tallybayes.server.model_file import ModelFile
 from tallybayes.server.openapi import MAX_TOP, describe_api
@@ -51,19 +51,19 @@ class _ModelApi:
         self._batcher, self.metrics = Batcher(), Metrics(file)
 
     async def predict(self, request: Request) -> Response:
-        fields = await read_json(request, ["rows"], ["top"])
+        body = await read_body(request)
+        fields = parse_fields(body, ["rows"], ["top"])
         rows, top = check_rows(fields["rows"]), check_count(fields.get("top", 1), "top", MAX_TOP)
         model = await self._find_model()
-        size = request.headers.get("content-length")
-        if size and int(size) <= _SMALL_BODY_BYTES and not model.schema.has_vectors:
-            answers = await self._batcher.answer(model, rows, top)
+        if len(body) <= _SMALL_BODY_BYTES and not model.schema.has_vectors:
+            answers = await self._batcher.answer(model, rows, top, request.scope.get("client"))
         else:
             answers = await to_thread.run_sync(list_answers, model, rows, self._file.threads, top)
         self.metrics.count_answers(len(answers), sum(each["sure"] for each in answers))
         return write_json({"answers": answers})
 
     async def explain(self, request: Request) -> Response:
-        fields = await read_json(request, ["rows"], ["label", "against"])
+        fields = parse_fields(await read_body(request), ["rows"], ["label", "against"])
         rows, model = check_rows(fields["rows"], MAX_EXPLAINED_ROWS), await self._find_model()
         against, label = fields.get("against"), fields.get("label")
         if isinstance(against, list | dict) or isinstance(label, list | dict):
@@ -74,7 +74,8 @@ class _ModelApi:
     async def edit(self, action: Literal["learn", "forget"], request: Request) -> Response:
         if not self._is_writable:
             raise HTTPException(403, f"this server cannot {action}; start it with --writable")
-        edit = Edit.from_fields(action, await read_json(request, ["rows", "labels"], ["id", "new_classes"]))
+        fields = parse_fields(await read_body(request), ["rows", "labels"], ["id", "new_classes"])
+        edit = Edit.from_fields(action, fields)
         n_rows = await to_thread.run_sync(self._file.edit, edit, limiter=self._editing_threads)
         return write_json({"rows": to_count(n_rows)})
 
