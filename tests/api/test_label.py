@@ -133,6 +133,10 @@ def test_it_does_not_start_on_a_file_that_it_would_damage(command):
         ("empty.csv", "out.csv", "no rows"),
     ):
         assert cause in command("label", data, "-o", output, status=2).err
+    assert (
+        "cannot be called"
+        in command("label", "rows.csv", "-o", "out.csv", "--label", "tallybayes_random", status=2).err
+    )
 
 
 def test_the_page_works_by_keys_and_keeps_text_as_text(browser, tmp_path):

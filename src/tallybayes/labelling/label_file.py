@@ -31,6 +31,8 @@ class LabelFile:
         """Read the file if it exists, and add to `table` any of its rows that are not there."""
         if not path.lower().endswith(".csv"):
             raise TallyError(f"labels are written as CSV, so end the name {path!r} with .csv")
+        if label.strip() in ("", RANDOM_COLUMN):
+            raise TallyError(f"the column of labels cannot be called {label!r}; give --label another name")
         self.path, self._table = path, table
         self._header = [*table.columns, label, RANDOM_COLUMN]
         self._separator = ";" if table.decimal_comma else ","
@@ -87,7 +89,7 @@ class LabelFile:
             records.append([by_name.get(name, "") for name in self._header])
         positions = self._table.locate([tuple(cells[:-2]) for cells in records])
         return [
-            Entry(row, cells[-2].strip(), cells[-1].strip().lower() in ("true", "1"))
+            Entry(row, cells[-2].strip(), cells[-1].strip().lower() in ("true", "yes", "1"))
             for row, cells in zip(positions, records, strict=True)
         ]
 
