@@ -287,3 +287,76 @@ def test_a_model_that_grows_a_little_at_a_time_is_the_same_in_any_order(new_sent
         backward.learn(rows[1260 - start : 1560 - start])
     assert (forward.predict_proba(new_sentences) == backward.predict_proba(new_sentences)).all()
     assert forward.score(new_sentences) > 0.55
+
+
+def three_classes(rows, seed):
+    """Sentences, of which a fifth have a third class that a word of its own marks."""
+    rows, is_new = sentences(rows, seed), np.arange(rows) % 5 == 0
+    return rows.assign(text=rows.text + np.where(is_new, " novel", ""), label=rows.label.mask(is_new, 2))
+
+
+@pytest.mark.parametrize("context", ["group", "time"])
+@pytest.mark.parametrize("options", [{}, {"recall": {2: 0.8}}, {"refine": True}])
+def test_a_class_of_one_group_or_of_the_latest_rows_does_not_spoil_the_model(context, options, caplog):
+    rows, new_rows = three_classes(600, seed=0), three_classes(600, seed=1)
+    marked = rows.assign(c=np.where(rows.label == 2, 99, np.arange(600) % 9))
+    model = Classifier(**{context: "c"}, **options).fit(marked)
+    assert model.score(new_rows) > Classifier().fit(rows).score(new_rows) - 0.08
+    assert estimate(model) < 0.6
+    assert "most or all rows of 2" in caplog.text
+
+
+def test_groups_that_are_the_classes_do_not_give_the_label_away():
+    rows = sentences(300, seed=0)
+    assert estimate(Classifier(group="g").fit(rows.assign(g=rows.label))) == 0
+
+
+def test_a_recall_is_not_chased_for_a_class_of_one_row(caplog):
+    rows = sentences(200, seed=0)
+    rows.loc[0, "label"] = 2
+    assert (Classifier(rule="multinomial", recall={2: 0.9}).fit(rows).predict(rows[1:]) != 2).all()
+    assert "cannot be met" in caplog.text
+
+
+def test_groups_keep_their_weights():
+    rows = drifting(600, seed=0, stop=0.8).assign(g=np.arange(600) % 10)
+    is_heavy = rows.g == 0
+    rows = rows.assign(label=rows.label ^ is_heavy, w=np.where(is_heavy, 3, 1)).drop(columns=["t", "size"])
+    model = Classifier(rule="multinomial", group="g", weight="w").fit(rows)
+    assert estimate(model) == pytest.approx(0.75, abs=0.01)
+
+
+def test_a_rare_class_is_sampled_from_groups_too(monkeypatch, caplog):
+    monkeypatch.setattr("tallybayes.tuning.sampling.TEXT_ROWS", 300)
+    rows = sentences(3000, seed=0).assign(g=np.arange(3000) % 7)
+    rows.loc[:29, "label"] = 2
+    Classifier(group="g", recall={2: 0.85}).fit(rows)
+    assert "held-out row" not in caplog.text
+
+
+def test_long_texts_leave_time_for_earlier_rows_and_for_every_group(monkeypatch):
+    monkeypatch.setattr("tallybayes.tuning.blend.MAX_ENTRIES_READ", 1)
+    monkeypatch.setattr("tallybayes.tuning.blend.MIN_ROWS", 200)
+    rows = sentences(1200, seed=0).assign(g=np.arange(1200) % 3)
+    seen = []
+    monkeypatch.setattr(
+        "tallybayes.tuning.tune.fit_thresholds", lambda model, held_out: seen.append(held_out.rows) or model
+    )
+    Classifier(group="g").fit(rows)
+    Classifier(time="t", ignore="g").fit(rows.assign(t=np.arange(1200)))
+    assert set(seen[0].parts) == {0, 1, 2}
+    assert len(seen[1]) == pytest.approx(100, abs=2)
+
+
+@pytest.mark.parametrize("context, message", [("group", "one group of 'c' has 97%"), ("time", "are 3.0% of")])
+def test_a_lopsided_division_is_pointed_out(context, message, caplog):
+    Classifier(**{context: "c"}).fit(drifting(300, seed=0).assign(c=1 * (np.arange(300) < 9)))
+    assert message in caplog.text
+
+
+def test_latest_rows_need_earlier_rows_of_other_groups():
+    rows = drifting(100, seed=0).assign(t=np.arange(100))
+    assert estimate(Classifier(time="t", group="g").fit(rows.assign(g=rows.t >= 80))) > 0.5
+    marked = rows.assign(g=rows.t.between(80, 89), tallybayes_random=rows.t >= 90)
+    with pytest.raises(TallyError, match="no earlier rows of other groups"):
+        Classifier(time="t", group="g").fit(marked)

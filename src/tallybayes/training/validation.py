@@ -5,7 +5,7 @@ groups that are alike, or if the world changes over time. So a row may instead b
 other groups, or from earlier rows. Those counts are found by subtraction.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
@@ -14,8 +14,8 @@ import numpy as np
 
 from tallybayes._util.progress import start_stage
 from tallybayes._util.threads import ordered_map
-from tallybayes._util.typing import Flags, Floats, Ints
-from tallybayes.errors import TallyError, count_of, notice
+from tallybayes._util.typing import Flags, Floats, Ints, Keys
+from tallybayes.errors import TallyError, count_of, notice, quote, quote_all
 from tallybayes.features.context import NO_GROUP, RANDOM_COLUMN
 from tallybayes.features.examples import Examples
 from tallybayes.features.schema import Schema
@@ -24,10 +24,14 @@ from tallybayes.tally import Tally
 from tallybayes.training.count import CountResult, CountSpec
 from tallybayes.training.spool import Spool
 from tallybayes.tuning.loo.rows import FOLDS, HoldoutRows
-from tallybayes.tuning.sample import find_most_rows, fingerprint_rows
+from tallybayes.tuning.sample import fingerprint_rows
+from tallybayes.tuning.sampling import find_most_rows
 
 _GROUP_FOLDS = 10  # The groups are dealt into this many folds, and each is predicted from the others.
 _LATEST_SHARE = 0.2
+_FEWEST_LATEST = 0.05  # If ties make the latest rows a smaller share than this, a notice says so.
+_MOST_HIDDEN = 0.6  # So it does if they, or one group, are a larger share than this.
+_WORTH_A_NOTICE = 0.02  # The share of held-out rows whose class is scarce.
 
 
 class _Stratum(NamedTuple):
@@ -47,9 +51,7 @@ class Validation:
         contexts = np.concatenate([part.contexts for part in spool.read() if part.contexts is not None])
         self._cutoff = np.inf if schema.time is None else _find_cutoff(contexts["time"], schema.time)
         # Groups are dealt by their rank, so that even a few of them fall into different folds.
-        self._groups = np.setdiff1d(contexts["group"], np.array([NO_GROUP], np.uint64))
-        if schema.group is not None and len(self._groups) < 2:
-            raise TallyError(f"column {schema.group!r} has fewer than two groups, so none can be left out")
+        self._groups = _list_groups(contexts["group"], schema.group)
         self.n_folds = 1 if schema.group is None else min(len(self._groups), _GROUP_FOLDS)
         may_be_judged = contexts["time"] >= self._cutoff if schema.time else np.ones(len(contexts), bool)
         self._has_random = bool((contexts["is_random"] & may_be_judged).any())
@@ -91,18 +93,14 @@ class Validation:
             ]
         # With times, the search for crosses has seen none of the latest rows. Otherwise it has seen most.
         was_searched = are_counted and self._schema.time is None and any(c.sources for c in schema.columns)
-        sides = {stratum.is_judged for stratum in strata}
+        # With groups and times, all the earlier rows may be in one fold, and then nothing can predict it.
+        strata = {each: counted for each, counted in strata.items() if tallies[each.fold].totals.all_rows > 0}
+        if not any(stratum.is_judged for stratum in strata):
+            raise TallyError("the latest rows have no earlier rows of other groups to be predicted from")
         parts = []
         for stratum in sorted(strata, key=lambda each: (not each.is_judged, each)):
-            sample, own_rows = strata[stratum].sample, strata[stratum].tally.totals.all_rows
-            assert sample is not None
             is_hidden = self.n_folds > 1 or stratum.is_latest or not are_counted
-            rows = sample.to_holdout(schema, tally.classes, not is_hidden, for_crosses=was_searched)
-            side_rows = sum(
-                c.tally.totals.all_rows for s, c in strata.items() if s.is_judged == stratum.is_judged
-            )
-            quota = int(np.ceil(find_most_rows(schema) / len(sides) * own_rows / side_rows))
-            rows = rows.head(min(len(rows), quota))
+            rows = _draw_rows(strata, stratum, tally, not is_hidden, was_searched)
             parts.append(
                 replace(
                     rows,
@@ -112,7 +110,26 @@ class Validation:
                     parts=np.full(len(rows), stratum.fold + self.n_folds * (not stratum.is_judged)),
                 )
             )
-        return replace(HoldoutRows.concat(parts), tallies=(*tallies, *tallies), basis=self.basis)
+        rows = replace(HoldoutRows.concat(parts), tallies=(*tallies, *tallies), basis=self.basis)
+        self._check_classes(tally, rows)
+        return rows
+
+    def _check_classes(self, tally: Tally, rows: HoldoutRows) -> None:
+        """Say if judged rows have classes that the counts that predict them mostly lack."""
+        causes = {
+            f"in one group of {quote(self._schema.group)}": self._schema.group,
+            f"among the latest by {quote(self._schema.time)}": self._schema.time,
+        }
+        where = " or ".join(cause for cause, column in causes.items() if column is not None)
+        truth = rows.truth(len(tally.classes)) & rows.is_judged[:, None]
+        is_lost = truth & rows.find_scarce(tally.totals)
+        share = np.average(is_lost.any(axis=1), weights=rows.sample_weight * rows.is_judged)
+        if share >= _WORTH_A_NOTICE:
+            lost = quote_all([tally.classes[at] for at in np.flatnonzero(is_lost.any(axis=0))])
+            notice(
+                f"most or all rows of {lost} are {where}, so {share:.0%} of the held-out rows are predicted "
+                "from few or none of their class, and the estimate may be too low"
+            )
 
     def _count_strata(self, schema: Schema) -> dict[_Stratum, CountResult]:
         """Count and sample the rows of each stratum. The schema may have crosses that the spool lacks."""
@@ -166,6 +183,42 @@ def plan_validation(spool: Spool, schema: Schema, threads: int) -> Validation | 
     return None
 
 
+def _draw_rows(
+    strata: Mapping[_Stratum, CountResult],
+    stratum: _Stratum,
+    tally: Tally,
+    are_counted: bool,
+    for_crosses: bool,
+) -> HoldoutRows:
+    """Return a stratum's share of a sample. The strata that are judged share half of it, unless all are."""
+    side = [counted for each, counted in strata.items() if each.is_judged == stratum.is_judged]
+    side_quota = find_most_rows(tally.schema) / (1 if len(side) == len(strata) else 2)
+    own = strata[stratum]
+    side_rows = sum(counted.tally.totals.all_rows for counted in side)
+    quota = int(np.ceil(side_quota * own.tally.totals.all_rows / side_rows))
+    assert own.sample is not None
+    rows = own.sample.to_holdout(tally.schema, tally.classes, are_counted, for_crosses, quota)
+    if tally.schema.weight is None:
+        return rows
+    # Each sample's weights average 1, however much its stratum weighs.
+    side_size = min(sum(len(counted.sample or ()) for counted in side), side_quota)
+    scale = side_size * own.tally.totals.all_rows / side_rows / rows.sample_weight.sum()
+    return replace(rows, sample_weight=rows.sample_weight * scale)
+
+
+def _list_groups(groups: Keys, name: str | None) -> Keys:
+    """Return the distinct groups, in ascending order."""
+    distinct, rows = np.unique(groups[groups != NO_GROUP], return_counts=True)
+    if name is not None and len(distinct) < 2:
+        raise TallyError(f"column {name!r} has fewer than two groups, so none can be left out")
+    if name is not None and (share := rows.max() / len(groups)) > _MOST_HIDDEN:
+        notice(
+            f"one group of {name!r} has {share:.0%} of the rows. They are predicted from the few others, "
+            "so the estimate may be too low and the model less well tuned"
+        )
+    return distinct
+
+
 def _find_cutoff(times: Floats, name: str) -> float:
     """Return the time at which the latest fifth of the rows starts, or as near to that as ties allow."""
     distinct, rows = np.unique(times[~np.isnan(times)], return_counts=True)
@@ -174,7 +227,13 @@ def _find_cutoff(times: Floats, name: str) -> float:
     if missing := len(times) - rows.sum():
         notice(f"column {name!r} has no time for {count_of(missing, 'row')}, which count as early ones")
     shares_from = np.cumsum(rows[::-1])[::-1] / len(times)
-    return float(distinct[1 + abs(shares_from[1:] - _LATEST_SHARE).argmin()])
+    first = 1 + abs(shares_from[1:] - _LATEST_SHARE).argmin()
+    if not _FEWEST_LATEST <= shares_from[first] <= _MOST_HIDDEN:
+        notice(
+            f"so many rows tie in {name!r} that the latest are {shares_from[first]:.1%} of them, and not a "
+            "fifth, so the estimate is rough and the model less well tuned; give finer times"
+        )
+    return float(distinct[first])
 
 
 def _subtract(tally: Tally, parts: Iterable[CountResult]) -> Tally:

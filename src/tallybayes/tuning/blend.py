@@ -14,7 +14,7 @@ from tallybayes.tally import Tally
 from tallybayes.tuning.calibration import calibrate
 from tallybayes.tuning.choice_sets import NEGATIVES, ChoiceSets, make_choice_sets, weigh_for_fit
 from tallybayes.tuning.loo.auto import Chunk, DesignMatrix, apply_coefficients
-from tallybayes.tuning.loo.rows import HoldoutRows, HoldoutScores
+from tallybayes.tuning.loo.rows import HoldoutRows, HoldoutScores, put_last
 from tallybayes.tuning.near_copies import mark_near_copies
 from tallybayes.tuning.prior import make_default_recipe, make_prior
 from tallybayes.tuning.regression import fit_regression
@@ -24,6 +24,8 @@ MAX_ENTRIES_READ = 80_000_000
 MIN_ROWS = 1000
 """unless fewer than this many rows have been."""
 
+_OUT_OF_REACH = 20.0  # A class that is this far behind plays no part in the calibration.
+_TRIAL_ROWS = 60  # So many rows show how much work each is.
 _MAX_KEPT_BYTES = 128 * 2**20  # A larger design matrix is made again when it is needed, and not kept.
 _MAX_OVERLOOKED = 0.02  # If the classes that were left out of the fit get more probability, it is repeated.
 
@@ -37,9 +39,12 @@ def fit_recipe(tally: Tally, settings: Settings, rows: HoldoutRows) -> tuple[Rec
     coefficients, scores = fit.solve(fit.first_sets)
     if fit.measure_overlooked(scores.by_class) >= _MAX_OVERLOOKED:
         coefficients, scores = fit.solve(fit.choose_negatives_again(scores.by_class))
+    multilabel = tally.schema.multilabel
+    without_scarce = put_last(scores.by_class, fit.rows.find_scarce(tally.totals), multilabel, _OUT_OF_REACH)
     scale, offsets, calibrated = calibrate(
-        scores.by_class, fit.truth, fit.weights * fit.rows.is_judged, fit.rows.folds, tally.schema.multilabel
+        without_scarce, fit.truth, fit.weights * fit.rows.is_judged, fit.rows.folds, multilabel
     )
+    calibrated += scale * (scores.by_class - without_scarce)
     recipe = fit.design.to_recipe(_round(scale * coefficients))
     recipe = replace(recipe, offsets=dict(zip(tally.classes, _round(offsets).tolist(), strict=True)))
     # The calibrated scores hold cross-validated offsets already, and lack only the chosen prior's shift.
@@ -53,13 +58,17 @@ class _Fit:
     def __init__(self, tally: Tally, rows: HoldoutRows) -> None:
         n_classes = len(tally.classes)
         self.design, self._multilabel = DesignMatrix(tally), tally.schema.multilabel
-        self.rows, self.truth, self.weights = rows, rows.truth(n_classes), weigh_for_fit(rows, tally.totals)
+        has_parts = rows.parts is not None
+        self.rows = rows = _limit_parts(self.design, rows) if has_parts else rows
+        self.truth = rows.truth(n_classes) & ~rows.find_scarce(tally.totals)
+        self.weights = weigh_for_fit(rows, tally.totals)
         self._kept: list[Chunk] = []
         can_keep = len(rows) * n_classes * self.design.width * 4 <= _MAX_KEPT_BYTES
         default = self.design.to_vector(make_default_recipe(tally.schema))
 
         sets, rough_scores, n_rows = [], [], 0
-        for chunk in _limit_work(self.design.make_chunks(rows), rows):
+        chunks = self.design.make_chunks(rows)
+        for chunk in chunks if has_parts else _limit_work(chunks, rows):
             if n_classes > NEGATIVES + 1:
                 rough_scores.append(apply_coefficients(chunk.terms, default))
             sets.append(self._make_sets(chunk, rough_scores[-1] if rough_scores else None))
@@ -115,6 +124,15 @@ def _limit_work(chunks: Iterable[Chunk], rows: HoldoutRows) -> Iterator[Chunk]:
         may_stop = MIN_ROWS <= stop < len(rows) and rows.groups[stop - 1] != rows.groups[stop]
         if entries_read > MAX_ENTRIES_READ and may_stop:
             return
+
+
+def _limit_parts(design: DesignMatrix, rows: HoldoutRows) -> HoldoutRows:
+    """Return as many rows as there is time for. To stop part of the way would lose whole parts."""
+    if not design.tally.schema.has_text or len(rows) <= MIN_ROWS:
+        return rows
+    trial = rows.limit_rows(_TRIAL_ROWS)
+    per_row = sum(chunk.entries_read for chunk in design.make_chunks(trial)) / len(trial)
+    return rows.limit_rows(max(int(MAX_ENTRIES_READ / max(per_row, 1)), MIN_ROWS))
 
 
 def _round(values: Floats) -> Floats:

@@ -72,9 +72,13 @@ def make_choice_sets(
 
 
 def weigh_for_fit(rows: HoldoutRows, totals: ClassTotals) -> Floats:
-    """Return how much each row counts in a fit. A row whose whole class leaves with it can teach nothing."""
+    """Return how much each row counts in a fit.
+
+    A row can teach nothing if its whole class leaves with it, or is scarce in the counts that predict it.
+    """
     if totals.multilabel:
         return rows.sample_weight
     _, group_and_class = np.unique(rows.groups * (totals.n_classes + 1) + rows.classes, return_inverse=True)
     leaving = np.bincount(group_and_class, rows.removed_weight)[group_and_class]
-    return rows.sample_weight * ((rows.classes >= 0) & (totals.rows[rows.classes] > leaving))
+    is_scarce = rows.find_scarce(totals)[np.arange(len(rows)), rows.classes]
+    return rows.sample_weight * ((rows.classes >= 0) & (totals.rows[rows.classes] > leaving) & ~is_scarce)

@@ -42,7 +42,8 @@ def mark_near_copies(tally: Tally, rows: HoldoutRows) -> HoldoutRows:
         largest_share = max(largest_share, share)
     if not evidence:
         return rows
-    if largest_share >= _WORTH_A_NOTICE:
+    # Rows that are predicted from earlier ones keep their near copies among those, as later rows will.
+    if largest_share >= _WORTH_A_NOTICE and rows.removed_weight[rows.is_judged].any():
         notice(
             f"about {largest_share:.0%} of rows share passages with others, as quoted replies do. The "
             "estimate is for new rows that do not"

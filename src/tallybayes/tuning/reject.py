@@ -10,6 +10,7 @@ import numpy as np
 
 from tallybayes._util.typing import Floats, Ints, Label
 from tallybayes.errors import notice
+from tallybayes.kinds.classes import ClassTotals
 from tallybayes.model.decisions import Decisions, DecisionThresholds
 from tallybayes.model.leads import PROFILE_SIZE, Profiles, split_logits
 from tallybayes.tuning.loo.rows import HoldoutRows
@@ -19,10 +20,11 @@ _BELOW_TIES = 1 - 1e-4  # Rows that tie with the last one kept are kept too, wha
 
 
 def fit_rejection(
-    decisions: Decisions, classes: tuple[Label, ...], rows: HoldoutRows, share: float
+    decisions: Decisions, totals: ClassTotals, classes: tuple[Label, ...], rows: HoldoutRows, share: float
 ) -> DecisionThresholds:
     """Return the decisions' thresholds, with least leads that give up at most `share` of familiar rows."""
     familiar = decisions.is_familiar() & (rows.sample_weight > 0)
+    familiar &= ~(rows.find_scarce(totals) & rows.truth(len(classes))).any(axis=1)
     ahead, shapes = split_logits(decisions.logits()[familiar], decisions.known_and_total[familiar, 1])
     if not ahead.any():
         notice("no row will be rejected, since that takes two classes that the model can tell apart")

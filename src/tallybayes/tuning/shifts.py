@@ -14,6 +14,7 @@ from tallybayes._util.typing import Flags, Floats, Ints
 from tallybayes.errors import count_of, notice, quote, quote_all
 from tallybayes.model.decisions import DecisionThresholds
 from tallybayes.model.model import Model
+from tallybayes.tuning.choice_sets import weigh_for_fit
 from tallybayes.tuning.loo.rows import HoldoutRows, HoldoutScores
 from tallybayes.tuning.shares import count_effective_rows, wilson_bound
 
@@ -31,6 +32,8 @@ def fit_shifts(model: Model, held_out: HoldoutScores, truth: Flags) -> DecisionT
         len(model.classes) == 1 and not model.schema.multilabel
     ):
         return thresholds
+    if not model.schema.multilabel:  # No shift could find a row whose class leaves the counts with it.
+        truth = truth & (weigh_for_fit(held_out.rows, model.state.totals) > 0)[:, None]
     contest = _Contest(model, held_out, truth, [model.classes.index(label) for label in labels])
     costs = np.array([targets.cost.get(label, 1.0) for label in labels])
     shifts = np.zeros(len(labels)) if model.cutoffs is None else -model.cutoffs[contest.classes]
@@ -61,7 +64,10 @@ def fit_shifts(model: Model, held_out: HoldoutScores, truth: Flags) -> DecisionT
 def _add_margin(recall: float, rows: HoldoutRows, has_class: Flags, label: object) -> float:
     """Return the share of a class's held-out rows to find, so that its recall holds allowing for chance."""
     if not rows.sample_weight[has_class].sum():
-        notice(f"no held-out row has the label {quote(label)}, so its recall cannot be met; add such rows")
+        notice(
+            f"no held-out row of {quote(label)} can be predicted from others like it, so its recall cannot "
+            "be met; add such rows"
+        )
         return 0.0
     n_rows = count_effective_rows(rows, has_class)
     if wilson_bound(1.0, n_rows, -_MARGIN_Z) < recall:

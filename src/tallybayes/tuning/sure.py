@@ -28,7 +28,7 @@ def fit_sure(model: Model, held_out: HoldoutScores, truth: Flags) -> DecisionThr
     if precision is not None:
         thresholds = replace(thresholds, min_known_fraction=_fit_known_fraction(decide()))
     if targets.reject is not None:
-        thresholds = fit_rejection(decide(), model.classes, rows, targets.reject)
+        thresholds = fit_rejection(decide(), model.state.totals, model.classes, rows, targets.reject)
     if precision is not None:
         thresholds = replace(thresholds, min_confidence=_fit_plain(model, decide(), truth, rows, precision))
     if targets.precision:

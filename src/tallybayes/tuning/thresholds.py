@@ -12,37 +12,45 @@ from tallybayes.model.decisions import DecisionThresholds
 from tallybayes.model.model import AccuracyEstimate, Model
 from tallybayes.model.targets import TargetOutcome
 from tallybayes.tuning.label_calibration import fit_label_calibration
-from tallybayes.tuning.loo.rows import HoldoutScores
+from tallybayes.tuning.loo.rows import HoldoutScores, put_last
 from tallybayes.tuning.shares import count_effective_rows, measure_share
 from tallybayes.tuning.shares import wilson_bound as wilson_bound
 from tallybayes.tuning.shifts import fit_shifts
 from tallybayes.tuning.sure import fit_sure
 
 _INTERVAL_Z = 1.96  # For a 95% interval.
+_LAST_BY = 0.1  # An absent class comes last, but only just: `--reject` learns from all of a row's scores.
 _MIN_CUTOFF = 0.1  # As a probability.
 
 
 def fit_thresholds(model: Model, held_out: HoldoutScores) -> Model:
     """Return the model with the thresholds and the estimate that these scores support."""
-    truth = held_out.rows.truth(len(model.classes))
+    rows, scores = held_out.rows, held_out.scores
+    truth, is_absent = rows.truth(len(model.classes)), rows.find_scarce(model.state.totals, least=0)
+    by_class = put_last(scores.by_class, is_absent, model.schema.multilabel, _LAST_BY)
+    held_out = HoldoutScores(rows, scores._replace(by_class=by_class))
+    findable = truth & ~rows.find_scarce(model.state.totals)
     has_numbers = any(isinstance(column, NumberColumn) for column in model.schema.columns)
     plain = replace(model, thresholds=DecisionThresholds(checks_ranges=has_numbers))
     if model.schema.multilabel:
-        plain = replace(plain, thresholds=_fit_cutoffs(plain, held_out, truth))
-    model = replace(plain, thresholds=fit_shifts(plain, held_out, truth))
+        plain = replace(plain, thresholds=_fit_cutoffs(plain, held_out, truth, findable))
+    model = replace(plain, thresholds=fit_shifts(plain, held_out, findable))
     model = replace(model, thresholds=fit_sure(model, held_out, truth))
     return replace(model, estimate=_make_estimate(model, plain, held_out, truth))
 
 
-def _fit_cutoffs(model: Model, held_out: HoldoutScores, truth: Flags) -> DecisionThresholds:
-    """Choose each label's cutoff for its F1. For calibrated probabilities, the best is half the best F1."""
+def _fit_cutoffs(model: Model, held_out: HoldoutScores, truth: Flags, findable: Flags) -> DecisionThresholds:
+    """Choose each label's cutoff for its F1. For calibrated probabilities, the best is half the best F1.
+
+    `findable` is the truth less the labels that are scarce in the counts that predict their rows.
+    """
     thresholds = replace(model.thresholds, at_least_one=bool(truth.any(axis=1).all()))
     if model.settings.rule != "auto":  # A classic rule's probabilities are not calibrated.
         return thresholds
     logits, weights = held_out.scores.by_class * model.inverse_temperature, held_out.rows.sample_weight
     # Calibrating to the rows as they were counted would undo a prior that the user chose.
     if model.settings.prior == "counted":
-        calibration, logits = fit_label_calibration(logits, truth, weights)
+        calibration, logits = fit_label_calibration(logits, findable, weights)
         thresholds = replace(thresholds, calibration=calibration)
     # A rare label has too few rows to measure its F1, so take the F1 that the probabilities expect.
     order = np.argsort(-logits, axis=0, kind="stable")

@@ -35,7 +35,8 @@ def fit_stacking(
     `prior_shift` is what a chosen prior adds to the counts' scores. It is no evidence, so it is not scaled.
     """
     rows, multilabel, biases = from_counts.rows, tally.schema.multilabel, bias_terms(tally)
-    truth, weights = rows.truth(len(tally.classes)), weigh_for_fit(rows, tally.totals)
+    truth = rows.truth(len(tally.classes)) & ~rows.find_scarce(tally.totals)
+    weights = weigh_for_fit(rows, tally.totals)
     ridges, lower_bounds = np.ones(TERM_ALIGNMENT), np.zeros(TERM_ALIGNMENT)
     ridges[:4], lower_bounds[2:4] = _RIDGES, -np.inf
     prior = GaussianPrior(np.eye(TERM_ALIGNMENT)[0], np.diag(ridges), lower_bounds)

@@ -23,6 +23,8 @@ FOLDS = 5
 
 _MAX_SCORES = 2**22  # Tuning keeps a score for each row and class, so with many classes it takes fewer rows,
 _MIN_ROWS = 250  # but no fewer than these.
+_NEVER_GIVEN = -10.0  # In log-odds.
+_SCARCE = 0.5  # Counts that keep a share of all the rows should keep at least half that share of each class.
 
 
 class NearCopies(NamedTuple):
@@ -119,6 +121,20 @@ class HoldoutRows:
         bounds = pairwise(np.searchsorted(self.parts, np.arange(len(self.tallies) + 1)).tolist())
         return [(slice(a, b), own) for (a, b), own in zip(bounds, self.tallies, strict=True) if a < b]
 
+    def find_scarce(self, totals: ClassTotals, least: float = _SCARCE) -> Flags:
+        """Return, by row and class, where the counts that predict the row lack most of the class's rows.
+
+        That happens to a class that is new, or that is mostly in one group. The model has all of those rows,
+        so nothing may be fitted to make up for them. With a `least` of 0, only absent classes are marked.
+        """
+        n_classes = totals.n_classes
+        if self.parts is None:
+            return np.zeros((len(self), n_classes), bool)
+        kept = np.array([own.rows[:n_classes] / totals.rows[:n_classes] for own in self.tallies])
+        usual = np.array([own.totals.all_rows / totals.all_rows for own in self.tallies])
+        is_scarce: Flags = (kept <= least * usual[:, None])[self.parts]
+        return is_scarce
+
     def leave_out_near_copies(
         self, terms: AutoTerms[Any], column: int, rows: slice, removed: Floats
     ) -> tuple[AutoTerms[Any], Floats]:
@@ -176,7 +192,18 @@ class HoldoutRows:
 
     def limit_scores(self, n_classes: int) -> "HoldoutRows":
         """Return as many of the rows as there is memory to keep the scores of."""
-        return self.head(min(len(self), max(_MAX_SCORES // n_classes, _MIN_ROWS)))
+        return self.limit_rows(max(_MAX_SCORES // n_classes, _MIN_ROWS))
+
+    def limit_rows(self, n_rows: int) -> "HoldoutRows":
+        """Return about so many rows, from the start of each part. Parts that are judged may have half."""
+        if self.parts is None or n_rows >= len(self):
+            return self.head(min(len(self), n_rows))
+        is_judged = np.isin(self.parts, self.parts[self.is_judged])
+        n_judged, n_others = int(is_judged.sum()), int((~is_judged).sum())
+        judged_kept = min(n_judged, max(n_rows // 2, n_rows - n_others))
+        shares = np.where(is_judged, judged_kept / n_judged, (n_rows - judged_kept) / max(n_others, 1))
+        ranks = np.searchsorted(self.groups, self.groups) - np.searchsorted(self.parts, self.parts)
+        return self.select(ranks < shares * np.bincount(self.parts)[self.parts])
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,6 +221,17 @@ class HoldoutScores:
         if is_kept.all():
             return self
         return HoldoutScores(self.rows.select(is_kept), Scores(*(each[is_kept] for each in self.scores)))
+
+
+def put_last(scores: Floats, is_last: Flags, multilabel: bool, gap: float) -> Floats:
+    """Return the scores, with those that are marked `gap` below the lowest of their row's others.
+
+    With several labels a row, they are also too low for the label to be given.
+    """
+    if not is_last.any():
+        return scores
+    lowest = np.where(is_last, scores.max(), scores).min(axis=1, keepdims=True)
+    return np.where(is_last, (lowest.clip(max=_NEVER_GIVEN) if multilabel else lowest) - gap, scores)
 
 
 def split_for_leave_one_out(values: Sequence[Values], totals: ClassTotals) -> Iterator[slice]:
