@@ -13,7 +13,7 @@ constexpr double kHit = 0.95, kMiss = -1.9;
 constexpr double kCut = -2.5;  // For each end of a passage that is not an end of the text.
 // What more rows than this share is a template or a signature, and new rows will have it too.
 constexpr double kMostCopies = 20;
-constexpr size_t kCountsTried = 3, kMostPassages = 12;
+constexpr size_t kMostCounts = 64, kCountsTried = 3, kMostPassages = 12;
 
 }  // namespace
 
@@ -61,20 +61,21 @@ QuoteSummary QuoteFinder::find(TextFeatures& text, std::span<const double> remov
 
 // Tries each of the few counts that most pairs have. If there is none, the result has a count of 0.
 QuoteFinder::Passage QuoteFinder::find_likeliest_passage(double most_weight) {
-    sorted_.clear();
-    for (const double count : others_)
-        if (count > 0 && count <= most_weight) sorted_.push_back(count);
-    std::ranges::sort(sorted_);
-    std::vector<std::pair<std::ptrdiff_t, double>> by_frequency;
-    for (auto run = sorted_.begin(); run != sorted_.end();) {
-        const auto end = std::upper_bound(run, sorted_.end(), *run);
-        by_frequency.emplace_back(run - end, *run);
-        run = end;
+    // A frequency is held as its negative, so that sorting puts the commonest count first.
+    frequencies_.clear();
+    for (const double count : others_) {
+        if (count <= 0 || count > most_weight) continue;
+        const auto seen = std::ranges::find(frequencies_, count, &std::pair<i64, double>::second);
+        if (seen != frequencies_.end()) {
+            --seen->first;
+        } else if (frequencies_.size() < kMostCounts) {
+            frequencies_.emplace_back(-1, count);
+        }
     }
-    std::ranges::sort(by_frequency);
+    std::ranges::sort(frequencies_);
     Passage best{-HUGE_VAL, 0, 0, 0};
-    for (size_t i = 0; i < std::min(by_frequency.size(), kCountsTried); ++i) {
-        const Passage passage = find_passage(by_frequency[i].second);
+    for (size_t i = 0; i < std::min(frequencies_.size(), kCountsTried); ++i) {
+        const Passage passage = find_passage(frequencies_[i].second);
         if (passage.evidence > best.evidence) best = passage;
     }
     return best;

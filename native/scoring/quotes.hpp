@@ -49,8 +49,9 @@ class QuoteFinder {
     Buffer<Record> records_;
     // For each pair in the order of the text: the weight of the other rows of the class that hold it, the
     // part of that which has been put down to quoting, and whether the text has had the pair already.
-    std::vector<double> others_, quoted_, sorted_;
-    std::vector<bool> repeats_;
+    std::vector<double> others_, quoted_;
+    std::vector<u8> repeats_;
+    std::vector<std::pair<i64, double>> frequencies_;  // Of each distinct value of `others_`.
     std::array<std::vector<double>, kFamilies> extra_;
 };
 

@@ -360,3 +360,11 @@ def test_latest_rows_need_earlier_rows_of_other_groups():
     marked = rows.assign(g=rows.t.between(80, 89), tallybayes_random=rows.t >= 90)
     with pytest.raises(TallyError, match="no earlier rows of other groups"):
         Classifier(time="t", group="g").fit(marked)
+
+
+@pytest.mark.parametrize("options", [{"features": "words"}, {"rule": "multinomial", "precision": 0.8}])
+def test_near_copies_that_cannot_be_left_out_get_a_notice(options, caplog):
+    Classifier(**options).fit(sentences(500, seed=0))
+    assert "share passages" not in caplog.text
+    Classifier(**options).fit(with_replies(sentences(500, seed=0), 1))
+    assert "may be far too hopeful" in caplog.text

@@ -39,7 +39,7 @@ class Predictions:
                 scores = scores.copy()
                 scores[np.arange(len(scores)), decisions.predicted()] = np.inf
             ranked = np.argsort(scores, axis=1, kind="stable")[:, : -top - 1 : -1].copy()
-        return Predictions(ranked, np.take_along_axis(probabilities, ranked, axis=1), None, sure)
+        return Predictions(ranked, probabilities[np.arange(len(ranked))[:, None], ranked], None, sure)
 
     @staticmethod
     def concat(parts: Sequence["Predictions"]) -> "Predictions":

@@ -59,10 +59,32 @@ def mark_near_copies(tally: Tally, rows: HoldoutRows) -> HoldoutRows:
     )
 
 
+def report_if_pairs_are_needed(tally: Tally, rows: HoldoutRows, uses_auto: bool) -> None:
+    """Give notice of near copies among the rows themselves, where they cannot be left out."""
+    if not rows.removed_weight[rows.is_judged].any():
+        return
+    config, each, ones = _native.FeatureConfig(pairs=True), np.arange(len(rows)), np.ones(len(rows))
+    for column, texts in zip(tally.schema.columns, rows.values, strict=True):
+        if isinstance(column, TextColumn) and not (uses_auto and PAIRS in column.families):
+            assert isinstance(texts, _native.StringColumn)
+            _, pairs = _native.count(texts, config, each, 0 * each, ones, 1)
+            some = texts[:_EXAMINED_ROWS]
+            found = _native.find_quotes(pairs, config, False, some, ones[: len(some)], _PLAIN_EVIDENCE)
+            if _find_plain_share(found.T) >= _WORTH_A_NOTICE:
+                notice(
+                    f"many rows of {column.name!r} share passages with others, so the estimate and any "
+                    "threshold may be far too hopeful. The default rule and features allow for that"
+                )
+
+
 def _measure_share(tally: Tally, rows: HoldoutRows, column: int) -> float:
     """Return the share of rows that plainly have a near copy, among those that are long enough to tell."""
     some = rows.select(rows.groups % -(-(rows.groups[-1] + 1) // _EXAMINED_ROWS) == 0)
-    _, rare_pairs, quoted, _ = _find_quotes(tally, some, column, _PLAIN_EVIDENCE)
+    return _find_plain_share(_find_quotes(tally, some, column, _PLAIN_EVIDENCE))
+
+
+def _find_plain_share(found: Floats) -> float:
+    _, rare_pairs, quoted, _ = found
     has_copy = (quoted >= _MIN_PASSAGE)[rare_pairs >= _ENOUGH_RARE_PAIRS]
     return float(has_copy.mean()) if has_copy.sum() >= _MIN_ROWS else 0.0
 

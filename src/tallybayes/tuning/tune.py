@@ -7,12 +7,14 @@ from tallybayes.tally import Tally
 from tallybayes.tuning.blend import fit_recipe
 from tallybayes.tuning.loo.classic import ClassicLOO
 from tallybayes.tuning.loo.rows import HoldoutRows, HoldoutScores
+from tallybayes.tuning.near_copies import report_if_pairs_are_needed
 from tallybayes.tuning.thresholds import fit_thresholds
 
 
 def tune(tally: Tally, settings: Settings, rows: HoldoutRows) -> Model:
     """Return a model of the tally, with the recipe, thresholds and estimate that the rows support."""
     start_stage("tuning")
+    report_if_pairs_are_needed(tally, rows, uses_auto=settings.rule == "auto")
     if settings.rule == "auto":
         recipe, held_out = fit_recipe(tally, settings, rows)
         return fit_thresholds(Model(tally, settings, recipe), held_out.keep_reserved())
