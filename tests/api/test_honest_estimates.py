@@ -368,3 +368,11 @@ def test_near_copies_that_cannot_be_left_out_get_a_notice(options, caplog):
     assert "share passages" not in caplog.text
     Classifier(**options).fit(with_replies(sentences(500, seed=0), 1))
     assert "may be far too hopeful" in caplog.text
+
+
+def test_a_large_frame_gives_the_same_model_in_parts(monkeypatch, tmp_path):
+    rows = drifting(1000, seed=0)
+    Classifier(time="t").fit(rows).save(tmp_path / "whole.tally")
+    monkeypatch.setattr("tallybayes.training.first_pass.MAX_BATCH_ROWS", 300)
+    Classifier(time="t").fit(rows).save(tmp_path / "parts.tally")
+    assert (tmp_path / "parts.tally").read_bytes() == (tmp_path / "whole.tally").read_bytes()

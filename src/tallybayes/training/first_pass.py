@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from tallybayes._util.chunks import chunk_slices
 from tallybayes._util.typing import Label
 from tallybayes.errors import TallyError, notice, quote_all
 from tallybayes.features.context import RANDOM_COLUMN, list_context_columns
@@ -14,6 +15,7 @@ from tallybayes.features.schema import Schema
 from tallybayes.io.batch import Batch
 from tallybayes.io.files import FileSource
 from tallybayes.io.memory import put_back
+from tallybayes.io.sizes import MAX_BATCH_ROWS
 from tallybayes.io.source import Source
 from tallybayes.kinds import KINDS
 from tallybayes.kinds.crosses import can_have_crosses
@@ -86,6 +88,7 @@ def count_for_training(
         notice(f"{reason} needs every row on this machine, so the cluster is not used")
     with open_temporary_file() as file:
         spool, crossed = Spool(file), None
+        batches = (part for batch in batches for part in _cut_batch(batch))
         plain = _check(count_on_threads(map(spool.keep, spec.extract(batches)), spec, options.threads))
         validation = plan_validation(spool, spec.schema, options.threads) if spec.reads_context else None
         if searches:
@@ -96,6 +99,18 @@ def count_for_training(
             ) is not None:
                 crossed = add_cross_counts(plain, schema, spool.read(), options.threads)
         yield Counted(plain, crossed, spool, validation)
+
+
+def _cut_batch(batch: Batch) -> Iterator[Batch]:
+    """Cut a large frame into parts, so that the values of all its rows are never in memory at once."""
+    if batch.from_file or batch.rows <= MAX_BATCH_ROWS:
+        yield batch
+        return
+    for rows in chunk_slices(batch.rows, 1, MAX_BATCH_ROWS):
+        columns = {name: cells[rows] for name, cells in batch.columns.items()}
+        yield replace(
+            batch, columns=columns, rows=rows.stop - rows.start, first_row=batch.first_row + rows.start
+        )
 
 
 def _search(counted: CountResult) -> Schema | None:

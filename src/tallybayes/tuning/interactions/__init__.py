@@ -28,6 +28,7 @@ _ROUNDS = 12
 _PATIENCE = 4  # The search stops after this many rounds in a row that do not help the reserved rows.
 _MIN_GAIN = 0.002  # A round helps if it takes this share off their loss.
 _SIGNIFICANT = 2.5  # In standard errors. It is more than the usual 2, since the best round is picked.
+_MIN_TOTAL_GAIN = 3.0  # In nats. Being surer of a few rows that were right anyway is not worth any crosses.
 _MIN_RESERVED_ROWS = 10
 _RIDGE = 50.0
 _NEWTON_STEPS = 2  # In each round. The next round carries on from there.
@@ -125,4 +126,5 @@ def _stack_terms(terms: list[Floats], search: SearchRows) -> Floats:
 def _is_significant(gains: Floats, weights: Floats) -> bool:
     """Tell whether the reserved rows gained more than chance would give them."""
     mean = np.average(gains, weights=weights)
-    return bool(mean * weights.sum() > _SIGNIFICANT * np.sqrt((weights * (gains - mean) ** 2).sum()))
+    error = np.sqrt((weights * (gains - mean) ** 2).sum())
+    return bool(mean * weights.sum() > max(_SIGNIFICANT * error, _MIN_TOTAL_GAIN))
