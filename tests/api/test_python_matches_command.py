@@ -137,7 +137,8 @@ def test_answers_and_annotate_have_the_columns_of_predict(desk, saved, later, co
     command("predict", saved, "later.parquet", "--top", 3, "--prefix", "tb_", "-o", "expected.parquet")
     expected = pd.read_parquet("expected.parquet")
     pd.testing.assert_frame_equal(desk.annotate(later, top=3, prefix="tb_"), expected)
-    added = expected.drop(columns=later.columns).rename(columns=lambda name: name.removeprefix("tb_"))
+    added = pyarrow.parquet.read_table("expected.parquet").to_pandas().drop(columns=later.columns)
+    added = added.rename(columns=lambda name: name.removeprefix("tb_"))
     pd.testing.assert_frame_equal(desk.answers(later, top=3).to_pandas(), added)
 
 

@@ -90,6 +90,7 @@ def test_a_clone_shares_the_cluster_and_the_model_that_it_is_like():
     assert not clone(other).__sklearn_is_fitted__()
 
 
+@pytest.mark.skipif(sklearn.__version__.startswith("1.6."), reason="its Pipeline cannot route to `score`")
 def test_weights_are_routed_as_metadata():
     with sklearn.config_context(enable_metadata_routing=True):
         assert make_pipeline(classic()).fit(TEXTS, LABELS).score(TEXTS, LABELS) == 1

@@ -44,6 +44,12 @@ COLUMNS = {
 }
 
 
+def list_cases(names):
+    is_old = pa.__version__.startswith("18.")
+    skip = pytest.mark.skipif(is_old, reason="PyArrow 18 cannot convert such a column of a frame")
+    return [pytest.param(name, marks=skip) if name in ("quarters", "uuids") else name for name in names]
+
+
 def list_containers(cells):
     frame = pd.DataFrame({"c": cells})
     written = list(csv.DictReader(io.StringIO(frame.to_csv(index=False))))
@@ -54,7 +60,7 @@ def fit(X):
     return Classifier(rule="multinomial", category="c").fit(X, LABELS)
 
 
-@pytest.mark.parametrize("name", COLUMNS)
+@pytest.mark.parametrize("name", list_cases(COLUMNS))
 def test_any_container_can_be_asked_after_training_on_any(name):
     containers = list_containers(COLUMNS[name])
     for model, asked in product(map(fit, containers), containers):
@@ -104,7 +110,7 @@ def test_typed_cells_match_by_value(trained, asked):
     assert fit({"c": trained}).predict(X).tolist() == LABELS
 
 
-@pytest.mark.parametrize("name", ["cut", "months", "quarters"])
+@pytest.mark.parametrize("name", list_cases(["cut", "months", "quarters"]))
 def test_intervals_and_periods_are_labels_as_pandas_writes_them(name):
     y = pd.Series(COLUMNS[name])
     for labels in (y, y.tolist()):
