@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from support.versions import IS_OLD_NUMPY
 
 from tallybayes import Classifier, TallyError, load
 
@@ -140,7 +141,8 @@ def test_a_small_table_given_twice_is_not_learned_by_heart_through_crosses():
 def test_a_rare_class_is_sampled_and_weighted_back():
     rows = sentences(12000, seed=0).assign(label="usual")
     rows.loc[:19, "label"] = "rare"  # Their texts are like all the others, so they are always missed.
-    assert estimate(Classifier().fit(rows)) == pytest.approx(1 - 20 / 12000, abs=5e-4)
+    tolerance = 5e-4 if IS_OLD_NUMPY else 2e-4  # NumPy 2.0 draws other texts from the same seed.
+    assert estimate(Classifier().fit(rows)) == pytest.approx(1 - 20 / 12000, abs=tolerance)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -302,8 +304,8 @@ def test_a_class_of_one_group_or_of_the_latest_rows_does_not_spoil_the_model(con
     marked = rows.assign(c=np.where(rows.label == 2, 99, np.arange(600) % 9))
     model = Classifier(**{context: "c"}, **options).fit(marked)
     assert model.score(new_rows) > Classifier().fit(rows).score(new_rows) - 0.08
-    # A refined model is judged on some of the folds, which may hold only the other classes.
-    assert estimate(model) < (0.72 if "refine" in options else 0.6)
+    # With the texts that NumPy 2.0 draws, a refined model is judged on folds that lack the third class.
+    assert estimate(model) < (0.72 if IS_OLD_NUMPY and "refine" in options else 0.6)
     assert "most or all rows of 2" in caplog.text
 
 

@@ -12,6 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from support.versions import IS_OLD_PYARROW
 
 from tallybayes import Classifier
 from tallybayes.errors import TallyError
@@ -25,7 +26,6 @@ from tallybayes.io.vectors import find_width, read_vectors
 from tallybayes.io.writers import Writer
 
 ROWS = [[0.5, -1.25, 3.0], None, [0.125, 2.0, -8.0], [4.5, 0.0, 1.5]]
-IS_OLD_PYARROW = int(pa.__version__.partition(".")[0]) < 19
 NEED_NEW_PYARROW = ("fixed", "tensor type", "polars array", "polars text", "masked")
 EXPECTED = [row or [0, 0, 0] for row in ROWS]
 FULL = pa.array([row or [9, 9, 9] for row in ROWS], pa.list_(pa.float32(), 3))
@@ -229,7 +229,7 @@ def test_files_of_other_tools_are_read(tmp_path):
         assert find_width([batch.columns["v"] for batch in FileSource([path]).batches(["v"])], True) == 3
 
 
-@pytest.mark.skipif(pa.__version__.startswith("18."), reason="datasets may need a later PyArrow for this")
+@pytest.mark.skipif(IS_OLD_PYARROW, reason="datasets may need a later PyArrow for this")
 def test_a_hugging_face_sequence_is_read():
     datasets = pytest.importorskip("datasets")
     features = datasets.Features({"v": datasets.Sequence(datasets.Value("float32"), length=3)})

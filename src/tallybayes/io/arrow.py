@@ -7,7 +7,9 @@ because that is slow to import too.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence, Sized
+from datetime import datetime, timedelta, timezone
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,8 @@ from tallybayes._util import limits
 from tallybayes._util.typing import Flags, Ints
 from tallybayes.io.batch import Batch
 from tallybayes.io.stream import too_large_error
+
+_FIXED_ZONE = re.compile(r"[+-]([01]\d|2[0-3]):?[0-5]\d")
 
 
 def _pack_validity(present: Flags | None) -> pa.Buffer | None:
@@ -108,6 +112,13 @@ def is_list(type_: pa.DataType) -> bool:
     """Whether this is any of Arrow's list types."""
     checks = (pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list, is_list_view)
     return any(check(type_) for check in checks)
+
+
+def parse_fixed_zone(name: str) -> timezone | None:
+    """Return the zone of a timestamp type if it is an offset such as -03:30, and None if it is a name."""
+    if not _FIXED_ZONE.fullmatch(name):
+        return None
+    return timezone(datetime.strptime(name, "%z").utcoffset() or timedelta())
 
 
 def storage_type(type_: pa.DataType) -> pa.DataType:

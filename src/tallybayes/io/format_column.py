@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import time, timezone
 from itertools import chain
 from typing import Any
 
@@ -16,7 +15,6 @@ from tallybayes._util.typing import Flags, Ints
 from tallybayes.io import arrow, format_value
 
 _types = pa.types
-_OFFSET = re.compile(r"[+-]([01]\d|2[0-3]):?[0-5]\d")
 
 
 def _make_scalar(text: str) -> pa.Scalar:
@@ -108,18 +106,17 @@ def _decode_nested(column: pa.Array) -> pa.Array:
     return column
 
 
-def _format_with_offset(times: pa.Array) -> pa.Array:
+def _format_with_offset(times: pa.Array, zone: timezone) -> pa.Array:
     """Format times whose zone is an offset such as -03:30, which older PyArrow looks up as a zone's name."""
-    zoned = datetime.strptime(times.type.tz, "%z")
-    shift = arrow.from_numpy(np.array([zoned.utcoffset()], "timedelta64[s]").view(np.int64))
+    shift = arrow.from_numpy(np.array([zone.utcoffset(None)], "timedelta64[s]").view(np.int64))
     clocks = pc.add(times.cast(pa.timestamp(times.type.unit)), shift.cast(pa.duration("s"))[0])
-    return concatenate([clocks.cast(pa.string()), zoned.strftime("%z")])
+    return concatenate([clocks.cast(pa.string()), time(tzinfo=zone).strftime("%z")])
 
 
 def _simplify(column: pa.Array) -> pa.Array:
     column = _decode_nested(column)
-    if _types.is_timestamp(column.type) and _OFFSET.fullmatch(column.type.tz or ""):
-        return _format_with_offset(column)
+    if _types.is_timestamp(column.type) and (zone := arrow.parse_fixed_zone(column.type.tz or "")):
+        return _format_with_offset(column, zone)
     if arrow.is_list(arrow.storage_type(column.type)):
         column = arrow.to_storage(column)
         # A cast would keep the items that lie under a null, and those outside a slice.

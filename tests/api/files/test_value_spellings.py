@@ -11,6 +11,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from support.versions import IS_OLD_PYARROW
 
 from tallybayes import Classifier, load
 
@@ -45,8 +46,7 @@ COLUMNS = {
 
 
 def list_cases(names):
-    is_old = pa.__version__.startswith("18.")
-    skip = pytest.mark.skipif(is_old, reason="PyArrow 18 cannot convert such a column of a frame")
+    skip = pytest.mark.skipif(IS_OLD_PYARROW, reason="PyArrow 18 cannot convert such a column of a frame")
     return [pytest.param(name, marks=skip) if name in ("quarters", "uuids") else name for name in names]
 
 

@@ -1,7 +1,6 @@
 """Reading NumPy's and Arrow's columns of dates without making text of them."""
 
-import re
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,7 +13,6 @@ from tallybayes.io.dates.parsed import Times
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_FIXED_ZONE = re.compile(r"UTC|([+-])(\d\d):?(\d\d)")
 _FIRST_TIME, _LAST_TIME = np.datetime64("0001-01-01"), np.datetime64("9999-12-31T23:59:59")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _DAY_SECONDS = 86_400
@@ -48,18 +46,16 @@ def _from_arrow(cells: "pa.Array") -> Times:
     unit = "D" if is_days else getattr(cells.type, "unit", "ms")
     times = ticks.astype(f"M8[{unit}]").astype("M8[s]")
     if zone := getattr(cells.type, "tz", None):
-        times += _find_offsets(times.view(np.int64), _find_zone(zone)).astype("m8[s]")
+        rules = arrow.parse_fixed_zone(zone) or _find_named_zone(zone)
+        times += _find_offsets(times.view(np.int64), rules).astype("m8[s]")
     return np.where(arrow.is_valid(cells), times, np.datetime64("NaT", "s"))
 
 
-def _find_zone(name: str) -> tzinfo:
+def _find_named_zone(name: str) -> tzinfo:
     from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-    if fixed := _FIXED_ZONE.fullmatch(name):
-        sign, hours, minutes = fixed.groups("0")
-        return timezone(timedelta(hours=int(hours), minutes=int(minutes)) * (-1 if sign == "-" else 1))
     try:
-        return ZoneInfo(name)
+        return UTC if name == "UTC" else ZoneInfo(name)  # UTC needs no database of zones.
     except (ZoneInfoNotFoundError, ValueError, OSError) as error:
         raise TallyError(
             f"a column of dates has the unknown time zone {quote(name)}; convert it to another, or if the "
