@@ -23,6 +23,8 @@ SECTIONS = (
     "decisions",
     "speed",
     "latency",
+    "fitting",
+    "classes",
     "scale",
     "shards",
     "shipping",

@@ -1,4 +1,4 @@
-"""Memory with many classes, and a stream larger than memory needs to be. The rows are generated."""
+"""A stream larger than memory needs to be. The rows are generated."""
 
 from pathlib import Path
 
@@ -6,26 +6,11 @@ import numpy as np
 
 from benchmarks.measure import COMMAND, process, show
 
-RULES = ("auto", "multinomial", "ova", "complement", "bernoulli")
 BLOCK_ROWS = 20_000
 
 
 def run(data: Path, scratch: Path) -> None:
-    model, rows = scratch / "model.tally", []
-    train, test = scratch / "train.csv", scratch / "test.csv"
-    generate(train, classes=5000, words=50_000, rows=100_000, length=30)
-    generate(test, classes=5000, words=50_000, rows=2_000, length=30, seed=1)
-    for rule in RULES:
-        trained = process(*COMMAND, "train", train, "--rule", rule, "-o", model)
-        predicted = process(*COMMAND, "predict", model, test, "-o", scratch / "out.csv")
-        rows.append([rule, *(f"{peak:.0f} MB, {seconds:.1f} s" for seconds, peak in (trained, predicted))])
-    show(
-        "5,000 classes and 50,000 words: peak memory",
-        ["Rule", "`train`, 100,000 rows", "`predict`, 2,000 rows"],
-        rows,
-    )
-
-    rows = []
+    model, train, rows = scratch / "model.tally", scratch / "train.csv", []
     for count in (340_000, 3_400_000):
         generate(train, classes=20, words=1_000_000, rows=count, length=100)
         for flags in ((), ("--rule", "multinomial", "--features", "words,pairs")):
