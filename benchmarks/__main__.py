@@ -25,6 +25,7 @@ SECTIONS = (
     "latency",
     "fitting",
     "classes",
+    "refine",
     "scale",
     "shards",
     "shipping",

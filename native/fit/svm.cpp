@@ -2,6 +2,7 @@
 #include "fit/svm.hpp"
 
 #include <cmath>
+#include <functional>
 #include <stdexcept>
 
 namespace tally {
@@ -15,6 +16,7 @@ enum RecordField : size_t { Size, Cost, SquaredNorm, Duals };
 constexpr u32 kListFlag = u32{1} << 31;  // An item with this bit is an offset into `lists_`.
 constexpr size_t kCopyBlock = 16;      // Lists are copied in whole blocks of this many, so they need padding.
 constexpr size_t kPrefetchAhead = 24;  // Weights are prefetched this many features ahead.
+constexpr size_t kMaxWidth = 48;       // The sums of this many classes fit in the registers.
 constexpr float kTolerance = 0.1f;     // A dual variable whose slope is smaller than this is left alone.
 
 u32 to_bits(float value) {
@@ -41,6 +43,16 @@ template <size_t Width>
     for (size_t i = 0; i < Width; ++i) out[i] += scale * sums[i / 4][i % 4];
 }
 
+// Does the same for `width` columns, which is a multiple of four and at most Width.
+template <size_t Width = kMaxWidth>
+[[gnu::always_inline]] inline void add_some_columns(size_t width, const float* weights, size_t stride,
+                                                    std::span<const u32> features, float scale, float* out) {
+    if constexpr (Width > 4) {
+        if (width < Width) return add_some_columns<Width - 4>(width, weights, stride, features, scale, out);
+    }
+    add_columns<Width>(weights, stride, features, scale, out);
+}
+
 }  // namespace
 
 SvmSolver::ItemIndex::Slot& SvmSolver::ItemIndex::find_slot(u64 key) const {
@@ -50,7 +62,7 @@ SvmSolver::ItemIndex::Slot& SvmSolver::ItemIndex::find_slot(u64 key) const {
     return slots_[at];
 }
 
-SvmSolver::SvmSolver(size_t classes, float bias_factor) : classes_(classes), stride_((classes + 3) / 4 * 4) {
+SvmSolver::SvmSolver(size_t classes, float bias_factor) : classes_(classes) {
     squared_factors_.push(bias_factor * bias_factor);
     lists_.zero(kCopyBlock);
 }
@@ -94,7 +106,7 @@ void SvmSolver::add_column(FeatureConfig config, const std::array<std::span<cons
 }
 
 EncodedRows SvmSolver::encode(std::span<const StringSpan> cells, const bool* truth,
-                              std::span<const double> costs) {
+                              std::span<const double> costs) const {
     EncodedRows encoded;
     Buffer<u32>& out = encoded.records;
     TokenList tokens;
@@ -117,7 +129,9 @@ EncodedRows SvmSolver::encode(std::span<const StringSpan> cells, const bool* tru
             if (item) add_item(item);
         }
     };
-    repeats_.zero(features());
+    Row loaded;
+    Buffer<u32> repeats;
+    repeats.zero(features());
     for (size_t row = 0; row < costs.size(); ++row) {
         const size_t start = out.size();
         out.extend(Duals);
@@ -139,10 +153,10 @@ EncodedRows SvmSolver::encode(std::span<const StringSpan> cells, const bool* tru
             add_bag(column.pairs);
         }
         const size_t size = out.size() - start;
-        load_row(&out[start], size);
+        load_row(&out[start], size, loaded);
         out[start + Size] = static_cast<u32>(size);
         out[start + Cost] = to_bits(static_cast<float>(costs[row]));
-        out[start + SquaredNorm] = to_bits(compute_squared_norm());
+        out[start + SquaredNorm] = to_bits(compute_squared_norm(loaded, repeats.data()));
         encoded.sizes.push(static_cast<i64>(size));
     }
     return encoded;
@@ -155,16 +169,16 @@ size_t SvmSolver::check_record(std::span<const u32> records, i64 start) const {
     return records[at];
 }
 
-// A subword appears in `row_features_` once for each word that holds it.
-void SvmSolver::load_row(const u32* record, size_t size) {
-    row_features_.clear();
-    groups_.clear();
+// A subword appears in the row once for each word that holds it.
+void SvmSolver::load_row(const u32* record, size_t size, Row& row) const {
+    row.features.clear();
+    row.groups.clear();
     for (const u32* group = record + Duals + classes_; group < record + size; group += 2 + group[1]) {
         const std::span<const u32> items(group + 2, group[1]);
         size_t count = 0;
         for (u32 item : items) count += item & kListFlag ? lists_[item - kListFlag] : 1;
-        row_features_.reserve(row_features_.size() + count + kCopyBlock + kPrefetchAhead);
-        u32* out = row_features_.extend(count);
+        row.features.reserve(row.features.size() + count + kCopyBlock + kPrefetchAhead);
+        u32* out = row.features.extend(count);
         for (u32 item : items) {
             if (!(item & kListFlag)) {
                 *out++ = item;
@@ -176,113 +190,112 @@ void SvmSolver::load_row(const u32* record, size_t size) {
             out += *list;
         }
         std::fill_n(out, kPrefetchAhead, 0);
-        groups_.push({to_float(group[0]), row_features_.size()});
+        row.groups.push({to_float(group[0]), row.features.size()});
     }
 }
 
-float SvmSolver::compute_squared_norm() {
+float SvmSolver::compute_squared_norm(const Row& row, u32* repeats) const {
     double norm = 0;
     size_t at = 0;
-    for (auto [scale, end] : groups_) {
+    for (auto [scale, end] : row.groups) {
         // A feature that appears n times must count n² times, and n² is the sum of the first n odd numbers.
         double sum = 0;
         for (; at < end; ++at) {
-            const u32 feature = row_features_[at];
-            sum += squared_factors_[feature] * static_cast<float>(2 * repeats_[feature] + 1);
-            ++repeats_[feature];
+            const u32 feature = row.features[at];
+            sum += squared_factors_[feature] * static_cast<float>(2 * repeats[feature] + 1);
+            ++repeats[feature];
         }
         norm += sum * scale * scale;
     }
-    for (u32 feature : row_features_) repeats_[feature] = 0;
+    for (u32 feature : row.features) repeats[feature] = 0;
     return static_cast<float>(norm);
 }
 
-void SvmSolver::compute_scores(const float* weights, float* scores) const {
-    std::fill_n(scores, stride_, 0.0f);
+void SvmSolver::compute_scores(const Row& row, ClassGroup group, float* scores) {
+    std::fill_n(scores, group.stride, 0.0f);
     size_t start = 0;
-    for (auto [scale, end] : groups_) {
-        const std::span<const u32> features(row_features_.data() + start, end - start);
+    for (auto [scale, end] : row.groups) {
+        const std::span<const u32> features(row.features.data() + start, end - start);
         // Each call is a pass over the features, so take as many classes at once as are left.
-        size_t at = 0;
-        for (; at + 48 <= stride_; at += 48)
-            add_columns<48>(weights + at, stride_, features, scale, scores + at);
-        for (; at + 28 <= stride_; at += 28)
-            add_columns<28>(weights + at, stride_, features, scale, scores + at);
-        for (; at + 20 <= stride_; at += 20)
-            add_columns<20>(weights + at, stride_, features, scale, scores + at);
-        for (; at + 8 <= stride_; at += 8)
-            add_columns<8>(weights + at, stride_, features, scale, scores + at);
-        if (at < stride_) add_columns<4>(weights + at, stride_, features, scale, scores + at);
+        for (size_t at = 0; at < group.stride; at += kMaxWidth)
+            add_some_columns(group.stride - at, group.weights + at, group.stride, features, scale,
+                             scores + at);
         start = end;
     }
 }
 
-// Adds `share` × `steps[label]` × x to each class's weights. Most steps are zero, so only the blocks of four
-// classes that have one are visited.
-void SvmSolver::apply_steps(const float* steps, float share, float* weights) {
-    step_blocks_.clear();
-    for (size_t at = 0; at < stride_; at += 4)
-        if (std::any_of(steps + at, steps + at + 4, std::identity()))
-            step_blocks_.push({at, share * load<Float4>(steps + at)});
-    if (!step_blocks_.size()) return;
-    const std::span<const StepBlock> blocks = step_blocks_;
+// Adds each class's step × x to its weights. Most steps are zero, so only the blocks that have one are given.
+void SvmSolver::apply_steps(const Row& row, std::span<const StepBlock> blocks, size_t stride,
+                            float* weights) const {
     const float* squared_factors = squared_factors_.data();
-    const size_t stride = stride_;
     size_t start = 0;
-    for (auto [scale, end] : groups_) {
-        for (const u32& feature : std::span(row_features_.data() + start, end - start)) {
+    for (auto [scale, end] : row.groups) {
+        for (const u32& feature : std::span(row.features.data() + start, end - start)) {
             const u32 later = (&feature)[kPrefetchAhead];
             __builtin_prefetch(squared_factors + later);
-            __builtin_prefetch(weights + later * stride + blocks[0].first_label);
+            __builtin_prefetch(weights + later * stride + blocks[0].offset);
             // The factor enters twice: once in x, and once because the weights are stored multiplied by it.
             const float x = scale * squared_factors[feature];
-            float* row = weights + feature * stride;
+            float* own = weights + feature * stride;
             for (const StepBlock& block : blocks)
-                store(row + block.first_label, load<Float4>(row + block.first_label) + x * block.steps);
+                store(own + block.offset, load<Float4>(own + block.offset) + x * block.steps);
         }
         start = end;
     }
 }
 
-void SvmSolver::train(std::span<u32> records, std::span<const i64> starts, float* weights, bool first_pass,
-                      float* mean, std::span<const float> shares) {
+void SvmSolver::train(std::span<u32> records, std::span<const i64> starts, ClassGroup group, bool first_pass,
+                      float* mean, std::span<const float> shares) const {
     if (shares.size() && shares.size() != starts.size())
         throw std::invalid_argument("each record needs a share");
-    Buffer<float> scores(stride_), steps;
-    steps.zero(stride_);
+    const size_t classes = std::min(group.stride, classes_ - group.first);
+    Row row;
+    Buffer<StepBlock> blocks;
+    Buffer<float> scores(group.stride), steps;
+    steps.zero(group.stride);
     run_vectorised([&] {
         const u32 dual_mask = first_pass ? to_bits(-0.0f) : ~u32{0};  // The first pass keeps only the sign.
         for (size_t i = 0; i < starts.size(); ++i) {
             const size_t size = check_record(records, starts[i]);
             u32* record = records.data() + starts[i];
-            load_row(record, size);
-            compute_scores(weights, scores.data());
+            u32* duals = record + Duals + group.first;
+            load_row(record, size, row);
+            compute_scores(row, group, scores.data());
             // In the dual problem, the squared loss becomes a ridge on each variable.
             const float ridge = 0.5f / to_float(record[Cost]);
             const float curvature = to_float(record[SquaredNorm]) + ridge;
-            for (size_t label = 0; label < classes_; ++label) {
+            for (size_t label = 0; label < classes; ++label) {
                 // Take Newton's step on this one variable, but do not let it cross zero.
-                const float dual = to_float(record[Duals + label] & dual_mask);
+                const float dual = to_float(duals[label] & dual_mask);
                 const float y = std::copysign(1.0f, dual);
                 const float slope = y * (scores[label] + ridge * dual) - 1;
                 const float change = std::abs(slope) < kTolerance ? 0 : slope / curvature;
                 const float new_dual = std::copysign(std::max(y * dual - change, 0.0f), y);
-                record[Duals + label] = to_bits(new_dual);
+                // A needless write would take the cache line from the threads that train other groups.
+                if (to_bits(new_dual) != duals[label]) duals[label] = to_bits(new_dual);
                 steps[label] = new_dual - dual;
             }
-            apply_steps(steps.data(), 1, weights);
-            if (shares.size()) apply_steps(steps.data(), shares[i], mean);
+            blocks.clear();
+            for (size_t at = 0; at < group.stride; at += 4)
+                if (std::any_of(&steps[at], &steps[at] + 4, std::identity()))
+                    blocks.push({at, load<Float4>(&steps[at])});
+            if (!blocks.size()) continue;
+            apply_steps(row, blocks, group.stride, group.weights);
+            if (!shares.size()) continue;
+            for (StepBlock& block : blocks) block.steps *= shares[i];
+            apply_steps(row, blocks, group.stride, mean);
         }
     });
 }
 
-void SvmSolver::score(std::span<const u32> records, std::span<const i64> starts, const float* weights,
-                      float* out) {
+void SvmSolver::score(std::span<const u32> records, std::span<const i64> starts, ClassGroup group,
+                      float* out) const {
+    Row row;
     for (i64 start : starts) {
         const size_t size = check_record(records, start);
-        load_row(records.data() + start, size);
-        compute_scores(weights, out);
-        out += stride_;
+        load_row(records.data() + start, size, row);
+        compute_scores(row, group, out);
+        out += group.stride;
     }
 }
 

@@ -23,14 +23,23 @@ struct EncodedRows {
     Buffer<i64> sizes;
 };
 
+// The weights of some neighbouring classes: for each feature, `stride` of them, which is a multiple of four.
+// Any that lie past the last class are padding.
+struct ClassGroup {
+    size_t first, stride;
+    float* weights;
+};
+
 // Feature 0 is the bias, and the others are numbered in the order in which they are added. The caller holds
-// the weights, stride() of them for each feature. Only one thread at a time may use a solver.
+// the weights. Once the columns are added, threads may share a solver.
+//
+// Each class's SVM is a problem of its own, and its sums are made in the same order however the classes are
+// grouped. So threads may train different groups on the same records, and get what one thread would.
 class SvmSolver {
   public:
     SvmSolver(size_t classes, float bias_factor);
 
     size_t classes() const { return classes_; }
-    size_t stride() const { return stride_; }
     size_t features() const { return squared_factors_.size(); }
     size_t columns() const { return columns_.size(); }
 
@@ -40,16 +49,17 @@ class SvmSolver {
                     std::span<const float> factors, StringSpan words);
 
     // `cells` has the rows' cells in each column, and `truth` has a flag for each row and class.
-    EncodedRows encode(std::span<const StringSpan> cells, const bool* truth, std::span<const double> costs);
+    EncodedRows encode(std::span<const StringSpan> cells, const bool* truth,
+                       std::span<const double> costs) const;
 
     // Takes one step on the record at each of `starts`, in that order. On the `first_pass`, their dual
     // variables start from zero. Unless `shares` is empty, it has one number for each record, and that much
-    // of the record's step is also added to `mean`.
-    void train(std::span<u32> records, std::span<const i64> starts, float* weights, bool first_pass,
-               float* mean, std::span<const float> shares);
+    // of the record's step is also added to `mean`, which is laid out as the group's weights are.
+    void train(std::span<u32> records, std::span<const i64> starts, ClassGroup group, bool first_pass,
+               float* mean, std::span<const float> shares) const;
 
-    // Writes stride() scores to `out` for the record at each of `starts`.
-    void score(std::span<const u32> records, std::span<const i64> starts, const float* weights, float* out);
+    // Writes `group.stride` scores to `out` for the record at each of `starts`.
+    void score(std::span<const u32> records, std::span<const i64> starts, ClassGroup group, float* out) const;
 
   private:
     // A hash table from keys to items, with room for `most` of them. An item of 0 means that there is none.
@@ -74,31 +84,31 @@ class SvmSolver {
     };
     struct ScaleGroup {
         float scale;
-        size_t end;  // Where its features end in `row_features_`.
+        size_t end;  // Where its features end in the row's.
+    };
+    // The features of one record, with the lists expanded.
+    struct Row {
+        Buffer<u32> features;
+        Buffer<ScaleGroup> groups;
     };
     // The steps of four neighbouring classes.
     struct StepBlock {
-        size_t first_label;
+        size_t offset;
         Float4 steps;
     };
 
     // Returns the size of the record at `start`, or throws if it cannot be one.
     size_t check_record(std::span<const u32> records, i64 start) const;
-    // Makes a record the current row, on which the next three methods work.
-    void load_row(const u32* record, size_t size);
-    float compute_squared_norm();
-    void compute_scores(const float* weights, float* scores) const;
-    void apply_steps(const float* steps, float share, float* weights);
+    void load_row(const u32* record, size_t size, Row& row) const;
+    // `repeats` has a zero for each feature, before and after.
+    float compute_squared_norm(const Row& row, u32* repeats) const;
+    static void compute_scores(const Row& row, ClassGroup group, float* scores);
+    void apply_steps(const Row& row, std::span<const StepBlock> blocks, size_t stride, float* weights) const;
 
-    size_t classes_, stride_;
+    size_t classes_;
     std::vector<ColumnIndex> columns_;
     Buffer<float> squared_factors_;
     Buffer<u32> lists_;  // For each word that has subwords: how many features it brings, and then those.
-
-    Buffer<u32> row_features_;  // The current row's features, with the lists expanded.
-    Buffer<u32> repeats_;       // A count for each feature, which is zero outside compute_squared_norm.
-    Buffer<ScaleGroup> groups_;
-    Buffer<StepBlock> step_blocks_;
 };
 
 }  // namespace tally

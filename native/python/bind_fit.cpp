@@ -63,8 +63,11 @@ auto compute_cross_ratings(InArray<u8> codes, InArray<i64> rows, InArray<i64> cl
 using RecordArray = nb::ndarray<u32, nb::c_contig, nb::device::cpu>;
 using WeightMatrix = nb::ndarray<float, nb::ndim<2>, nb::c_contig, nb::device::cpu>;
 
-void check_weights(const SvmSolver& solver, const WeightMatrix& weights) {
-    require(weights.shape(0) == solver.features() && weights.shape(1) == solver.stride(), kShapeMismatch);
+ClassGroup to_group(const SvmSolver& solver, size_t first_class, const WeightMatrix& weights) {
+    require(
+        weights.shape(0) == solver.features() && weights.shape(1) % 4 == 0 && first_class < solver.classes(),
+        kShapeMismatch);
+    return {first_class, weights.shape(1), weights.data()};
 }
 
 void add_column(SvmSolver& solver, const FeatureConfig& config, std::array<InArray<u64>, kFamilies> keys,
@@ -73,7 +76,7 @@ void add_column(SvmSolver& solver, const FeatureConfig& config, std::array<InArr
     run_without_gil([&] { solver.add_column(config, spans, view(factors), words.cells); });
 }
 
-auto encode(SvmSolver& solver, std::vector<const StringColumn*> columns, InArray<bool> truth,
+auto encode(const SvmSolver& solver, std::vector<const StringColumn*> columns, InArray<bool> truth,
             InArray<double> costs) {
     const size_t rows = costs.size();
     require(columns.size() == solver.columns() && truth.size() == rows * solver.classes(), kShapeMismatch);
@@ -86,20 +89,20 @@ auto encode(SvmSolver& solver, std::vector<const StringColumn*> columns, InArray
     return std::pair(to_array(std::move(encoded.records)), to_array(std::move(encoded.sizes)));
 }
 
-void train(SvmSolver& solver, RecordArray records, InArray<i64> starts, WeightMatrix weights, bool first_pass,
-           WeightMatrix mean, InArray<float> shares) {
-    check_weights(solver, weights);
-    check_weights(solver, mean);
+void train(const SvmSolver& solver, RecordArray records, InArray<i64> starts, WeightMatrix weights,
+           bool first_pass, WeightMatrix mean, InArray<float> shares, size_t first_class) {
+    const ClassGroup group = to_group(solver, first_class, weights);
+    require(to_group(solver, first_class, mean).stride == group.stride, kShapeMismatch);
     const std::span<u32> writable(records.data(), records.size());
     run_without_gil(
-        [&] { solver.train(writable, view(starts), weights.data(), first_pass, mean.data(), view(shares)); });
+        [&] { solver.train(writable, view(starts), group, first_pass, mean.data(), view(shares)); });
 }
 
-auto score(SvmSolver& solver, InArray<u32> records, InArray<i64> starts, WeightMatrix weights) {
-    check_weights(solver, weights);
-    Buffer<float> scores(starts.size() * solver.stride());
-    run_without_gil([&] { solver.score(view(records), view(starts), weights.data(), scores.data()); });
-    return to_array<float>(std::move(scores), {starts.size(), solver.stride()});
+auto score(const SvmSolver& solver, InArray<u32> records, InArray<i64> starts, WeightMatrix weights) {
+    const ClassGroup group = to_group(solver, 0, weights);
+    Buffer<float> scores(starts.size() * group.stride);
+    run_without_gil([&] { solver.score(view(records), view(starts), group, scores.data()); });
+    return to_array<float>(std::move(scores), {starts.size(), group.stride});
 }
 
 }  // namespace
@@ -116,11 +119,10 @@ void bind_fit(nb::module_& m) {
     // `train` writes three arrays in place, so nanobind must refuse the wrong type and not convert a copy.
     nb::class_<SvmSolver>(m, "SvmSolver")
         .def(nb::init<size_t, float>(), "n_classes"_a, "bias_factor"_a)
-        .def_prop_ro("stride", &SvmSolver::stride)
         .def("add_column", add_column, "config"_a, "keys"_a, "factors"_a, "words"_a)
         .def("encode", encode, "columns"_a, "truth"_a, "costs"_a)
         .def("train", train, "records"_a.noconvert(), "starts"_a, "weights"_a.noconvert(), "first_pass"_a,
-             "mean"_a.noconvert(), "shares"_a)
+             "mean"_a.noconvert(), "shares"_a, "first_class"_a = 0)
         .def("score", score, "records"_a, "starts"_a, "weights"_a);
 }
 

@@ -169,16 +169,14 @@ class AutoWeights:
         """Which keys are known, and the weights of just those, by (feature, class)."""
 
 class SvmSolver:
-    """Trains a linear SVM for each class against the rest, by dual coordinate descent, on one thread.
+    """Trains a linear SVM for each class against the rest, by dual coordinate descent.
 
-    The caller holds the weights: a float32 row of `stride` numbers for the bias, then for each feature.
+    The caller holds the weights: a float32 row for the bias, then for each feature. A row has a number for
+    each of some neighbouring classes, and is padded to a multiple of 4. Threads may train different classes.
     """
 
     def __init__(self, n_classes: int, bias_factor: float) -> None:
         """`bias_factor` is the value of the constant feature that every row has."""
-    @property
-    def stride(self) -> int:
-        """The width of a row of weights: the number of classes, rounded up to a multiple of 4."""
     def add_column(
         self, config: FeatureConfig, keys: Sequence[Keys], factors: Floats, words: StringColumn
     ) -> None:
@@ -189,15 +187,22 @@ class SvmSolver:
     def encode(self, columns: Sequence[StringColumn], truth: Flags, costs: Floats) -> tuple[_Records, Ints]:
         """Encode rows as records, end to end, and give each record's size. `truth` is by (row, class)."""
     def train(
-        self, records: _Records, starts: Ints, weights: Floats, first_pass: bool, mean: Floats, shares: Floats
+        self,
+        records: _Records,
+        starts: Ints,
+        weights: Floats,
+        first_pass: bool,
+        mean: Floats,
+        shares: Floats,
+        first_class: int = 0,
     ) -> None:
         """Take a step on the record at each of `starts`, changing `records` and `weights` in place.
 
         `first_pass` starts their dual variables from zero. Unless `shares` is empty, that much of each
-        record's step is also added to `mean`.
+        record's step is also added to `mean`. The weights are those of the classes from `first_class` on.
         """
     def score(self, records: _Records, starts: Ints, weights: Floats) -> Floats:
-        """A row of `stride` scores for the record at each of `starts`."""
+        """A score for each column of `weights`, for the record at each of `starts`."""
 
 # Text
 

@@ -43,7 +43,8 @@ def _train(source: Source, options: TrainOptions) -> Trained:
         from tallybayes.training.refine import refine
 
         assert counted.spool is not None
-        return Trained(refine(tally, settings, sample, counted.spool, counted.validation), sample)
+        model = refine(tally, settings, sample, counted.spool, counted.validation, options.threads)
+        return Trained(model, sample)
 
 
 def _report_no_crosses(schema: Schema) -> None:

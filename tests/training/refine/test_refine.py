@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from support.public import saved_bytes
 from support.refining import helped, log_loss, several, table, votes
 
 from tallybayes import Classifier, TallyError, load
@@ -50,6 +51,14 @@ def test_rows_of_no_weight_and_the_unit_of_weight_change_nothing_in_the_svm():
     assert helped(whole) and (whole.predict_proba(X) == fewer.predict_proba(X)).all()
     ours, theirs = (model._model.refinement.columns[0][0].weights for model in (whole, larger))
     assert ours / abs(ours).max() == pytest.approx(theirs / abs(theirs).max(), abs=1e-5)
+
+
+def test_threads_that_share_out_many_classes_give_the_same_file():
+    texts, labels = votes(1500)
+    labels = [f"{label}{row % 17}" for row, label in enumerate(labels)]
+    texts = [f"{text} part{row % 17}" for row, text in enumerate(texts)]
+    one, three = (Classifier(refine=True, threads=threads).fit(texts, labels) for threads in (1, 3))
+    assert helped(one) and saved_bytes(one) == saved_bytes(three)
 
 
 def test_threads_batches_and_pipes_give_the_same_file(command, tmp_path, monkeypatch):

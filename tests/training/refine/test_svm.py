@@ -36,7 +36,7 @@ def problem(classes):
 @pytest.mark.parametrize("classes", [1, 2, 7, 21, 30, 90])
 def test_scores_are_the_sums_of_the_features_weights(classes):
     solver, cells, x, _ = problem(classes)
-    weights = np.random.default_rng(0).normal(size=(x.shape[1], solver.stride)).astype(np.float32)
+    weights = np.random.default_rng(0).normal(size=(x.shape[1], -(-classes // 4) * 4)).astype(np.float32)
     records, sizes = solver.encode(cells, np.zeros((120, classes), bool), np.ones(120))
     assert solver.score(records, np.cumsum(sizes) - sizes, weights) == pytest.approx(x @ weights, abs=1e-4)
 
@@ -46,7 +46,7 @@ def test_training_reaches_the_optimum_of_the_weighted_squared_hinge():
     rng = np.random.default_rng(1)
     truth, costs = x @ rng.normal(size=(x.shape[1], 5)) > 0.3, rng.uniform(0.5, 3, 120)
     records, sizes = solver.encode(cells, truth, costs)
-    weights = np.zeros((x.shape[1], solver.stride), np.float32)
+    weights = np.zeros((x.shape[1], 8), np.float32)
     for done in range(60):
         solver.train(records, rng.permutation(np.cumsum(sizes) - sizes), weights, not done, weights, NO_MEAN)
     for label in range(5):
@@ -58,7 +58,7 @@ def test_training_reaches_the_optimum_of_the_weighted_squared_hinge():
 def test_training_afresh_leaves_no_trace_of_earlier_training():
     solver, cells, x, _ = problem(3)
     records, sizes = solver.encode(cells, np.random.default_rng(2).random((120, 3)) < 0.4, np.ones(120))
-    first, second = np.zeros((2, x.shape[1], solver.stride), np.float32)
+    first, second = np.zeros((2, x.shape[1], 4), np.float32)
     for weights in (first, second):
         solver.train(records, np.cumsum(sizes) - sizes, weights, True, weights, NO_MEAN)
     assert first.any() and (first == second).all()
@@ -68,7 +68,7 @@ def test_falling_shares_give_the_mean_of_the_weights_after_each_step():
     solver, cells, x, _ = problem(3)
     records, sizes = solver.encode(cells, np.random.default_rng(2).random((120, 3)) < 0.4, np.ones(120))
     starts = np.cumsum(sizes) - sizes
-    stepped, total, weights, mean = np.zeros((4, x.shape[1], solver.stride), np.float32)
+    stepped, total, weights, mean = np.zeros((4, x.shape[1], 4), np.float32)
     for start in starts:
         solver.train(records, np.array([start]), stepped, True, stepped, NO_MEAN)
         total += stepped
@@ -76,10 +76,25 @@ def test_falling_shares_give_the_mean_of_the_weights_after_each_step():
     assert mean == pytest.approx(total / 120, abs=1e-4)
 
 
+def test_classes_trained_in_groups_get_the_same_weights_to_the_last_bit():
+    solver, cells, x, _ = problem(62)
+    truth, shares = np.random.default_rng(3).random((120, 62)) < 0.1, np.linspace(1, 0, 120, dtype=np.float32)
+
+    def train(*groups):
+        records, sizes = solver.encode(cells, truth, np.ones(120))
+        arrays = {first: np.zeros((2, x.shape[1], end - first), np.float32) for first, end in groups}
+        for done in range(3):
+            for first, (weights, mean) in arrays.items():
+                solver.train(records, np.cumsum(sizes) - sizes, weights, not done, mean, shares, first)
+        return np.concatenate([arrays[first] for first in sorted(arrays)], axis=2).tobytes()
+
+    assert train((0, 64)) == train((16, 64), (0, 4), (4, 16))
+
+
 def test_arrays_of_the_wrong_shape_are_refused():
     solver, cells, x, _ = problem(3)
     records, _ = solver.encode(cells, np.zeros((120, 3), bool), np.ones(120))
-    weights = np.zeros((x.shape[1], solver.stride), np.float32)
+    weights = np.zeros((x.shape[1], 4), np.float32)
     with pytest.raises(ValueError, match="shapes"):
         solver.encode(cells[:1], np.zeros((120, 3), bool), np.ones(120))
     with pytest.raises(ValueError, match="shapes"):

@@ -11,12 +11,13 @@ from itertools import count
 
 import numpy as np
 
-from tallybayes._util.chunks import chunk_slices
+from tallybayes._util.chunks import PART_BYTES
 from tallybayes._util.progress import start_stage
+from tallybayes._util.threads import ordered_map
 from tallybayes._util.typing import Flags, Ints
 from tallybayes.errors import notice
 from tallybayes.features.examples import Examples
-from tallybayes.kinds.values import take_rows
+from tallybayes.kinds.values import split_for_scoring, take_rows
 from tallybayes.model.model import Model
 from tallybayes.model.settings import Settings
 from tallybayes.model.weights import Recipe, class_offsets, make_auto_scorer
@@ -37,21 +38,28 @@ _FINAL_PASSES = 2  # Then over all the rows.
 
 
 def refine(
-    tally: Tally, settings: Settings, sample: Sample, spool: Spool, validation: Validation | None
+    tally: Tally,
+    settings: Settings,
+    sample: Sample,
+    spool: Spool,
+    validation: Validation | None,
+    threads: int,
 ) -> Model:
     """Return the tuned and refined model. The tally and the sample are of the spool's rows."""
     schema, n_classes = tally.schema, len(tally.classes)
-    svm = LinearSVM(tally, spool.n_rows, make_auto_scorer(tally, settings, make_default_recipe(schema)))
+    svm = LinearSVM(
+        tally, spool.n_rows, make_auto_scorer(tally, settings, make_default_recipe(schema)), threads
+    )
     rows = sample.to_holdout(schema, tally.classes) if validation is None else validation.make_rows(tally)
     start_stage("tuning")
     recipe, held_out = fit_recipe(tally, settings, rows)
 
     start_stage("refining")
     n_distinct = (sample.contents[-1] + 1) * spool.n_rows / sample.copies.sum()  # An estimate, for all rows.
-    folds = choose_folds(held_out.rows, tally, n_distinct, validation)
+    folds = choose_folds(held_out.rows, tally, n_distinct, validation, threads)
     from_counts, of_rows = held_out.select(folds.of_rows >= 0), folds.of_rows[folds.of_rows >= 0]
     with open_temporary_file() as file:
-        trainer = _SVMTrainer(svm, file, tally, spool.drain(), folds)
+        trainer = _SVMTrainer(svm, file, tally, spool.drain(), folds, threads)
         from_svm = np.empty((len(of_rows), n_classes))
         for fold in range(of_rows.max() + 1):
             trainer.train_without(fold)
@@ -78,18 +86,26 @@ class _SVMTrainer:
         tally: Tally,
         parts: Iterable[Examples],
         folds: Folds,
+        threads: int,
     ) -> None:
         hidden: list[Flags] = []
 
-        def encode() -> Iterator[tuple[Records, Ints]]:
-            for whole in parts:
-                hidden.append(folds.find_hidden(whole))
-                for part in (whole[rows] for rows in chunk_slices(len(whole), len(tally.classes))):
-                    truth = np.zeros((len(part), len(tally.classes)), bool)
-                    truth[part.labels.rows, part.labels.to_indices(tally.classes)] = True
-                    yield svm.encode(part.values, truth, part.weights)
+        def encode(part: Examples) -> tuple[Flags, tuple[Records, Ints]]:
+            truth = np.zeros((len(part), len(tally.classes)), bool)
+            truth[part.labels.rows, part.labels.to_indices(tally.classes)] = True
+            return folds.find_hidden(part), svm.encode(part.values, truth, part.weights)
 
-        self._svm, self._file, self._seeds = svm, ShuffledFile(file, encode()), count()
+        def encode_all() -> Iterator[tuple[Records, Ints]]:
+            pieces = (
+                part[rows]
+                for part in parts
+                for rows in split_for_scoring(part.values, len(tally.classes), PART_BYTES, threads)
+            )
+            for is_hidden, encoded in ordered_map(encode, pieces, threads):
+                hidden.append(is_hidden)
+                yield encoded
+
+        self._svm, self._file, self._seeds = svm, ShuffledFile(file, encode_all()), count()
         self._hidden = np.concatenate(hidden)
 
     def train_without(self, fold: int) -> None:

@@ -7,6 +7,8 @@ import numpy as np
 
 from tallybayes import _native
 from tallybayes._native import StringColumn
+from tallybayes._util.chunks import LEAVE_ONE_OUT_BYTES
+from tallybayes._util.threads import ordered_map
 from tallybayes._util.typing import Flags, Ints, Keys
 from tallybayes.features.examples import Examples
 from tallybayes.kinds.interfaces import PAIRS
@@ -14,6 +16,7 @@ from tallybayes.kinds.text import TextColumn
 from tallybayes.kinds.tokens.counts import TokenCounts
 from tallybayes.kinds.tokens.row_features import RowFeatures
 from tallybayes.kinds.tokens.stored import lookup_sorted
+from tallybayes.kinds.values import split_evenly
 from tallybayes.tally import Tally
 from tallybayes.training.validation import Validation
 from tallybayes.tuning.loo.rows import FOLDS, HoldoutRows
@@ -31,7 +34,9 @@ class Folds:
     """Says which of some training rows the SVM must not see, by row and fold."""
 
 
-def choose_folds(rows: HoldoutRows, tally: Tally, n_distinct: float, validation: Validation | None) -> Folds:
+def choose_folds(
+    rows: HoldoutRows, tally: Tally, n_distinct: float, validation: Validation | None, threads: int
+) -> Folds:
     """`n_distinct` is about how many distinct rows the tally has."""
     if validation is not None and validation.hides_rows:
         assert rows.parts is not None
@@ -52,7 +57,7 @@ def choose_folds(rows: HoldoutRows, tally: Tally, n_distinct: float, validation:
     n_folds, folds = min(n_folds, len(chosen)), np.full(len(hashes), -1)
     folds[chosen] = np.argsort(np.argsort(rows.classes[firsts[chosen]], kind="stable")) % n_folds
     quoted = {
-        (index, fold): _list_quoted_pairs(rows.select(folds[contents] == fold), tally, index)
+        (index, fold): _list_quoted_pairs(rows.select(folds[contents] == fold), tally, index, threads)
         for index in (rows.near_copies.min_evidence if rows.near_copies else ())
         for fold in range(n_folds)
     }
@@ -67,7 +72,7 @@ def choose_folds(rows: HoldoutRows, tally: Tally, n_distinct: float, validation:
     return Folds(folds[contents], find_hidden)
 
 
-def _list_quoted_pairs(rows: HoldoutRows, tally: Tally, index: int) -> Keys:
+def _list_quoted_pairs(rows: HoldoutRows, tally: Tally, index: int, threads: int) -> Keys:
     """Return the pairs of a text column that only these rows and their near copies have."""
     column, counts = tally.columns[index]
     values, removed = rows.take(slice(None), tally.totals)
@@ -78,13 +83,20 @@ def _list_quoted_pairs(rows: HoldoutRows, tally: Tally, index: int) -> Keys:
     assert rows.near_copies is not None
     table, multilabel = counts.table(PAIRS), tally.schema.multilabel
     evidence = rows.near_copies.min_evidence[index]
-    quoting = _native.find_quotes(table, column.config, multilabel, texts, removed, evidence)[:, 3]
-    pairs = RowFeatures.find(table, texts, column.config, PAIRS, removed, by_rows=True)
-    is_quoted = np.zeros(len(pairs.keys), bool)
-    for chunk, _, remaining in pairs.lookup_chunks():
-        others = remaining[:, -1] if multilabel else remaining.sum(axis=1)
-        is_quoted[chunk] = (others > 0) & (others <= np.ceil(quoting[pairs.rows[chunk]] - 1e-6))
-    return np.unique(pairs.keys[is_quoted])
+
+    def list_part(part: slice) -> Keys:
+        quoting = _native.find_quotes(table, column.config, multilabel, texts[part], removed[part], evidence)[
+            :, 3
+        ]
+        pairs = RowFeatures.find(table, texts[part], column.config, PAIRS, removed[part], by_rows=True)
+        is_quoted = np.zeros(len(pairs.keys), bool)
+        for chunk, _, remaining in pairs.lookup_chunks():
+            others = remaining[:, -1] if multilabel else remaining.sum(axis=1)
+            is_quoted[chunk] = (others > 0) & (others <= np.ceil(quoting[pairs.rows[chunk]] - 1e-6))
+        return pairs.keys[is_quoted]
+
+    parts = split_evenly([texts], LEAVE_ONE_OUT_BYTES, threads)
+    return np.unique(np.concatenate([np.empty(0, np.uint64), *ordered_map(list_part, parts, threads)]))
 
 
 def _shares_pairs(examples: Examples, tally: Tally, index: int, keys: Keys) -> Flags:
