@@ -9,6 +9,7 @@
 #include "scoring/attribution.hpp"
 #include "scoring/auto_weights.hpp"
 #include "scoring/leave_one_out.hpp"
+#include "scoring/scorer.hpp"
 
 using namespace tally;
 
@@ -72,18 +73,13 @@ void score(FuzzedDataProvider& input, const CountTable& words, const CountTable&
     const CountTable subwords = count_subwords(words);
     const std::array<const CountTable*, kFamilies> tables{&words, &pairs, &subwords};
     const std::vector<double> coefficients(kFamilies * kTerms, input.PickValueInArray({0.5, -3.0, 1e12}));
-    std::vector<AutoWeights> auto_weights;
-    for (const CountTable* table : tables)
-        auto_weights.emplace_back(*table, multilabel, std::span(coefficients.data(), kTerms));
     auto finite = [](auto value) { return std::isfinite(value); };
 
-    const size_t classes = auto_weights[0].classes();
-    const ScorerOptions options{classes, input.ConsumeBool(), input.ConsumeBool(), !multilabel,
+    const ScorerOptions options{input.ConsumeBool(), input.ConsumeBool(),
                                 input.ConsumeBool() ? 0u : 1u << 20};
-    Scorer scorer(kConfig, options, [&](Family family, std::span<const u64> keys) {
-        return auto_weights[family].look_up(keys);
-    });
-    std::vector<double> sums(texts.size() * scorer.stride());
+    Scorer scorer(kConfig, options, std::make_shared<AutoWeights>(tables, multilabel, coefficients));
+    const size_t classes = scorer.layout().classes;
+    std::vector<double> sums(texts.size() * scorer.layout().stride());
     for (int pass = 0; pass < 2; ++pass) {  // The second finds rows in the cache.
         scorer.score(texts, sums.data());
         CHECK(std::ranges::all_of(sums, finite));

@@ -9,13 +9,14 @@
 #include "check.hpp"
 #include "counts/counter.hpp"
 #include "scoring/auto_weights.hpp"
+#include "scoring/scorer.hpp"
 
 using namespace tally;
 
 namespace {
 
 constexpr FeatureConfig kConfig{.pairs = true, .subwords = true};
-constexpr size_t kClasses = 5, kRows = 120, kThreads = 4;
+constexpr size_t kClasses = 40, kRows = 120, kThreads = 4;
 
 std::vector<std::string> make_texts(unsigned seed) {
     constexpr const char* kPieces[] = {"ab", "C", "d", "é", "e\u0301", "猫", "한", "9", "!", " ", " ", " "};
@@ -56,13 +57,12 @@ void run_round(unsigned seed) {
     run_together([&](size_t thread) { counts[thread] = count_all(known); });
     const std::vector<CountTable>& tables = counts[0];
 
-    const std::vector<double> coefficients(kTerms, 0.25);
-    std::vector<AutoWeights> auto_weights;
-    for (const CountTable& table : tables) auto_weights.emplace_back(table, false, coefficients);
-    auto make = [&](Family family, std::span<const u64> keys) { return auto_weights[family].look_up(keys); };
-    Scorer alone(kConfig, {kClasses, true, true, true, 1 << 26}, make);
-    Scorer shared(kConfig, {kClasses, true, true, true, size_t{1} << (14 + seed % 7)}, make);
-    const size_t stride = alone.stride();
+    const auto weights =
+        std::make_shared<AutoWeights>(std::array{&tables[Words], &tables[Pairs], &tables[Subwords]}, false,
+                                      std::vector<double>(kFamilies * kTerms, 0.25));
+    Scorer alone(kConfig, {true, true, 1 << 26}, weights);
+    Scorer shared(kConfig, {true, true, size_t{1} << (14 + seed % 7)}, weights);
+    const size_t stride = alone.layout().stride();
     std::vector<double> expected(kRows * stride);
     alone.score(asked, expected.data());
 

@@ -58,6 +58,7 @@ void SortedRun::find(std::span<const u64> keys, size_t* indices) const {
     for (u64 key : keys) {
         size_t start = directory_[key >> shift_];
         __builtin_prefetch(keys_.data() + start);
+        __builtin_prefetch(keys_.data() + start + 3);
         __builtin_prefetch(offsets_.data() + start);
     }
     for (u64 key : keys) *indices++ = find(key);
@@ -159,25 +160,21 @@ Record CountTable::find(u64 key) const {
 }
 
 void CountTable::find(std::span<const u64> keys, Buffer<Record>& records) const {
-    records.resize(keys.size());
+    records.zero(keys.size());
     constexpr size_t kBatch = 64;
-    size_t indices[kBatch];
     for (size_t start = 0; start < keys.size(); start += kBatch) {
         const size_t count = std::min(kBatch, keys.size() - start);
-        // For each key, these are the newest run that has it, and its index there.
-        const SortedRun* newest[kBatch] = {};
-        size_t newest_indices[kBatch];
-        for (const auto& run : runs_) {
+        for (const auto& run : runs_) {  // A newer run's record replaces an older one's.
+            size_t indices[kBatch], found[kBatch], found_count = 0;
             run->find(keys.subspan(start, count), indices);
-            for (size_t i = 0; i < count; ++i) {
-                if (indices[i] == SortedRun::kAbsent) continue;
-                newest[i] = run.get();
-                newest_indices[i] = indices[i];
-                run->prefetch(indices[i]);
+            for (size_t i = 0; i < count; ++i) {  // Gathering the keys that were found takes no branch.
+                found[found_count] = i;
+                found_count += indices[i] != SortedRun::kAbsent;
             }
+            for (size_t i = 0; i < found_count; ++i) run->prefetch(indices[found[i]]);
+            for (size_t i = 0; i < found_count; ++i)
+                records[start + found[i]] = run->record(indices[found[i]]);
         }
-        for (size_t i = 0; i < count; ++i)
-            records[start + i] = newest[i] ? newest[i]->record(newest_indices[i]) : Record{};
     }
 }
 

@@ -69,11 +69,15 @@ class SortedRun {
         const size_t prefix = key >> shift_;
         size_t i = directory_[prefix];
         const size_t end = directory_[prefix + 1];
-        if (end - i > 16) [[unlikely]] {  // Only keys that were chosen to collide are this crowded.
-            i = std::lower_bound(&keys_[i], keys_.data() + end, key) - keys_.data();
+        if (end - i <= 5 && i + 5 <= size()) [[likely]] {
+            // Counting the smaller keys takes no branch. Those past `end` are all larger.
+            const u64* first = &keys_[i];
+            i += (first[0] < key) + (first[1] < key) + (first[2] < key) + (first[3] < key);
+        } else {
+            i = std::lower_bound(keys_.data() + i, keys_.data() + end, key) - keys_.data();
+            if (i == end) return kAbsent;
         }
-        while (i < end && keys_[i] < key) ++i;
-        return i < end && keys_[i] == key ? i : kAbsent;
+        return i | -size_t{keys_[i] != key};
     }
     // Finds many keys. This is quicker than one at a time, since their cache misses overlap.
     void find(std::span<const u64> keys, size_t* indices) const;

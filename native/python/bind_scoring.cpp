@@ -1,4 +1,6 @@
 // Binds the scorer, the `auto` rule's weights and left-out terms, and word attribution.
+#include <nanobind/stl/shared_ptr.h>
+
 #include "python/python.hpp"
 #include "scoring/attribution.hpp"
 #include "scoring/auto_weights.hpp"
@@ -9,41 +11,71 @@ namespace tally::python {
 
 namespace {
 
-// A Scorer whose weights come from a Python function. Python's collector cannot see this reference to the
-// function, so the function must not refer back to the scorer, or neither would ever be freed.
-struct PythonScorer {
-    PythonScorer(const FeatureConfig& config, nb::object weight_fn, size_t classes, bool distinct,
-                 bool normalised, bool centred, size_t cache_bytes)
-        : weight_fn(std::move(weight_fn)),
-          scorer(config, {classes, distinct, normalised, centred, cache_bytes},
-                 [this](Family family, std::span<const u64> keys) { return call_weight_fn(family, keys); }) {}
+// Weights that a Python function gives in full. Python's collector cannot see this reference to the function,
+// so the function must not refer back to the scorer, or neither would ever be freed.
+class PythonWeights : public WeightSource {
+  public:
+    PythonWeights(nb::object weight_fn, size_t classes, bool centred)
+        : weight_fn_(std::move(weight_fn)), classes_(classes), centred_(centred) {}
 
-    WeightLookup call_weight_fn(Family family, std::span<const u64> keys) {
+    RowLayout layout() const override { return {classes_}; }
+
+    void make_rows(Family family, std::span<const u64> keys, NewRows& made) const override {
         nb::gil_scoped_acquire acquire;
-        const nb::object result = weight_fn(int{family}, copy_to_array(keys));
-        auto [known, values] = nb::cast<std::pair<InArray<bool>, InArray<double>>>(result);
-        WeightLookup lookup;
-        lookup.known.append(reinterpret_cast<const u8*>(known.data()), known.size());
-        lookup.values = view(values);
-        lookup.owner = std::make_shared<InArray<double>>(values);
-        return lookup;
+        const auto answer =
+            nb::cast<std::pair<InArray<bool>, InArray<double>>>(weight_fn_(int{family}, copy_to_array(keys)));
+        const std::span<const bool> known = view(answer.first);
+        const std::span<const double> weights = view(answer.second);
+        require(known.size() == keys.size() && weights.size() == std::ranges::count(known, true) * classes_,
+                "the weights do not match the features");
+        run_without_gil([&] {
+            Buffer<double> row;
+            row.zero(layout().stride());
+            const double* next = weights.data();
+            for (u32 i = 0; i < keys.size(); ++i) {
+                made.worth_caching.push(i);  // Asking Python again would be slow, even about an unknown one.
+                if (!known[i]) continue;
+                std::copy_n(next, classes_, row.data());
+                next += classes_;
+                // Centred before they are rounded, the weights keep more of the digits that matter.
+                if (centred_) subtract_mean({row.data(), classes_});
+                made.ids[i] = made.list.append(row.data());
+            }
+        });
     }
 
-    auto score(const StringColumn& texts) {
-        Buffer<double> sums(texts.cells.size() * scorer.stride());
-        run_without_gil([&] { scorer.score(texts.cells, sums.data()); });
-        return to_array<double>(std::move(sums), {texts.cells.size(), scorer.stride()});
-    }
-
-    auto get_rows(int family, InArray<u64> keys, const StringColumn& spellings) {
-        auto rows =
-            run_without_gil([&] { return scorer.get_rows(to_family(family), view(keys), spellings.cells); });
-        return to_array<float>(std::move(rows), {keys.size(), scorer.stride()});
-    }
-
-    nb::object weight_fn;
-    Scorer scorer;
+  private:
+    nb::object weight_fn_;
+    size_t classes_;
+    bool centred_;
 };
+
+// AutoWeights are used without the help of Python, and stay sparse.
+void init_scorer(Scorer* self, const FeatureConfig& config, nb::object weight_fn, size_t classes,
+                 bool distinct, bool normalised, bool centred, size_t cache_bytes) {
+    std::shared_ptr<const WeightSource> source;
+    if (nb::isinstance<AutoWeights>(weight_fn)) {
+        source = nb::cast<std::shared_ptr<AutoWeights>>(weight_fn);
+    } else {
+        source = std::make_shared<PythonWeights>(std::move(weight_fn), classes, centred);
+    }
+    require(source->layout().classes == classes, kShapeMismatch);
+    new (self) Scorer(config, {distinct, normalised, cache_bytes}, std::move(source));
+}
+
+auto score_texts(Scorer& scorer, const StringColumn& texts) {
+    const size_t stride = scorer.layout().stride();
+    Buffer<double> sums(texts.cells.size() * stride);
+    run_without_gil([&] { scorer.score(texts.cells, sums.data()); });
+    return to_array<double>(std::move(sums), {texts.cells.size(), stride});
+}
+
+auto get_scorer_rows(Scorer& scorer, int family, InArray<u64> keys, const StringColumn& spellings) {
+    const size_t stride = scorer.layout().stride();
+    Buffer<double> rows(keys.size() * stride);
+    run_without_gil([&] { scorer.get_rows(to_family(family), view(keys), spellings.cells, rows.data()); });
+    return to_array<double>(std::move(rows), {keys.size(), stride});
+}
 
 // The scores need not be contiguous, since they are usually a view of a scorer's wider rows.
 auto argmax_rows(nb::ndarray<const double, nb::ndim<2>, nb::device::cpu> scores) {
@@ -54,22 +86,33 @@ auto argmax_rows(nb::ndarray<const double, nb::ndim<2>, nb::device::cpu> scores)
     return to_array(std::move(best));
 }
 
-void init_auto_weights(AutoWeights* self, const CountTable& table, bool multilabel,
-                       InArray<double> coefficients) {
-    new (self) AutoWeights(table, multilabel, view(coefficients));
-}
-
-auto look_up_auto_weights(const AutoWeights& weights, InArray<u64> keys) {
-    WeightLookup lookup = run_without_gil([&] { return weights.look_up(view(keys)); });
-    const size_t classes = weights.classes();
-    // The values were made for this call alone, so Python may change them.
-    OutArray<double> values(const_cast<double*>(lookup.values.data()),
-                            {lookup.values.size() / classes, classes},
-                            make_owner(new std::shared_ptr<void>(lookup.owner)));
-    return std::pair(to_array<bool>(std::move(lookup.known), {keys.size()}), values);
-}
-
 using FamilyTables = std::array<const CountTable*, kFamilies>;
+
+void init_auto_weights(AutoWeights* self, FamilyTables tables, bool multilabel,
+                       const std::vector<double>& coefficients) {
+    new (self) AutoWeights(tables, multilabel, coefficients);
+}
+
+auto look_up_auto_weights(const AutoWeights& weights, int family, InArray<u64> keys) {
+    const size_t classes = weights.layout().classes;
+    Buffer<u8> known;
+    Buffer<double> values, row(weights.layout().stride());
+    run_without_gil([&] {
+        NewRows made(weights.layout());
+        made.reset(keys.size());
+        weights.make_rows(to_family(family), view(keys), made);
+        for (RowId id : made.ids) {
+            known.push(id != kNoRow);
+            if (id == kNoRow) continue;
+            weights.expand(made.list, id, row.data());
+            values.append(row.data(), classes);
+        }
+    });
+    const size_t known_count = values.size() / classes;
+    return std::pair(to_array<bool>(std::move(known), {keys.size()}),
+                     to_array<double>(std::move(values), {known_count, classes}));
+}
+
 using TermArray = nb::ndarray<float, nb::ndim<3>, nb::c_contig, nb::device::cpu>;
 
 LooTerms make_loo_terms(FamilyTables tables, const FeatureConfig& config, bool multilabel,
@@ -168,18 +211,18 @@ nb::list list_top_words(const StringColumn& texts, const FeatureConfig& config, 
 }  // namespace
 
 void bind_scoring(nb::module_& m) {
-    nb::class_<PythonScorer>(m, "Scorer")
-        .def(nb::init<const FeatureConfig&, nb::object, size_t, bool, bool, bool, size_t>(), "config"_a,
-             "weight_fn"_a, "n_classes"_a, "distinct"_a, "normalised"_a, "centred"_a, "cache_bytes"_a)
-        .def("score", &PythonScorer::score, "texts"_a)
-        .def("rows", &PythonScorer::get_rows, "family"_a, "keys"_a, "spellings"_a);
+    nb::class_<Scorer>(m, "Scorer")
+        .def("__init__", init_scorer, "config"_a, "weight_fn"_a, "n_classes"_a, "distinct"_a, "normalised"_a,
+             "centred"_a, "cache_bytes"_a)
+        .def("score", score_texts, "texts"_a)
+        .def("rows", get_scorer_rows, "family"_a, "keys"_a, "spellings"_a);
     m.def("argmax_last", argmax_rows, "scores"_a);
 
     m.attr("TERMS") = kTerms;
     m.attr("ENTRY_TERMS") = kEntryTerms;
     nb::class_<AutoWeights>(m, "AutoWeights")
-        .def("__init__", init_auto_weights, "table"_a, "multilabel"_a, "coefficients"_a)
-        .def("__call__", look_up_auto_weights, "keys"_a);
+        .def("__init__", init_auto_weights, "tables"_a, "multilabel"_a, "coefficients"_a)
+        .def("__call__", look_up_auto_weights, "family"_a, "keys"_a);
 
     // `terms` is written in place, so nanobind must refuse the wrong type and not convert a copy.
     m.def("loo_terms", add_loo_terms, "tables"_a, "config"_a, "multilabel"_a, "texts"_a, "removed"_a,

@@ -1,33 +1,18 @@
 // Scorer, which turns texts into class scores by summing their features' weights.
 //
 // A dense matrix of every feature's weights would be far larger than the counts, and slow to make. So weights
-// are made when a feature is first met, and kept in a cache of bounded size.
+// are made when a feature is met, and kept in a cache of bounded size.
 #pragma once
 
-#include <functional>
 #include <memory>
-#include <shared_mutex>
-#include <string>
-#include <vector>
 
-#include "text/features.hpp"
+#include "scoring/row_cache.hpp"
 
 namespace tally {
 
-// A model's answer about some features.
-struct WeightLookup {
-    Buffer<u8> known;                // Whether the model knows each feature.
-    std::span<const double> values;  // For each known feature, a weight for each class.
-    std::shared_ptr<void> owner;     // Keeps `values` alive.
-};
-
-using WeightFn = std::function<WeightLookup(Family, std::span<const u64> keys)>;
-
 struct ScorerOptions {
-    size_t classes;
     bool distinct;    // A feature counts once however often it occurs.
     bool normalised;  // With `distinct`, sums are divided by the square root of the number of words.
-    bool centred;     // Each feature's weights lose their mean, since only their differences matter.
     size_t cache_bytes;
 };
 
@@ -47,51 +32,27 @@ inline i64 argmax_last(const double* scores, size_t count, i64 step) {
 
 // Scores one column. Threads may share it.
 //
-// Each feature has a row of stride() numbers: a weight for each class, its token mass if it is a known word,
-// its token mass if it is any word, and padding. So summing rows also gives how much of the text is known.
 // A word's row includes the weights of its subwords, so that a cached word costs only one look-up.
 class Scorer {
   public:
-    Scorer(FeatureConfig config, ScorerOptions options, WeightFn weight_fn);
+    // The source is never called while the cache is locked, so it may wait for the GIL.
+    Scorer(FeatureConfig config, ScorerOptions options, std::shared_ptr<const WeightSource> source);
 
-    size_t classes() const { return options_.classes; }
-    size_t stride() const { return stride_; }
-    // Sets `out`, which has stride() numbers for each text, to the sum of the rows of each text's features.
+    const RowLayout& layout() const { return layout_; }
+    // Sets a row of `out` for each text: its scores and its token masses, as layout() places them.
     void score(StringSpan texts, double* out);
-    // Returns the rows that score() adds for these features. Only words need their spellings.
-    Buffer<float> get_rows(Family family, std::span<const u64> keys, StringSpan spellings);
+    // Sets a row of `out` for each feature: what it adds in score(). Only words need their spellings.
+    void get_rows(Family family, std::span<const u64> keys, StringSpan spellings, double* out);
 
   private:
-    struct CacheSlot {
-        u64 key;
-        u32 row;  // An index into `rows_`, or 0 if the slot is free.
-    };
-    // One family's hash table from keys to rows.
-    struct CacheIndex {
-        Buffer<CacheSlot> slots;
-        size_t used = 0;
-
-        void insert(CacheSlot slot);
-    };
-    // The rows that have just been made for some features.
-    struct NewRows {
-        Buffer<float> rows;
-        Buffer<u32> numbers;  // Each feature's row, counting from 1, or 0 if the feature adds nothing.
-    };
+    class RowMaker;
     class RowAdder;
-
-    NewRows make_rows(Family family, std::span<const u64> keys, StringSpan spellings);
-    void cache_rows(Family family, std::span<const u64> keys, const NewRows& made);
-    void clear_cache();
 
     FeatureConfig config_;
     ScorerOptions options_;
-    WeightFn weight_fn_;
-    size_t stride_;
-    // This guards the members below. `weight_fn_` may wait for the GIL, so it never runs with this held.
-    std::shared_mutex mutex_;
-    std::array<CacheIndex, kFamilies> indices_;
-    Buffer<float> rows_;
+    std::shared_ptr<const WeightSource> source_;
+    RowLayout layout_;
+    RowCache cache_;
 };
 
 }  // namespace tally

@@ -161,11 +161,16 @@ class Scorer:
         """
 
 class AutoWeights:
-    """Makes the `auto` rule's weights for one family, on demand, from its counts."""
+    """Makes the `auto` rule's weights for a text column, on demand, from its counts.
 
-    def __init__(self, table: CountTable, multilabel: bool, coefficients: Floats) -> None:
-        """There are TERMS coefficients."""
-    def __call__(self, keys: Keys) -> tuple[Flags, Floats]:
+    As the `weight_fn` of a `Scorer`, it runs without Python, and its rows stay sparse.
+    """
+
+    def __init__(
+        self, tables: Sequence[CountTable | None], multilabel: bool, coefficients: Sequence[float]
+    ) -> None:
+        """Each family has a table, unless it has no weights, and TERMS coefficients."""
+    def __call__(self, family: int, keys: Keys) -> tuple[Flags, Floats]:
         """Which keys are known, and the weights of just those, by (feature, class)."""
 
 class SvmSolver:

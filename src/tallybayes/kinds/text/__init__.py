@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-import numpy as np
-
 from tallybayes import _native
 from tallybayes._native import FeatureConfig, StringColumn
 from tallybayes._util.typing import Floats
@@ -70,14 +68,11 @@ class TextColumn(TokenColumn):
     def auto_weights(
         self, counts: TokenCounts, totals: ClassTotals, coefficients: Sequence[float], cache_bytes: int
     ) -> TokenWeights:
-        by_family = np.array(coefficients).reshape(len(FAMILIES), -1)
-        weighers = {
-            family: _native.AutoWeights(counts.table(family), totals.multilabel, by_family[family])
-            for family in self.stored_families
-        }
+        stored = self.stored_families
+        tables = [counts.table(family) if family in stored else None for family in range(len(FAMILIES))]
         return TokenWeights(
             self.config,
-            lambda family, keys: weighers[family](keys),
+            _native.AutoWeights(tables, totals.multilabel, coefficients),
             counts,
             totals.n_classes,
             centred=not totals.multilabel,

@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
-import numpy as np
-
 from tallybayes._native import FeatureConfig, Scorer, StringColumn
 from tallybayes._util.chunks import chunk_slices
 from tallybayes._util.typing import Flags, Floats, Keys
@@ -72,7 +70,7 @@ class TokenWeights:
         """
         if spellings is None or family != WORDS:
             spellings = StringColumn.from_strings([])
-        return self._scorer.rows(family, keys, spellings)[:, : self.n_classes].astype(np.float64)
+        return self._scorer.rows(family, keys, spellings)[:, : self.n_classes]
 
     def lookup_chunks(self, family: int, keys: Keys, spellings: StringColumn) -> Iterator[Floats]:
         """Yield what `lookup` returns, a chunk of features at a time."""
