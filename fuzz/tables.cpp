@@ -6,6 +6,7 @@
 
 #include "check.hpp"
 #include "counts/counter.hpp"
+#include "counts/sums.hpp"
 #include "scoring/attribution.hpp"
 #include "scoring/auto_weights.hpp"
 #include "scoring/leave_one_out.hpp"
@@ -109,6 +110,7 @@ extern "C" int LLVMFuzzerTestOneInput(const u8* data, size_t size) {
     for (int family : {Words, Pairs}) {
         const CountTable &a = first.tables[family], &b = second.tables[family];
         CHECK(is_same(a.plus(b, 1), b.plus(a, 1)));
+        CHECK(is_same(add_up(std::array{a, b, a}), a.plus(b, 1).plus(a, 1)));
         CHECK(is_same(a.plus(b, 1).plus(b, -1), a));
         CHECK(a.plus(a, -1).features() == 0);
     }

@@ -8,6 +8,7 @@
 
 #include "check.hpp"
 #include "counts/counter.hpp"
+#include "counts/sums.hpp"
 #include "scoring/auto_weights.hpp"
 #include "scoring/scorer.hpp"
 

@@ -1,4 +1,4 @@
-// Counts words, pairs and subwords.
+// Counts words and pairs.
 //
 // Counting is limited by cache misses, so the work is arranged to keep each hash table small.
 //
@@ -8,6 +8,7 @@
 #include "counts/counter.hpp"
 
 #include <numeric>
+#include <optional>
 
 #include "util/sort.hpp"
 
@@ -31,21 +32,19 @@ struct RawEntry {
 struct PairOccurrence {
     u64 key;
     u32 assignment;
-    u32 left;  // The number of its left word's entry, or 0 for the start of the text.
+    u32 left;  // The number of its left word's entry, or 0 for the start of the text or in a bucket.
 };
 
 // A hash table that counts features. Rows must come a class at a time, so that it need index only the current
 // class's entries. Entries are numbered from 1.
 class FeatureCounter {
   public:
-    explicit FeatureCounter(size_t expected = 0) {
-        entries_.reserve(expected);
-        clear();
-    }
+    FeatureCounter() { clear(); }
     void clear() {
+        // A hash table that has become much too large is cut down, or it would be slow to clear each time.
+        slots_.zero(std::min(slots_.size(), std::bit_ceil(16 * entries_.size())));
         class_start_ = 1;
         entries_.zero(1);
-        slots_.zero(slots_.size());
     }
     // A slot that points to an earlier class's entry counts as free, so nothing needs clearing here.
     void start_class() { class_start_ = static_cast<u32>(entries_.size()); }
@@ -76,7 +75,9 @@ class FeatureCounter {
                 if (at < class_start) {  // The slot is free, so the feature is new to this class.
                     slots[slot] = next;
                     numbers[i] = next;
-                    entries[next] = occurrence;
+                    // Copying it whole would take it through the stack, in pieces that stall the processor.
+                    entries[next] = {occurrence.key, occurrence.rows, occurrence.rows, occurrence.assignment,
+                                     occurrence.spelling};
                     ++next;
                     continue;
                 }
@@ -214,7 +215,13 @@ std::vector<CountTable> count(StringSpan texts, const LabelAssignments& assignme
     for (std::string_view text : texts) bytes += text.size();
 
     // Read the texts. Count their words, and set their pairs aside.
-    FeatureCounter counter(bytes / 32);
+    FeatureCounter counter;
+    std::optional<Partitions<RawEntry>> words(std::in_place, bytes / 16, 0);
+    size_t word_entries = 0;  // How many the earlier classes have.
+    // A pair is spelled by the key of its left word. A bucket holds many pairs, so it has no spelling.
+    const bool spells_pairs = config.pairs && !config.buckets;
+    Buffer<u64> word_keys;  // By entry number, counting through all the classes.
+    word_keys.push(kEdge);
     Partitions<PairOccurrence> pairs(config.pairs ? bytes / 4 : 0, 0);
     TokenList tokens;
     Buffer<u8> spellings;
@@ -224,7 +231,6 @@ std::vector<CountTable> count(StringSpan texts, const LabelAssignments& assignme
     Buffer<double> weights(size);
     u32 position = 0;
     for (u32 label = 0; label < assignments.classes; ++label) {
-        counter.start_class();
         for (; position < order.ends[label]; ++position) {
             if (position + 4 < size) __builtin_prefetch(&texts[row_at(position + 4)]);
             if (position + 2 < size) __builtin_prefetch(texts[row_at(position + 2)].data());
@@ -235,10 +241,8 @@ std::vector<CountTable> count(StringSpan texts, const LabelAssignments& assignme
             if (weight == 0) continue;
             config.tokenise(texts[row], tokens);
             const size_t old_entries = counter.entries().size();
-            // The numbers start one place in, so that `entry_numbers[i]` is the left word of pair i.
-            entry_numbers.resize(tokens.size() + 1);
-            entry_numbers[0] = 0;
-            counter.add(tokens.size(), entry_numbers.data() + 1, [=, keys = tokens.keys().data()](size_t i) {
+            entry_numbers.resize(tokens.size());
+            counter.add(tokens.size(), entry_numbers.data(), [=, keys = tokens.keys().data()](size_t i) {
                 return RawEntry{keys[i], weight, weight, position, static_cast<u32>(i)};
             });
             // Only new entries need a spelling. Until now, that field has held the index of their token.
@@ -246,30 +250,34 @@ std::vector<CountTable> count(StringSpan texts, const LabelAssignments& assignme
                 entry.spelling = save_spelling(tokens.spelling(entry.spelling), spellings);
             if (!config.pairs) continue;
             make_pairs(tokens.keys(), config.buckets, pair_keys);
-            for (size_t i = 0; i < pair_keys.size(); ++i)
-                pairs.add({pair_keys[i], position, entry_numbers[i]});
+            for (size_t i = 0; i < pair_keys.size(); ++i) {
+                const size_t left = i && spells_pairs ? word_entries + entry_numbers[i - 1] : 0;
+                pairs.add({pair_keys[i], position, static_cast<u32>(left)});
+            }
         }
+        // The class's entries are moved out while they are still in the cache.
+        for (const RawEntry& entry : counter.entries()) {
+            words->add(entry);
+            if (spells_pairs) word_keys.push(entry.key);
+        }
+        word_entries += counter.entries().size();
+        if (word_entries > UINT32_MAX) throw std::length_error("a batch has too many features");
+        counter.clear();
     }
+    counter = FeatureCounter();  // This frees its memory.
 
     // Make the table of words.
-    TableBuilder word_table(labels, assignments.classes, counter.entries().size());
-    Buffer<u64> word_keys;  // By entry number. These are the spellings of the pairs.
-    word_keys.push(kEdge);
+    TableBuilder word_table(labels, assignments.classes, word_entries);
     {
-        Partitions<RawEntry> words(counter.entries().size(), 0);
-        for (const RawEntry& entry : counter.entries()) {
-            words.add(entry);
-            word_keys.push(entry.key);
-        }
-        counter = FeatureCounter();  // This frees its memory.
         auto get_address = [&](const RawEntry& entry) { return &spellings[entry.spelling]; };
         auto get_spelling = [&](const RawEntry& entry) {
             auto spelling = ByteReader<false>{&spellings[entry.spelling], nullptr}.take_sized();
             return std::string_view(reinterpret_cast<const char*>(spelling.data()), spelling.size());
         };
-        words.for_each([&](std::span<const RawEntry> partition) {
-            word_table.add(partition, words.shared_bits(), get_address, get_spelling);
+        words->for_each([&](std::span<const RawEntry> partition) {
+            word_table.add(partition, words->shared_bits(), get_address, get_spelling);
         });
+        words.reset();
     }
     std::vector<CountTable> tables{word_table.finish()};
     if (!config.pairs) return tables;
@@ -280,8 +288,7 @@ std::vector<CountTable> count(StringSpan texts, const LabelAssignments& assignme
         return reinterpret_cast<const char*>(&word_keys[entry.spelling]);
     };
     auto get_spelling = [&](const RawEntry& entry) {
-        // A bucket holds many pairs, so it has no spelling.
-        return std::string_view(get_address(entry), config.buckets ? 0 : sizeof(u64));
+        return std::string_view(get_address(entry), spells_pairs ? sizeof(u64) : 0);
     };
     pairs.for_each([&](std::span<const PairOccurrence> rest) {
         counter.clear();
@@ -303,62 +310,6 @@ std::vector<CountTable> count(StringSpan texts, const LabelAssignments& assignme
     });
     tables.push_back(pair_table.finish());
     return tables;
-}
-
-CountTable count_subwords(const CountTable& words) {
-    // A subword's key, and the counts of one word that holds it.
-    struct SubwordUse {
-        u64 key;
-        const u8* entries;  // This points to the size that comes before the word's entries.
-
-        Record record() const { return {{}, ByteReader<false>{entries, nullptr}.take_sized()}; }
-    };
-    const auto source = words.merge_runs();
-    // A word has about twenty subwords, and listing all of them for a large vocabulary takes too much memory.
-    // So there are several sweeps over the words, each for the subwords whose keys have one prefix.
-    const int prefix_bits = static_cast<int>(std::bit_width(source->size() >> 18));
-    std::vector<double> rows(words.classes()), occurrences(words.classes());
-    SortedRun run;
-    run.reserve(6 * source->size(), 4 * source->bytes().size());
-    Buffer<u64> subwords;
-    Buffer<SubwordUse> sorted;
-    Buffer<size_t> scratch;
-    EntrySums sums(words.classes());
-    for (u64 prefix = 0; prefix < u64{1} << prefix_bits; ++prefix) {
-        Partitions<SubwordUse> uses(20 * source->size() >> prefix_bits, prefix_bits);
-        for (size_t i = 0; i < source->size(); ++i) {
-            const Record word = source->record(i);
-            const auto* entries = reinterpret_cast<const u8*>(word.spelling.data() + word.spelling.size());
-            subwords.clear();
-            append_subwords(word.spelling, subwords);
-            // The shift is in two steps because there may be no prefix, and a shift by 64 is undefined.
-            for (u64 key : subwords)
-                if (key >> 1 >> (63 - prefix_bits) == prefix) uses.add({key, entries});
-            if (prefix != 0) continue;  // The first sweep also adds up each class's totals.
-            const auto times = static_cast<double>(subwords.size());
-            word.for_each([&](Entry entry) {
-                rows[entry.label] += times * entry.rows;
-                occurrences[entry.label] += times * entry.occurrences;
-            });
-        }
-        uses.for_each([&](std::span<const SubwordUse> partition) {
-            sort_by_key(partition, uses.shared_bits(), sorted, scratch);
-            for (size_t first = 0, end = 0; first < sorted.size(); first = end) {
-                const u64 key = sorted[first].key;
-                for (; end < sorted.size() && sorted[end].key == key; ++end)
-                    __builtin_prefetch(sorted[std::min(end + 16, sorted.size() - 1)].entries);
-                if (end == first + 1) {  // Only one word holds the subword, so its bytes can be copied.
-                    run.append(key, sorted[first].record());
-                    continue;
-                }
-                for (size_t i = first; i < end; ++i)
-                    sorted[i].record().for_each([&](Entry entry) { sums.add(entry); });
-                run.write(key, {}, words.classes(), [&](EntryWriter& writer) { sums.flush(writer); });
-            }
-        });
-    }
-    run.finish();
-    return {std::move(run), std::move(rows), std::move(occurrences)};
 }
 
 }  // namespace tally

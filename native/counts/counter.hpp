@@ -21,8 +21,4 @@ struct LabelAssignments {
 std::vector<CountTable> count(StringSpan texts, const LabelAssignments& assignments,
                               const FeatureConfig& config);
 
-// Returns the table of subwords. Each one's counts are the sums of those of the words that hold it, so the
-// texts are not needed.
-CountTable count_subwords(const CountTable& words);
-
 }  // namespace tally

@@ -150,28 +150,31 @@ struct Record {
 // Writes an entry that comes `skipped` classes after the last, and returns its end. It always uses the
 // shortest form, so that equal counts give equal bytes.
 [[gnu::always_inline]] inline u8* put_entry(u64 skipped, double rows, double occurrences, u8* out) {
-    const auto whole_rows = static_cast<i64>(std::min(rows, 0x1p53));
-    const auto whole_occurrences = static_cast<i64>(std::min(occurrences, 0x1p53));
-    if (static_cast<double>(whole_rows) != rows || static_cast<double>(whole_occurrences) != occurrences)
-        [[unlikely]] {
-        const double counts[] = {rows, occurrences};
-        out = put_varint(skipped << 2 | Fraction, out);
-        return std::copy_n(reinterpret_cast<const u8*>(counts), sizeof counts, out);
+    if (occurrences <= 0x1p53) [[likely]] {  // There are never more rows than occurrences.
+        const auto whole_rows = static_cast<i64>(rows);
+        const auto whole_occurrences = static_cast<i64>(occurrences);
+        // Conversion rounds down, so a number that has not shrunk is whole.
+        if (static_cast<double>(whole_rows) >= rows && static_cast<double>(whole_occurrences) >= occurrences)
+            [[likely]] {
+            const auto first = static_cast<u64>(whole_rows);
+            const auto repeats = static_cast<u64>(whole_occurrences - whole_rows);
+            const u64 form = u64{whole_occurrences > 1} + u64{repeats != 0};
+            out = put_varint(skipped << 2 | form, out);
+            if ((first | repeats) < 0x80) [[likely]] {
+                // The forms are too mixed for a branch to be predicted, so write both bytes and keep those
+                // needed.
+                out[0] = static_cast<u8>(first);
+                out[1] = static_cast<u8>(repeats);
+                return out + form;
+            }
+            out = put_varint(first, out);
+            return form == Whole ? put_varint(repeats, out) : out;
+        }
     }
-    const auto first = static_cast<u64>(whole_rows);
-    const auto repeats = static_cast<u64>(whole_occurrences - whole_rows);
-    const u64 form = u64{whole_occurrences > 1} + u64{repeats != 0};
-    const u64 head = skipped << 2 | form;
-    if ((first | repeats) < 0x80) [[likely]] {
-        // The forms are too mixed for a branch to be predicted, so write both bytes and keep those needed.
-        out = put_varint(head, out);
-        out[0] = static_cast<u8>(first);
-        out[1] = static_cast<u8>(repeats);
-        return out + form;
-    }
-    out = put_varint(head, out);
-    out = put_varint(first, out);
-    return form == Whole ? put_varint(repeats, out) : out;
+    out = put_varint(skipped << 2 | Fraction, out);
+    store(out, rows);
+    store(out + sizeof rows, occurrences);
+    return out + sizeof rows + sizeof occurrences;
 }
 
 // Encodes the entries of one record, which must come in the order of their classes.
@@ -199,21 +202,25 @@ class EntrySums {
         touched_[entry.label / 64] |= u64{1} << entry.label % 64;
     }
     // Writes the sums in the order of the classes, and resets them to zero.
-    void flush(EntryWriter& writer) {
-        for (size_t word = 0; word < touched_.size(); ++word) {
-            u64 bits = touched_[word];
-            touched_[word] = 0;
-            for (; bits; bits &= bits - 1) {
-                const auto label = static_cast<u32>(64 * word + __builtin_ctzll(bits));
-                const Entry sum = sums_[label];
-                sums_[label] = {};
-                writer.write({label, sum.rows, sum.occurrences});
+    [[gnu::always_inline]] void flush(EntryWriter& writer) {
+        // A written byte might be part of any member, for all the compiler knows. Locals stay in registers.
+        Sum* const sums = sums_.data();
+        const std::span<u64> touched = touched_;
+        for (size_t word = 0; word < touched.size(); ++word) {
+            for (u64 bits = std::exchange(touched[word], 0); bits; bits &= bits - 1) {
+                const auto label = static_cast<u32>(64 * word + std::countr_zero(bits));
+                const double rows = std::exchange(sums[label].rows, 0);
+                writer.write({label, rows, std::exchange(sums[label].occurrences, 0)});
             }
         }
     }
 
   private:
-    Buffer<Entry> sums_;
+    struct Sum {
+        double rows, occurrences;
+    };
+
+    Buffer<Sum> sums_;
     Buffer<u64> touched_;  // A bit for each class, so that flushing need not look at every sum.
 };
 

@@ -58,8 +58,9 @@ class SortedRun {
     size_t size() const { return keys_.size(); }
     std::span<const u64> keys() const { return keys_; }
     std::span<const u8> bytes() const { return bytes_; }
+    const u8* address(size_t index) const { return bytes_.data() + offsets_[index]; }
     Record record(size_t index) const {
-        ByteReader<false> reader{bytes_.data() + offsets_[index], nullptr};
+        ByteReader<false> reader{address(index), nullptr};
         return Record::read(reader);
     }
 
@@ -81,7 +82,7 @@ class SortedRun {
     }
     // Finds many keys. This is quicker than one at a time, since their cache misses overlap.
     void find(std::span<const u64> keys, size_t* indices) const;
-    void prefetch(size_t index) const { __builtin_prefetch(bytes_.data() + offsets_[index]); }
+    void prefetch(size_t index) const { __builtin_prefetch(address(index)); }
 
   private:
     void make_directory();

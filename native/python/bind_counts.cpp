@@ -1,6 +1,7 @@
 // Binds count tables, and the functions that count texts and sum numbers.
 #include "counts/counter.hpp"
 #include "counts/exact_sums.hpp"
+#include "counts/sums.hpp"
 #include "python/python.hpp"
 
 namespace tally::python {
@@ -79,6 +80,10 @@ std::vector<CountTable> count_texts(const StringColumn& texts, const FeatureConf
     return run_without_gil([&] { return count(texts.cells, assignments, config); });
 }
 
+CountTable add_up_tables(const std::vector<CountTable>& tables) {
+    return run_without_gil([&] { return add_up(tables); });
+}
+
 auto sum_numbers(InArray<double> numbers, InArray<i64> rows, InArray<i64> labels, InArray<double> weights,
                  size_t classes) {
     const LabelAssignments assignments{view(rows), view(labels), view(weights), classes};
@@ -107,6 +112,7 @@ void bind_counts(nb::module_& m) {
 
     m.attr("SUM_POINT") = kSumPoint;
     m.def("count", count_texts, "texts"_a, "config"_a, "rows"_a, "labels"_a, "weights"_a, "n_classes"_a);
+    m.def("add_up", add_up_tables, "tables"_a);
     m.def("count_subwords", count_subwords, "words"_a, without_gil);
     m.def("exact_sums", sum_numbers, "numbers"_a, "rows"_a, "labels"_a, "weights"_a, "n_classes"_a);
     m.def("return_freed_memory", return_freed_memory, without_gil);

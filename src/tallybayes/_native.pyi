@@ -240,6 +240,15 @@ def unicode_table() -> tuple[list[tuple[int, int, int]], list[tuple[int, list[in
 def valid_csv_prefix(text: bytes, start: int, separator: str) -> int:
     """The offset at which the whole, correctly quoted records that begin at `start` end."""
 
+def split_csv(records: _Bytes, separator: str, width: int) -> list[tuple[_Bytes, Ints]]:
+    """The bytes and the offsets of each column of some whole, correctly quoted records.
+
+    Empty lines are skipped. The list is empty unless every record has `width` cells.
+    """
+
+def join_csv(columns: Sequence[StringColumn], separator: str) -> _Bytes:
+    """A line for each row, with quotes round the cells that hold the separator, a quote or a line break."""
+
 def positions(data: bytes, character: str) -> Ints:
     """The offset of every occurrence of an ASCII character."""
 
@@ -252,6 +261,9 @@ def count(
 
     Row `rows[i]` is counted in class `labels[i]`, with the weight `weights[rows[i]]`.
     """
+
+def add_up(tables: Sequence[CountTable]) -> CountTable:
+    """The sum of one or more tables that have the same classes. Each is read only once."""
 
 def count_subwords(words: CountTable) -> CountTable:
     """Make the table of subwords. Each one's counts are the sums of those of the words that hold it."""

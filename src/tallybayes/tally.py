@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -89,15 +89,19 @@ class Tally:
 
     def plus(self, other: "Tally") -> "Tally":
         """Add two tallies. The cost follows the size of `other`, unless it brings new classes."""
-        if self.classes and other.classes and type(self.classes[0]) is not type(other.classes[0]):
-            raise TallyError(
-                f"labels such as {self.classes[0]!r} and {other.classes[0]!r} are of different types"
-            )
-        if self.classes == other.classes:  # The types are compared first, since (False, True) == (0, 1).
-            return self._combine(other, 1)
-        classes = tuple(sorted({*self.classes, *other.classes}))
-        check_class_count(len(classes))
+        classes = _unite_classes((self, other))
         return self._with_classes(classes)._combine(other._with_classes(classes), 1)
+
+    @staticmethod
+    def add_up(tallies: Sequence["Tally"]) -> "Tally":
+        """Add one or more tallies. The cost follows the size of them all, so it suits many of like size."""
+        if len(tallies) == 1:
+            return tallies[0]
+        schema, classes = tallies[0].schema, _unite_classes(tallies)
+        parts = [tally._with_classes(classes) for tally in tallies]
+        by_column = zip(schema.columns, *(part.counts for part in parts), strict=True)
+        counts = tuple(column.add_up(counts) for column, *counts in by_column)
+        return Tally(schema, classes, np.sum([part.rows for part in parts], axis=0), counts)
 
     def minus(self, other: "Tally") -> "Tally":
         """Subtract a tally. Raise NegativeCount if no set of rows could have the counts that remain."""
@@ -170,3 +174,17 @@ class Tally:
         return Tally(
             self.schema, classes, rows, tuple(c.relabel(new_indices, n_classes) for c in self.counts)
         )
+
+
+def _unite_classes(tallies: Sequence[Tally]) -> tuple[Label, ...]:
+    """Return the classes that any of the tallies has, or raise if no one model could have them all."""
+    lists = [tally.classes for tally in tallies if tally.classes] or [()]
+    first, *others = lists
+    for other in others:
+        if type(first[0]) is not type(other[0]):
+            raise TallyError(f"labels such as {first[0]!r} and {other[0]!r} are of different types")
+    if all(other == first for other in others):  # Types are compared first, since (False, True) == (0, 1).
+        return first
+    classes = tuple(sorted(set().union(*lists)))
+    check_class_count(len(classes))
+    return classes

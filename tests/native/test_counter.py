@@ -91,3 +91,19 @@ def test_a_table_that_grows_many_times_keeps_every_count_and_spelling():
     assert found == Counter(
         (b"w%d" % n, slot) for row, slot in zip(drawn, slots, strict=True) for n in set(row)
     )
+
+
+def test_the_tables_of_parts_add_up_to_the_table_of_the_whole():
+    random = np.random.default_rng(0)
+    drawn, slots = random.zipf(1.1, (2000, 10)) % 10**6, random.integers(0, 70, 2000)
+    column = StringColumn.from_strings([" ".join(f"w{n}" for n in row) for row in drawn])
+    weights, reading = random.choice([1, 1, 1, 0.25, 200], 2000), FeatureConfig(pairs=True)
+
+    def count(rows):
+        return _native.count(column, reading, rows, slots[rows], weights, 70)
+
+    parts = map(count, np.split(np.arange(2000), [0, 1, 700, 1500]))
+    for whole, tables in zip(count(np.arange(2000)), zip(*parts, strict=True), strict=True):
+        total = _native.add_up(tables)
+        assert [array.tobytes() for array in total.arrays()] == [array.tobytes() for array in whole.arrays()]
+        assert all(total.totals(rows).tolist() == whole.totals(rows).tolist() for rows in (False, True))

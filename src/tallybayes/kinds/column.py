@@ -7,6 +7,7 @@ are turned into weights; and a row is left out of them, to see what the model wo
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -137,6 +138,10 @@ class Column(ABC, Generic[V, C, W]):
     @abstractmethod
     def count(self, values: V, labels: LabelAssignments) -> C:
         """Count some rows."""
+
+    def add_up(self, parts: Sequence[C]) -> C:
+        """Return the sum of several counts. A kind may know a quicker way than to add them one at a time."""
+        return reduce(lambda total, part: total.plus(part, 1), parts)
 
     @abstractmethod
     def excess_rows(self, counts: C, totals: ClassTotals) -> float:

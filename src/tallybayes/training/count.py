@@ -1,10 +1,10 @@
 """Counting batches into a tally and a tuning sample, on threads."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import reduce
-from threading import Semaphore
+from threading import Lock, Semaphore
 from typing import NamedTuple
 
 from tallybayes import _native
@@ -38,12 +38,29 @@ class CountResult:
     skipped: int
     """How many rows had no label."""
 
+    @property
+    def nbytes(self) -> int:
+        """About how much memory it takes."""
+        sample_bytes = 0 if self.sample is None else int(self.sample.sizes.sum())
+        return sample_bytes + sum(counts.nbytes for counts in self.tally.counts)
+
     def plus(self, other: "CountResult") -> "CountResult":
+        """Add a result. The cost follows the size of the smaller one."""
         larger, smaller = sorted((self.tally, other.tally), key=lambda tally: -tally.totals.all_rows)
-        sample = None
-        if self.sample is not None and other.sample is not None:
-            sample = self.sample.plus(other.sample, self.tally.schema)
-        return CountResult(larger.plus(smaller), sample, self.skipped + other.skipped)
+        return _join_results(larger.plus(smaller), (self, other))
+
+    @staticmethod
+    def add_up(results: Sequence["CountResult"]) -> "CountResult":
+        """Add one or more results at once. The cost follows the size of them all."""
+        return _join_results(Tally.add_up([result.tally for result in results]), results)
+
+
+def _join_results(tally: Tally, results: Sequence[CountResult]) -> CountResult:
+    """Make the sum of some results, given the sum of their tallies."""
+    samples = [result.sample for result in results if result.sample is not None]
+    has_sample = len(samples) == len(results)
+    sample = reduce(lambda total, part: total.plus(part, tally.schema), samples) if has_sample else None
+    return CountResult(tally, sample, sum(result.skipped for result in results))
 
 
 @dataclass(frozen=True)
@@ -93,22 +110,47 @@ class CountSpec:
         return CountResult(tally, sample, skipped)
 
 
+class _RunningSum:
+    """The sum of the results that threads add to it.
+
+    Adding rewrites all the counts so far. So results wait until they are as large as that, and are then added
+    together.
+    """
+
+    def __init__(self, threads: int) -> None:
+        self._lock = Lock()
+        self._waiting: list[CountResult] = []
+        self._waiting_bytes = self._sum_bytes = 0
+        self._idle_sums: list[CountResult] = []  # The partial sums that no thread is adding to just now.
+        self._adders = Semaphore(max(threads // 3, 1))  # Each may grow as large as the model, so few exist.
+
+    def add(self, result: CountResult) -> None:
+        with self._lock:
+            self._waiting.append(result)
+            self._waiting_bytes += result.nbytes
+            if self._waiting_bytes < self._sum_bytes:
+                return
+            results, self._waiting, self._waiting_bytes = self._waiting, [], 0
+        with self._adders:
+            with suppress(IndexError):
+                results.append(self._idle_sums.pop())
+            total = CountResult.add_up(results)
+            self._sum_bytes = total.nbytes
+            self._idle_sums.append(total)
+
+    def finish(self) -> CountResult:
+        results, self._idle_sums, self._waiting = [*self._idle_sums, *self._waiting], [], []
+        return CountResult.add_up(results)
+
+
 def count_on_threads(batches: Iterable[LabelledBatch], spec: CountSpec, threads: int) -> CountResult:
     """Count one or more batches. Each thread counts a part, and adds it to a running sum."""
-    idle_sums: list[CountResult] = []  # The running sums that no thread is adding to just now.
-    adders = Semaphore(max(threads // 3, 1))  # Each running sum may grow as large as the model, so few exist.
-
-    def count_part(part: tuple[Examples, int]) -> None:
-        result, running_sum = spec.count(*part), None
-        with adders:
-            with suppress(IndexError):
-                running_sum = idle_sums.pop()
-            idle_sums.append(result if running_sum is None else running_sum.plus(result))
-
-    n_parts = sum(1 for _ in ordered_map(count_part, _make_parts(batches, threads), threads))
+    running_sum, parts = _RunningSum(threads), _make_parts(batches, threads)
+    n_parts = sum(1 for _ in ordered_map(lambda part: running_sum.add(spec.count(*part)), parts, threads))
+    total = running_sum.finish()
     if n_parts > 2:
         _native.return_freed_memory()
-    return reduce(CountResult.plus, idle_sums)
+    return total
 
 
 def _make_parts(batches: Iterable[LabelledBatch], threads: int) -> Iterator[tuple[Examples, int]]:

@@ -1,6 +1,7 @@
 """`TokenColumn`, the base of the text and category kinds."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 from tallybayes import _native
@@ -53,6 +54,9 @@ class TokenColumn(Column[StringColumn, TokenCounts, TokenWeights]):
 
     def count(self, values: StringColumn, labels: LabelAssignments) -> TokenCounts:
         return TokenCounts(tuple(_native.count(values, self.config, *labels)))
+
+    def add_up(self, parts: Sequence[TokenCounts]) -> TokenCounts:
+        return TokenCounts.add_up(parts)
 
     def could_hold(self, counts: TokenCounts, values: StringColumn, removed: Floats) -> Flags:
         return could_hold(counts.tables, values, self.config, removed)

@@ -1,7 +1,7 @@
 """The counts of a column's tokens, by class."""
 
 import copyreg
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,6 +45,11 @@ class TokenCounts:
         )
         subwords = None if self.subwords is None else self.subwords.plus(other.table(SUBWORDS), sign)
         return TokenCounts(tables, subwords)
+
+    @staticmethod
+    def add_up(parts: Sequence["TokenCounts"]) -> "TokenCounts":
+        by_family = zip(*(part.tables for part in parts), strict=True)
+        return TokenCounts(tuple(map(_native.add_up, by_family)))
 
     def relabel(self, new_indices: Ints, n_classes: int) -> "TokenCounts":
         tables = tuple(table.relabel(new_indices, n_classes) for table in self.tables)
