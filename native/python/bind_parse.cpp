@@ -1,5 +1,6 @@
 // Binds the scans of raw bytes that the readers and writers of files use. Cells are parsed by methods of
 // StringColumn, in bind_text.cpp.
+#include "parse/csv.hpp"
 #include "parse/csv_quotes.hpp"
 #include "python/python.hpp"
 
@@ -10,6 +11,25 @@ namespace {
 size_t find_valid_csv_prefix(nb::bytes bytes, size_t start, char separator) {
     const std::string_view text = view(bytes);
     return run_without_gil([&] { return valid_csv_prefix(text, start, separator); });
+}
+
+nb::list split_records(InArray<u8> records, char separator, size_t width) {
+    const std::string_view text(reinterpret_cast<const char*>(records.data()), records.size());
+    auto columns = run_without_gil([&] { return split_csv(text, separator, width); });
+    nb::list arrays;
+    if (!columns) return arrays;
+    for (auto& [bytes, offsets] : *columns)
+        arrays.append(nb::make_tuple(to_array(std::move(bytes)), to_array(std::move(offsets))));
+    return arrays;
+}
+
+auto join_columns(const std::vector<const StringColumn*>& columns, char separator) {
+    std::vector<StringSpan> cells;
+    for (const StringColumn* column : columns) {
+        require(column != nullptr, "a column is None");
+        cells.emplace_back(column->cells);
+    }
+    return to_array(run_without_gil([&] { return join_csv(cells, separator); }));
 }
 
 auto find_positions(nb::bytes data, char character) {
@@ -24,6 +44,8 @@ auto find_positions(nb::bytes data, char character) {
 
 void bind_parse(nb::module_& m) {
     m.def("valid_csv_prefix", find_valid_csv_prefix, "text"_a, "start"_a, "separator"_a);
+    m.def("split_csv", split_records, "records"_a, "separator"_a, "width"_a);
+    m.def("join_csv", join_columns, "columns"_a, "separator"_a);
     m.def("positions", find_positions, "data"_a, "character"_a);
 }
 

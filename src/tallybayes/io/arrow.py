@@ -34,7 +34,7 @@ def from_numpy(values: np.ndarray[Any, Any], present: Flags | None = None) -> pa
     return pa.Array.from_buffers(type_, len(values), [_pack_validity(present), pa.py_buffer(data)])
 
 
-def from_spans(data: bytes, offsets: Ints, present: Flags | None = None) -> pa.Array:
+def from_spans(data: bytes | memoryview, offsets: Ints, present: Flags | None = None) -> pa.Array:
     """Build an array of the strings `data[offsets[i]:offsets[i + 1]]`."""
     buffers = [_pack_validity(present), pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)

@@ -165,20 +165,14 @@ def trim_timestamps(strings: pa.Array) -> pa.Array:
     return strings
 
 
-def format_csv(column: pa.Array, separator: str, added: bool = False) -> pa.Array:
-    """Apply `format_value.format_csv` to every cell."""
+def format_added(column: pa.Array) -> pa.Array:
+    """Format a column that did not come from the input, so that a spreadsheet runs no text as a formula."""
     text = format_text(column)
     if _types.is_floating(column.type) or _types.is_integer(column.type) or _types.is_boolean(column.type):
         return text
-    if added:  # An added column mostly repeats a few labels, so each is formatted once.
-        coded = text.dictionary_encode()
-        cells = [format_value.format_csv(value, separator, added) for value in coded.dictionary.to_pylist()]
-        return arrow.from_strings(cells).take(coded.indices)
-    data = to_bytes(text, None).tobytes()
-    if not any(mark in data for mark in f'"\r\n{separator}'.encode()):
-        return text
-    quoted = concatenate(['"', pc.replace_substring(text, '"', '""') if b'"' in data else text, '"'])
-    return pc.if_else(pc.match_substring_regex(text, f'["\r\n{separator}]'), quoted, text)
+    coded = text.dictionary_encode()  # It mostly repeats a few labels, so each is formatted once.
+    cells = list(map(format_value.spreadsheet_safe, coded.dictionary.to_pylist()))
+    return arrow.from_strings(cells).take(coded.indices)
 
 
 def format_json(column: pa.Array) -> pa.Array:

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
+
+from tallybayes import _native
 from tallybayes._util.typing import Flags
-from tallybayes.io import format_value
+from tallybayes.io import convert, format_value
 from tallybayes.io.batch import Batch
 from tallybayes.io.writers import csv_cells
 from tallybayes.io.writers.fields import TableColumns, encode_lines, is_short, is_text, to_list
 from tallybayes.io.writers.output_columns import AddedColumns, has_floats, to_arrow, to_python
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 
 class CsvEncoder:
@@ -48,14 +48,17 @@ class CsvEncoder:
             return
         from tallybayes.io import arrow, format_column
 
-        pieces: list[str | pa.Array] = []
+        strings = []
         for cells, is_added in columns:
             if isinstance(cells, list):
                 cells = arrow.from_strings(
                     cells if is_text(cells) else list(map(format_value.format_text, cells))
                 )
-            pieces += [format_column.format_csv(cells, self.separator, is_added), self.separator]
-        yield format_column.to_bytes(format_column.concatenate([*pieces[:-1], "\n"]), keep)
+            text = format_column.format_added(cells) if is_added else format_column.format_text(cells)
+            strings.append(convert.to_strings(text))
+        if keep is not None:
+            strings = [cells[np.flatnonzero(keep)] for cells in strings]
+        yield _native.join_csv(strings, self.separator).data
 
     def _format(self, values: list[Any], added: bool = False) -> list[str]:
         return [format_value.format_csv(value, self.separator, added, self.terminal) for value in values]

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.csv
 
+from tallybayes import _native
 from tallybayes._util import limits
 from tallybayes.errors import TallyError, notice
 from tallybayes.io import arrow, header, headerless, sizes
@@ -108,7 +109,7 @@ class _Parser:
     def parse(self, records: bytes | memoryview) -> Batch:
         """Parse whole records into the next batch."""
         faults: dict[int, str] = {}
-        cells = self._parse_with_arrow(records) or self._parse_with_python(records, faults)
+        cells = self._parse_natively(records) or self._parse_with_python(records, faults)
         return self._make_batch(cells, faults)
 
     def make_bad_row(self, cause: str) -> Batch:
@@ -135,23 +136,16 @@ class _Parser:
         self.rows += batch.rows
         return batch
 
-    def _parse_with_arrow(self, records: bytes | memoryview) -> list[pa.Array] | None:
+    def _parse_natively(self, records: bytes | memoryview) -> list[pa.Array] | None:
         """Parse the columns quickly. Return None unless every row has the right number of cells."""
-        names = [str(index) for index in range(self.width)]
-        try:
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(records),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=len(records) + 1, use_threads=False),
-                pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=True),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
-            )
-        except pa.ArrowInvalid:
+        columns = _native.split_csv(np.frombuffer(records, np.uint8), self.separator, self.width)
+        if not columns:
             return None
-        cells = arrow.combine_chunks(table)
+        cells = [arrow.from_spans(data.data, offsets) for data, offsets in columns]
         if self.width == 1:  # With one column, an empty cell or the column's own name is a valid text.
             return cells
         count = len(self.names)
-        if count < self.width and len(arrow.find_blank_rows(cells[count:])) < table.num_rows:
+        if count < self.width and len(arrow.find_blank_rows(cells[count:])) < len(cells[0]):
             return None
         headers = find_headers(cells[:count], self.names)
         self.repeated_headers += len(headers)
