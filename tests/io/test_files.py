@@ -162,7 +162,7 @@ print(*sys.modules)
 
 
 def test_one_message_imports_little(file):
-    paths = [file("a.txt", "hi\n"), file("a.jsonl", JSONL), file("a.eml", "Subject: hi\n\nyou\n")]
+    paths = [file("a.txt", "hi, you\n"), file("a.jsonl", JSONL), file("a.eml", "Subject: hi\n\nyou\n")]
     assert "pyarrow" not in imported_by_copying(paths, "csv jsonl")
     assert "pyarrow.compute" not in imported_by_copying([file("a.csv", CSV)], "csv jsonl")
 

@@ -10,6 +10,8 @@ from typing import NamedTuple
 from tallybayes import _native
 from tallybayes._util import limits
 
+SPARK_QUOTES = "if Spark wrote the file, write it again with the option escape='\"', or as Parquet"
+
 _QUOTED = re.compile(rb' ?"([^"]*+(?:""[^"]*+)*+)("?) *')
 
 
