@@ -1,17 +1,15 @@
 // Splits and folds text.
 //
 // The tokeniser has two paths, which must give the same tokens. The portable path reads a character at a time
-// and handles all of Unicode. The SIMD path reads 64 bytes at a time, but only of ASCII.
+// and handles all of Unicode. The SIMD path reads 64 bytes at a time, but only of ASCII. It is the same
+// code for AVX2 and for NEON.
 #include "text/tokeniser.hpp"
 
 #include <stdexcept>
 #include <vector>
 
 #include "text/unicode.hpp"
-
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
+#include "util/byte_vectors.hpp"
 
 namespace tally {
 
@@ -24,7 +22,6 @@ constexpr u32 kDotAbove = 0x307, kIotaSubscript = 0x345;
 constexpr u32 kIota = 0x3b9;
 // Hangul syllables are decomposed by arithmetic, which keeps them out of the table.
 constexpr u32 kFirstHangul = 0xac00, kHangulCount = 11172;
-constexpr size_t kBlock = 64;
 
 // How far tokenising has got. The two paths hand this to each other.
 struct Cursor {
@@ -141,27 +138,16 @@ Cursor split_characters(const Cursor& from, bool stop_at_ascii) {
     return {c.at, c.end, c.base, c.out, c.starts, c.ends, c.open};
 }
 
-#ifdef __x86_64__
-// Sets each byte from `low` to `high` to all ones, and the others to zero. AVX2 compares only signed bytes,
-// so the range is first shifted to start at -128.
-TALLY_AVX2 inline __m256i flag_range(__m256i bytes, char low, char high) {
-    return _mm256_cmpgt_epi8(_mm256_set1_epi8(static_cast<char>(high - low - 127)),
-                             _mm256_add_epi8(bytes, _mm256_set1_epi8(static_cast<char>(128 - low))));
-}
-
-TALLY_AVX2 inline u64 to_bits(__m256i flags) {
-    return static_cast<u32>(_mm256_movemask_epi8(flags));
-}
-
+#ifdef TALLY_BYTE_VECTORS
 // Writes `offset` plus the position of each set bit, and returns the end of those. A loop over single bits
 // would often mispredict its exit, so this writes in bursts, and may leave rubbish after the end.
-TALLY_AVX2 inline u32* write_positions(u64 bits, u32 offset, u32* out) {
-    u32* end = out + _mm_popcnt_u64(bits);
+TALLY_BYTE_VECTORS inline u32* write_positions(u64 bits, u32 offset, u32* out) {
+    u32* end = out + std::popcount(bits);
     int burst = 16;
     do {
         for (int i = 0; i < burst; ++i) {
-            *out++ = offset + static_cast<u32>(_tzcnt_u64(bits));
-            bits = _blsr_u64(bits);
+            *out++ = offset + static_cast<u32>(count_trailing_zeros(bits));
+            bits &= bits - 1;
         }
         burst = 8;
     } while (bits);
@@ -169,7 +155,7 @@ TALLY_AVX2 inline u32* write_positions(u64 bits, u32 offset, u32* out) {
 }
 
 // The SIMD path. It takes 64 bytes at a time, and returns at the first byte that is not ASCII.
-TALLY_AVX2 Cursor split_ascii(const Cursor& from) {
+TALLY_BYTE_VECTORS Cursor split_ascii(const Cursor& from) {
     Cursor c = from;
     for (size_t taken = kBlock; taken == kBlock && c.at < c.end;) {
         size_t left = static_cast<size_t>(c.end - c.at);
@@ -180,19 +166,19 @@ TALLY_AVX2 Cursor split_ascii(const Cursor& from) {
             std::memcpy(padded, c.at, left);
             block = padded;
         }
-        // These have one bit for each byte of the block.
-        u64 letters = 0, visible = 0, non_ascii = 0;
-        for (int half = 0; half < 64; half += 32) {
-            __m256i bytes = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(block + half));
-            __m256i lower = bytes | (flag_range(bytes, 'A', 'Z') & _mm256_set1_epi8(32));
-            _mm256_storeu_si256(reinterpret_cast<__m256i*>(c.out + half), lower);
-            __m256i is_letter =
+        BlockFlags is_letter, is_visible, is_non_ascii;
+        for (size_t i = 0; i < kBlock / sizeof(Bytes); ++i) {
+            const auto bytes = load<Bytes>(block + i * sizeof(Bytes));
+            const Bytes lower = bytes | (flag_range(bytes, 'A', 'Z') & 32);
+            store(c.out + i * sizeof(Bytes), lower);
+            is_letter[i] =
                 flag_range(lower, 'a', 'z') | flag_range(bytes, '0', '9') | flag_range(bytes, '_', '_');
-            letters |= to_bits(is_letter) << half;
-            visible |= to_bits(flag_range(bytes, '!', '~')) << half;
-            non_ascii |= to_bits(bytes) << half;
+            is_visible[i] = flag_range(bytes, '!', '~');
+            is_non_ascii[i] = flag_range(bytes, 0x80, 0xff);
         }
-        taken = std::min<size_t>(left, _tzcnt_u64(non_ascii));
+        // These have one bit for each byte of the block.
+        const u64 letters = to_bits(is_letter), visible = to_bits(is_visible);
+        taken = std::min<size_t>(left, count_trailing_zeros(to_bits(is_non_ascii)));
         if (!taken) break;
         // A token starts at a symbol or at a word's first letter, and ends after a symbol or a word's last.
         const u64 symbols = visible & ~letters;
@@ -200,9 +186,9 @@ TALLY_AVX2 Cursor split_ascii(const Cursor& from) {
         const u64 after_symbol = symbols << 1 | (c.open == Single);
         const u64 token_starts = (letters & ~after_letter) | symbols;
         const u64 token_ends = (after_letter & ~letters) | after_symbol;
-        const auto within = static_cast<unsigned>(taken);
-        c.starts = write_positions(_bzhi_u64(token_starts, within), c.offset(), c.starts);
-        c.ends = write_positions(_bzhi_u64(token_ends, within), c.offset(), c.ends);
+        const u64 within = ~u64{0} >> (kBlock - taken);
+        c.starts = write_positions(token_starts & within, c.offset(), c.starts);
+        c.ends = write_positions(token_ends & within, c.offset(), c.ends);
         const u64 last_is_letter = letters >> (taken - 1) & 1;
         const u64 last_is_symbol = symbols >> (taken - 1) & 1;
         c.open = static_cast<CharKind>(last_is_letter * Letter + last_is_symbol * Single);
@@ -224,8 +210,8 @@ void TokenList::split(std::string_view text, bool simd) {
     auto* bytes = reinterpret_cast<const u8*>(text.data());
     Cursor c{bytes, bytes + text.size(), folded_.data(), folded_.data(), starts_.data(), ends_.data()};
     while (c.at < c.end) {
-#ifdef __x86_64__
-        if (simd && has_avx2()) {
+#ifdef TALLY_BYTE_VECTORS
+        if (simd && has_byte_vectors()) {
             c = split_ascii(c);
             if (c.at < c.end) c = split_characters(c, true);
             continue;

@@ -4,6 +4,10 @@
 #include <bit>
 #include <cstring>
 
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
 namespace tally {
 
 using Float4 = float __attribute__((vector_size(16)));
@@ -26,8 +30,19 @@ template <class T>
 #ifdef __x86_64__
 #define TALLY_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
 
+// __builtin_cpu_supports would do, but it needs a run-time library that clang-cl does not link.
+inline bool detect_avx2() {
+    unsigned a, b, c, d;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || !(c & bit_OSXSAVE)) return false;
+    // The operating system must also save the wide registers, which these two bits show.
+    asm volatile("xgetbv" : "=a"(a), "=d"(d) : "c"(0));
+    if ((a & 6) != 6) return false;
+    constexpr unsigned kWanted = bit_AVX2 | bit_BMI | bit_BMI2;
+    return __get_cpuid_count(7, 0, &a, &b, &c, &d) && (b & kWanted) == kWanted;
+}
+
 inline bool has_avx2() {
-    static const bool has = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
+    static const bool has = detect_avx2();
     return has;
 }
 
