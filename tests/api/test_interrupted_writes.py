@@ -109,6 +109,24 @@ def test_the_next_write_removes_the_draft_of_a_killed_writer(start, command, lin
     assert set(os.listdir()) == before | {line.split()[-1]}
 
 
+def test_a_large_folder_is_seldom_listed_and_still_loses_its_abandoned_drafts(start, monkeypatch):
+    model, listed = load("m"), []
+    for index in range(3000):
+        Path(f"other{index}").touch()
+    for index in range(20):
+        Path(f".m{index}.0123456789abcdef.tmp").write_text("abandoned")
+    monkeypatch.setattr(os, "listdir", lambda path, listdir=os.listdir: listed.append(path) or listdir(path))
+    for index in range(20):
+        model.save(f"m{index}")
+    assert len(listed) <= 4 and not list_drafts()
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self"), reason="there is no /proc")
+def test_a_folder_that_can_hold_no_new_file_is_refused(start):
+    status, errors = finish(start("train t.csv --text text -o /proc/x"))
+    assert status == 2 and "cannot lock /proc/x" in errors
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
 @pytest.mark.parametrize("line", WRITERS)
 def test_a_signal_leaves_no_draft(start, line, number):

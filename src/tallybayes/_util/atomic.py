@@ -2,12 +2,15 @@
 
 New contents go to a draft, a hidden file beside the target that is renamed over it once it is whole. A
 writer holds an `flock` on its draft. The system releases that when the process dies, so any other writer
-can tell an abandoned draft from a live one without a lock file.
+can tell an abandoned draft from a live one without a lock file. Windows has no `flock`, but refuses to
+remove a file that is open, which serves as well.
 """
 
 import os
 import re
 import stat
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
@@ -20,7 +23,14 @@ from tallybayes.errors import TallyError
 _LOCK_CHARACTERS = 60
 _DRAFT_CHARACTERS = 56
 
+# One listing of a folder serves a further write for each so many names in it. Otherwise the time to fill a
+# folder would grow as the square of its size.
+_NAMES_PER_WRITE = 256
+_RENAME_WAITS = (0.01, 0.05, 0.2, 0.5, 1, 2)  # In seconds.
+
 _drafts: set[str] = set()
+_listings: dict[str, tuple[list[str], int]] = {}
+"""For each large folder, the drafts that it had, and how many more writes may rely on that."""
 
 
 @contextmanager
@@ -44,9 +54,9 @@ def replace_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-            if os.name != "posix":  # Windows cannot rename an open file.
+            if sys.platform == "win32":  # Windows cannot rename an open file.
                 file.close()
-            os.replace(file.name, target)  # With its lock gone, it would look abandoned.
+            rename_over(file.name, target)  # With its lock gone, it would look abandoned.
         sync_folder(folder)
     except BrokenPipeError:
         raise
@@ -67,6 +77,10 @@ def lock_file(path: str | os.PathLike[str]) -> Iterator[None]:
         raise TallyError(f"cannot write {path}: there is no folder {folder}")
     lock = FileLock(os.path.join(folder, f".{_shorten_name(name, _LOCK_CHARACTERS)}.lock"))
     try:
+        # In a folder such as /proc, no file can be created and the error is "no such file". The library takes
+        # that for a race with another process, and would try again for ever.
+        with suppress(FileExistsError, PermissionError):
+            open(lock.lock_file, "xb").close()
         lock.acquire()
     except OSError as error:
         raise TallyError(f"cannot lock {path}: {error.strerror or error}") from error
@@ -78,6 +92,15 @@ def lock_file(path: str | os.PathLike[str]) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def rename_over(source: str, target: str) -> None:
+    """Put one file in the place of another. Windows refuses while a reader has it open, so wait a little."""
+    for seconds in _RENAME_WAITS if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            return os.replace(source, target)
+        time.sleep(seconds)
+    os.replace(source, target)
 
 
 def sync_folder(folder: str) -> None:
@@ -101,8 +124,7 @@ def _open_draft(folder: str, stem: str) -> Iterator[BinaryIO]:
         _drafts.add(draft)
         try:
             with open(draft, "xb") as file:
-                with suppress(OSError):  # Where there are no locks, no draft counts as abandoned.
-                    _flock(file.fileno(), is_writer=True)
+                _mark_live(file)
                 if os.path.exists(draft):  # Another writer may have removed it before it was locked.
                     yield file
                     return
@@ -115,24 +137,46 @@ def _open_draft(folder: str, stem: str) -> Iterator[BinaryIO]:
 def _remove_abandoned_drafts(folder: str, stem: str, digits: int) -> None:
     """Remove the drafts of killed writers, which take space and may hold words that are forgotten later."""
     pattern = re.compile(rf"\.{re.escape(stem)}\.[0-9a-f]{{{digits}}}\.tmp")
-    try:
-        names = os.listdir(folder)
-    except OSError:
-        return
-    for name in filter(pattern.fullmatch, names):
-        draft = os.path.join(folder, name)
-        with suppress(OSError), _open_descriptor(draft) as descriptor:
-            _flock(descriptor, is_writer=False)  # This fails while the writer lives.
+    for name in filter(pattern.fullmatch, _list_drafts(folder)):
+        with suppress(OSError):
+            _remove_unless_live(os.path.join(folder, name))
+
+
+def _list_drafts(folder: str) -> list[str]:
+    """Return the names in a folder that may be drafts. In a large folder, the newest may be missing."""
+    names, uses = _listings.pop(folder, ([], 0))
+    if uses:
+        uses -= 1
+    else:
+        try:
+            names = os.listdir(folder)
+        except OSError:
+            return []
+        uses = len(names) // _NAMES_PER_WRITE
+        names = [name for name in names if name.startswith(".") and name.endswith(".tmp")]
+    if uses:
+        _listings[folder] = names, uses
+    return names
+
+
+def _mark_live(draft: BinaryIO) -> None:
+    if sys.platform != "win32":
+        import fcntl
+
+        with suppress(OSError):  # Where there are no locks, no draft counts as abandoned.
+            fcntl.flock(draft, fcntl.LOCK_EX)
+
+
+def _remove_unless_live(draft: str) -> None:
+    """Remove a draft. Raise OSError if its writer lives, or if the file system cannot tell."""
+    if sys.platform == "win32":
+        os.unlink(draft)
+    else:
+        import fcntl
+
+        with _open_descriptor(draft) as descriptor:
+            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
             os.unlink(draft)
-
-
-def _flock(descriptor: int, is_writer: bool) -> None:
-    """Lock a draft. Raise OSError if its writer holds it, or if the system has no such locks."""
-    if os.name != "posix":
-        raise OSError("there is no flock")
-    import fcntl
-
-    fcntl.flock(descriptor, fcntl.LOCK_EX if is_writer else fcntl.LOCK_SH | fcntl.LOCK_NB)
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import sys
 import click
 
 from tallybayes import __version__
+from tallybayes._util.pipes import is_closed_output
 from tallybayes.cli import INTERRUPTED, PIPE_CLOSED
 from tallybayes.errors import TallyError
 
@@ -64,11 +65,11 @@ def dispatch(arguments: list[str]) -> int:
     except click.ClickException as error:
         error.show()
         return error.exit_code
-    except BrokenPipeError:
-        return PIPE_CLOSED
     except KeyboardInterrupt:
         return INTERRUPTED
     except (TallyError, OSError) as error:
+        if is_closed_output(error):
+            return PIPE_CLOSED
         console.print_message(f"error: {error}")
         return 2
     except MemoryError:

@@ -11,7 +11,8 @@ from contextlib import contextmanager, suppress
 
 from tallybayes._util import atomic
 
-_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+_NAMES = "SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"  # Windows has no hang-up, and only it has Ctrl-Break.
+_SIGNALS = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
 _GRACE_SECONDS = 0.4
 
 
@@ -51,7 +52,8 @@ def silence_standard_output() -> None:
 def _start_watchdog() -> None:
     """Start a thread that ends the process soon after a signal, since handlers wait for native calls."""
     reader, writer = os.pipe()
-    os.set_blocking(writer, False)
+    if sys.platform != "win32":  # Windows does not ask for this, and its older Pythons cannot do it.
+        os.set_blocking(writer, False)
     signal.set_wakeup_fd(writer)
 
     def watch() -> None:

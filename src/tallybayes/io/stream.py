@@ -3,7 +3,6 @@
 import codecs
 import io
 import os
-import select
 import stat
 import sys
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Protocol, cast
 
 from tallybayes import _native
 from tallybayes._util import limits
+from tallybayes._util.pipes import wait_for_input
 from tallybayes.errors import TallyError
 from tallybayes.io import sizes
 from tallybayes.io.compression import detect_codec, open_decompressed
@@ -49,7 +49,7 @@ class _RawInput(io.RawIOBase):
         self.bytes_read = 0
         try:
             self.is_regular = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
-            self.is_pipe = not self.is_regular and os.name == "posix"
+            self.is_pipe = not self.is_regular
         except (OSError, ValueError, AttributeError):  # It is in an archive, or is an object in memory.
             self.is_regular = self.is_pipe = False
         self.head = b""
@@ -60,7 +60,7 @@ class _RawInput(io.RawIOBase):
         head, self.head = self.head[:size], self.head[size:]
         pieces, count = [head] if head else [], len(head)
         while count < size:
-            if count and self.is_pipe and not select.select([self.file], [], [], _PIPE_WAIT_SECONDS)[0]:
+            if count and self.is_pipe and not wait_for_input(self.file, _PIPE_WAIT_SECONDS):
                 break
             piece = (
                 self.file.read1(min(size - count, sizes.PIPE_BYTES))

@@ -1,6 +1,7 @@
 """Opening a port, and running an application on it."""
 
 import socket
+import sys
 from collections.abc import Callable
 
 import uvicorn
@@ -22,7 +23,8 @@ def run_server(
     app = make_app(Access.from_environment(host, str(address[0])))
     # Unless the protocol is named, asyncio leaves Nagle's algorithm on, which delays each answer by 40 ms.
     with socket.socket(family, kind, protocol) as listener:
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        if sys.platform != "win32":  # There this would let two servers take one port.
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
             listener.bind(address)
             listener.listen()

@@ -142,7 +142,7 @@ class ModelFile:
         if receipts:
             ids.add_pending(receipts)
         with self._loading:
-            os.replace(staged, target)
+            atomic.rename_over(staged, target)
             self._loaded = saved
         atomic.sync_folder(os.path.dirname(target))
 

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedRandom
+from typing import Any
 
 from tallybayes._util.chunks import PART_BYTES
 from tallybayes.errors import TallyError
@@ -17,7 +18,7 @@ from tallybayes.training.count import LabelledBatch
 def open_temporary_file() -> Iterator[BufferedRandom]:
     """Open a file with no name, which goes when it is closed or the process ends."""
     with explain_write_errors():
-        file = tempfile.TemporaryFile()  # noqa: SIM115
+        file: Any = tempfile.TemporaryFile()  # noqa: SIM115 (Windows wraps it in another type.)
     try:
         yield file
     finally:
@@ -39,7 +40,8 @@ def explain_write_errors() -> Iterator[None]:
 class Spool:
     """Labelled rows, in the order in which they were read. Those with no weight are not kept.
 
-    They are pickled, which is safe because no other process can open a file that has no name.
+    They are pickled, which is safe because no other process can open a file that has no name. On Windows it
+    has one, but lies in the user's own folder.
     """
 
     def __init__(self, file: BufferedRandom) -> None:

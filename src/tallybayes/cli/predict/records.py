@@ -62,7 +62,7 @@ class Records:
 
     def _locate(self, shard: Shard) -> str:
         name = _digest(shard.name)
-        # Writing a file lists its folder, in search of old drafts, so no folder may hold all the records.
+        # Some file systems are slow with very many files in one folder, so the records are spread out.
         return os.path.join(self.folder, _FOLDER, name[:2], name)
 
 

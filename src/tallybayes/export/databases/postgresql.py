@@ -10,6 +10,7 @@ import re
 import shutil
 import stat
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -44,6 +45,8 @@ read -r line
 
 def find_programs() -> Path:
     """Return the folder that holds the server's programs and `psql`."""
+    if sys.platform == "win32":
+        raise TallyError("--verify cannot start a temporary PostgreSQL server on Windows; leave it out")
     for folder in _iterate_candidates():
         if all(os.access(folder / name, os.X_OK) for name in _PROGRAMS):
             return folder
@@ -114,7 +117,7 @@ def start_server() -> Iterator[Server]:
     try:
         try:
             if user:
-                os.chown(folder, user["user"], user["group"])
+                shutil.chown(folder, user["user"], user["group"])
             supervisor = subprocess.Popen(
                 ["/bin/sh", "-c", _SUPERVISOR, "sh", programs, folder],
                 stdin=subprocess.PIPE,
@@ -139,7 +142,7 @@ def start_server() -> Iterator[Server]:
 
 def _choose_user() -> dict[str, Any]:
     """Return the arguments of `subprocess` that give up root, or none if this process is not root."""
-    if os.geteuid():
+    if sys.platform == "win32" or os.geteuid():
         return {}
     import pwd
 

@@ -12,6 +12,7 @@ from types import TracebackType
 from typing import BinaryIO, Self, TypeAlias
 
 from tallybayes._util import atomic
+from tallybayes._util.pipes import is_closed_output
 from tallybayes._util.typing import Flags
 from tallybayes.errors import TallyError, quote
 from tallybayes.io import detect
@@ -177,7 +178,7 @@ def _open_stdout() -> Iterator[BinaryIO]:
         sys.stdout.flush()
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
-    except BrokenPipeError:
-        raise
     except OSError as error:
+        if is_closed_output(error):
+            raise
         raise TallyError(f"cannot write to standard output: {error.strerror or error}") from error
