@@ -1,6 +1,8 @@
 // Binds count tables, and the functions that count texts and sum numbers.
 #include "counts/counter.hpp"
 #include "counts/exact_sums.hpp"
+#include "counts/histograms.hpp"
+#include "counts/quantile_bins.hpp"
 #include "counts/sums.hpp"
 #include "python/python.hpp"
 
@@ -27,6 +29,14 @@ auto copy_totals(const CountTable& table, bool rows) {
 
 CountTable relabel(const CountTable& table, InArray<i64> labels, size_t classes) {
     return run_without_gil([&] { return table.relabel(view(labels), classes); });
+}
+
+auto find_known(const CountTable& table, InArray<u64> keys) {
+    Buffer<u8> known;
+    run_without_gil([&] {
+        for (u64 key : view(keys)) known.push(bool(table.find(key)));
+    });
+    return to_array<bool>(std::move(known), {keys.size()});
 }
 
 auto look_up_counts(const CountTable& table, InArray<u64> keys, bool rows) {
@@ -74,6 +84,16 @@ StringColumn look_up_spellings(const CountTable& table, InArray<u64> keys) {
     return column;
 }
 
+auto sum_log1m_p(const CountHistograms& histograms, InArray<double> rows, double alpha) {
+    return copy_to_array<double>(run_without_gil([&] { return histograms.sum_log1m_p(view(rows), alpha); }));
+}
+
+auto list_bins(const QuantileBins& bins) {
+    Buffer<double> edges = bins.list_edges();
+    auto rows = to_array<double>(bins.list_rows(), {bins.classes(), edges.size() + 1});
+    return std::pair(to_array(std::move(edges)), rows);
+}
+
 std::vector<CountTable> count_texts(const StringColumn& texts, const FeatureConfig& config, InArray<i64> rows,
                                     InArray<i64> labels, InArray<double> weights, size_t classes) {
     const LabelAssignments assignments{view(rows), view(labels), view(weights), classes};
@@ -106,9 +126,20 @@ void bind_counts(nb::module_& m) {
         .def("totals", copy_totals, "rows"_a)
         .def("plus", &CountTable::plus, "other"_a, "sign"_a, without_gil)
         .def("relabel", relabel, "labels"_a, "n_classes"_a)
+        .def("contains", find_known, "keys"_a)
         .def("lookup", look_up_counts, "keys"_a, "rows"_a)
         .def("entries", list_entries)
         .def("spellings", look_up_spellings, "keys"_a);
+
+    nb::class_<CountHistograms>(m, "CountHistograms")
+        .def(nb::init<const CountTable&, bool>(), "table"_a, "multilabel"_a, without_gil)
+        .def("update", &CountHistograms::update, "after"_a, "change"_a, without_gil)
+        .def("sum_log1m_p", sum_log1m_p, "rows"_a, "alpha"_a);
+
+    nb::class_<QuantileBins>(m, "QuantileBins")
+        .def(nb::init<const CountTable&, bool, u32>(), "table"_a, "multilabel"_a, "most_bins"_a, without_gil)
+        .def("update", &QuantileBins::update, "after"_a, "change"_a, without_gil)
+        .def("arrays", list_bins);
 
     m.attr("SUM_POINT") = kSumPoint;
     m.def("count", count_texts, "texts"_a, "config"_a, "rows"_a, "labels"_a, "weights"_a, "n_classes"_a);

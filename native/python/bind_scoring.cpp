@@ -6,6 +6,7 @@
 #include "scoring/auto_weights.hpp"
 #include "scoring/leave_one_out.hpp"
 #include "scoring/scorer.hpp"
+#include "scoring/value_term.hpp"
 
 namespace tally::python {
 
@@ -208,6 +209,13 @@ nb::list list_top_words(const StringColumn& texts, const FeatureConfig& config, 
     return rows;
 }
 
+auto make_value_terms(InArray<double> counts, InArray<double> rows, bool multilabel, double prior_rows) {
+    require(counts.ndim() == 2 && counts.shape(1) == rows.size() && rows.size() > multilabel, kShapeMismatch);
+    Buffer<double> terms = run_without_gil(
+        [&] { return compute_value_terms(view(counts), view(rows), multilabel, prior_rows); });
+    return to_array<double>(std::move(terms), {counts.shape(0), rows.size() - multilabel});
+}
+
 }  // namespace
 
 void bind_scoring(nb::module_& m) {
@@ -217,6 +225,7 @@ void bind_scoring(nb::module_& m) {
         .def("score", score_texts, "texts"_a)
         .def("rows", get_scorer_rows, "family"_a, "keys"_a, "spellings"_a);
     m.def("argmax_last", argmax_rows, "scores"_a);
+    m.def("value_terms", make_value_terms, "counts"_a, "rows"_a, "multilabel"_a, "prior_rows"_a);
 
     m.attr("TERMS") = kTerms;
     m.attr("ENTRY_TERMS") = kEntryTerms;

@@ -109,6 +109,12 @@ size_t find_max_size(const StringColumn& column) {
     return largest;
 }
 
+size_t sum_sizes(const StringColumn& column) {
+    size_t total = 0;
+    for (std::string_view cell : column.cells) total += cell.size();
+    return total;
+}
+
 // Returns an array of `function(cell)` for each cell.
 template <class T, class Function>
 OutArray<T> map_cells(const StringColumn& column, Function function) {
@@ -227,6 +233,7 @@ void bind_text(nb::module_& m) {
         .def("__getitem__", take_slice)
         .def("to_bytes", copy_cells)
         .def("max_size", find_max_size)
+        .def_prop_ro("nbytes", sum_sizes)
         .def("sizes", measure_cells)
         .def("keys", hash_cells)
         .def("fingerprints", fingerprint_cells, "config"_a)

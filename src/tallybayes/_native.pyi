@@ -78,6 +78,9 @@ class StringColumn:
         """A copy of each cell."""
     def max_size(self) -> int:
         """The size in bytes of the largest cell, or 0 if there are none."""
+    @property
+    def nbytes(self) -> int:
+        """The size in bytes of all the cells."""
     def sizes(self) -> Ints:
         """Each cell's size in bytes."""
     def keys(self) -> Keys:
@@ -118,6 +121,8 @@ class CountTable:
         """Add `other` (sign 1) or subtract it (sign -1). Subtracting too much raises NegativeCount."""
     def relabel(self, labels: Ints, n_classes: int) -> CountTable:
         """Move class i to index `labels[i]`. Classes with the same index are merged, and -1 drops one."""
+    def contains(self, keys: Keys) -> Flags:
+        """Which keys the table has."""
     def lookup(self, keys: Keys, rows: bool) -> tuple[Flags, Floats]:
         """Which keys the table has, and the counts of just those, by (feature, class).
 
@@ -130,6 +135,29 @@ class CountTable:
 
         It is empty for a subword, a bucket or an unknown key.
         """
+
+class CountHistograms:
+    """For each class of a table, how many features are in each number of rows. It is immutable."""
+
+    def __init__(self, table: CountTable, multilabel: bool) -> None:
+        """This takes a pass over the table."""
+    def update(self, after: CountTable, change: CountTable) -> CountHistograms:
+        """Those of `after`, which is this one's table plus or minus `change`. Only its features are read."""
+    def sum_log1m_p(self, rows: Floats, alpha: float) -> Floats:
+        """Each class's sum of `rules.log1m_p` over all the features, given the rows of the table's classes.
+
+        With several labels a row, the same sum for the rows that lack the label is subtracted.
+        """
+
+class QuantileBins:
+    """A histogram's values in bins of about equal rows. It is immutable."""
+
+    def __init__(self, table: CountTable, multilabel: bool, most_bins: int) -> None:
+        """Each of the table's spellings must be the 8 bytes of a number."""
+    def update(self, after: CountTable, change: CountTable) -> QuantileBins:
+        """Those of `after`, which is this one's table plus or minus `change`."""
+    def arrays(self) -> tuple[Floats, Floats]:
+        """The lowest value of each bin but the first, and the rows by (class, bin)."""
 
 class Scorer:
     """Sums the weights of a column's features, through a bounded cache. Threads may share it."""
@@ -378,6 +406,9 @@ def rate_crosses(
     Binning b puts a row in the bin `tables[b, codes[columns[b], row]]`, and a row of `crosses` lists
     binnings, padded with -1. The term is log(1 + (the class's count in the cell − removed) / smoothing).
     """
+
+def value_terms(counts: Floats, rows: Floats, multilabel: bool, prior_rows: float) -> Floats:
+    """The term of each value under `auto`, by (value, class), from such counts and each class's rows."""
 
 def argmax_last(scores: Floats) -> Ints:
     """The index of the highest score in each row. A tie goes to the last."""

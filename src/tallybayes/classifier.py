@@ -560,7 +560,8 @@ class Classifier(EstimatorConventions):
 
     @property
     def _lock(self) -> threading.RLock:
-        lock: threading.RLock = vars(self).setdefault("_edit_lock", threading.RLock())
+        own = vars(self)
+        lock: threading.RLock = own.get("_edit_lock") or own.setdefault("_edit_lock", threading.RLock())
         return lock
 
     @property
@@ -609,7 +610,7 @@ class Classifier(EstimatorConventions):
     ) -> LabelledSource:
         if isinstance(y, str):
             y, label = None, y
-        key = join_labels(label)
+        key = None if label is None else join_labels(label)
         source = open_labelled(X, y, sample_weight, self._file_options(model, key))
         name = None if key is None else name_label_column(source, key)
         weight = None if sample_weight is None else WEIGHT_COLUMN
@@ -621,8 +622,9 @@ class Classifier(EstimatorConventions):
     def _collect(self, model: Model, X: Data, function: Callable[[Decisions], _Array]) -> _Array:
         """Apply a function to the decisions for each part of the rows, and join its results."""
         threads = thread_count(self.threads)
-        batches = _read_values(model, self._open_unlabelled(model, X), threads)
-        parts = [part for values in batches for part in model.map_decisions(function, values, threads)]
+        parts: list[_Array] = []
+        for values in _read_values(model, self._open_unlabelled(model, X), threads):
+            parts += model.map_decisions(function, values, threads)
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _tabulate(self, model: Model, source: Source, options: AnswerOptions) -> "pa.Table":
@@ -664,7 +666,7 @@ def load(path: FilePath, *, encoder: FilePath | None = None) -> Classifier:
         buckets=schema.text_options.buckets or None,
         **settings.to_target_arguments(),
         refine=model.refinement is not None,
-        interactions=any(column.sources for column in schema.columns),
+        interactions=schema.has_crosses,
         encoder=None if schema.encoder is None else schema.encoder.name,
         label=schema.label,
         weight=None if schema.weight == WEIGHT_COLUMN else schema.weight,

@@ -75,7 +75,8 @@ def log1m_p(rows_with: Floats, rows: Floats, alpha: Any) -> Floats:
 def prior_bias(rule: str, prior: Floats) -> Floats:
     """Return what the prior adds to the bias. A class whose prior is 0 never wins."""
     with np.errstate(divide="ignore"):
-        return np.clip(one_vs_rest_log_ratio(prior) if rule == "ova" else np.log(prior), -1e30, 1e30)
+        bias = one_vs_rest_log_ratio(prior) if rule == "ova" else np.log(prior)
+    return np.minimum(np.maximum(bias, -1e30), 1e30)
 
 
 def inverse_temperature(rule: str, classes: int) -> float:

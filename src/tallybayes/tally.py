@@ -45,25 +45,31 @@ class Tally:
         then quick to add to a tally that has them.
         """
         labels, weights = examples.labels, examples.weights
-        use_known = bool(known_classes) and all(
-            find_class(label, known_classes) >= 0 for label in labels.classes
+        known_indices = (
+            [find_class(label, known_classes) for label in labels.classes] if known_classes else [-1]
         )
+        use_known = -1 not in known_indices
         classes = known_classes if use_known else labels.classes
         check_class_count(len(classes))
-        rows, indices = labels.rows, labels.to_indices(classes) if use_known else labels.codes
+        rows, indices = (
+            labels.rows,
+            np.array(known_indices, np.int64)[labels.codes] if use_known else labels.codes,
+        )
         if schema.multilabel:
             rows = np.concatenate([rows, np.arange(len(weights))])
             indices = np.concatenate([indices, np.full(len(weights), len(classes))])
         assignments = LabelAssignments(rows, indices, weights, len(classes) + schema.multilabel)
         counts = tuple(
-            column.count(values, assignments)
-            for column, values in zip(schema.columns, examples.values, strict=True)
+            [
+                column.count(values, assignments)
+                for column, values in zip(schema.columns, examples.values, strict=True)
+            ]
         )
-        class_rows = np.bincount(indices, weights[rows], assignments.n_classes).astype(np.float64)
+        class_rows = np.bincount(indices, weights[rows], assignments.n_classes).astype(np.float64, copy=False)
         tally = Tally(schema, classes, class_rows, counts)
         return tally if use_known else tally._drop_empty_classes()
 
-    @property
+    @cached_property
     def totals(self) -> ClassTotals:
         return ClassTotals(self.rows, self.schema.multilabel)
 
@@ -89,6 +95,8 @@ class Tally:
 
     def plus(self, other: "Tally") -> "Tally":
         """Add two tallies. The cost follows the size of `other`, unless it brings new classes."""
+        if other.classes is self.classes:
+            return self._combine(other, 1)
         classes = _unite_classes((self, other))
         return self._with_classes(classes)._combine(other._with_classes(classes), 1)
 
@@ -153,9 +161,10 @@ class Tally:
 
     def _combine(self, other: "Tally", sign: int) -> "Tally":
         counts = tuple(
-            ours.plus(theirs, sign) for ours, theirs in zip(self.counts, other.counts, strict=True)
+            [ours.plus(theirs, sign) for ours, theirs in zip(self.counts, other.counts, strict=True)]
         )
-        return Tally(self.schema, self.classes, self.rows + sign * other.rows, counts)
+        rows = self.rows + other.rows if sign > 0 else self.rows - other.rows
+        return Tally(self.schema, self.classes, rows, counts)
 
     def _drop_empty_classes(self) -> "Tally":
         return self._with_classes(tuple(c for c, rows in zip(self.classes, self.rows, strict=False) if rows))

@@ -1,7 +1,6 @@
 """Reading a batch by a schema: its values, and for training its labels and weights too."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -19,7 +18,7 @@ from tallybayes.kinds.column import read_columns
 from tallybayes.kinds.values import Values
 
 FindMainColumn: TypeAlias = Callable[[], str | None]
-"""Says which of a model's columns a bare text belongs in. It is slow, so it is asked only if needed."""
+"""Says which of a model's columns a bare text belongs in. It is asked only if there is one."""
 
 
 def extract_values(
@@ -27,7 +26,7 @@ def extract_values(
 ) -> list[Values]:
     """Return the batch's values for each column of the schema."""
     if not batch.named and len(batch.columns) == schema.width:  # The labels may have been cut out of it.
-        batch = replace(batch, columns=skip_names(batch.columns, [schema.label]))
+        batch = batch.with_columns(skip_names(batch.columns, [schema.label]))
     return _read_values(batch, schema, find_main, threads)
 
 
@@ -89,7 +88,7 @@ def _name_lone_column(batch: Batch, schema: Schema, find_main: FindMainColumn | 
         raise TallyError(f"the model was trained on {schema.width} columns, but X has {len(names)}")
     if len(names) > 1 and schema.has_vectors and len(schema.columns) == 1:
         matrix = np.column_stack([numbers.read(batch, name) for name in names])
-        return replace(batch, columns={schema.inputs[0]: list(matrix)})
+        return batch.with_columns({schema.inputs[0]: list(matrix)})
     if len(names) != 1:
         if names and schema.width is None and schema.has_text and isinstance(batch.columns[names[0]], list):
             raise TallyError(
@@ -102,7 +101,7 @@ def _name_lone_column(batch: Batch, schema: Schema, find_main: FindMainColumn | 
         target = find_main() if find_main is not None and names == ["text"] else None
     if target is None:
         return None
-    return batch if target == names[0] else replace(batch, columns={target: batch.columns[names[0]]})
+    return batch if target == names[0] else batch.with_columns({target: batch.columns[names[0]]})
 
 
 def _check_absent(batch: Batch, absent: list[str], has_others: bool) -> None:

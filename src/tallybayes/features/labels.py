@@ -1,7 +1,7 @@
 """Reading a column of labels, or of lists of labels."""
 
 from collections import defaultdict
-from itertools import chain, count
+from itertools import chain, count, repeat
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,8 @@ def read_labels(batch: Batch, schema: Schema) -> tuple[Labels, Flags]:
     With several labels a row, an empty list is a label too: it says that none applies. A file's row may have
     no label, and is then skipped. In Python data that is an error.
     """
-    items, lengths = flatten_lists(batch.columns.get(schema.label, [None] * batch.rows))
+    cells = batch.columns.get(schema.label)
+    items, lengths = flatten_lists([None] * batch.rows if cells is None else cells)
     rows = np.arange(batch.rows) if lengths is None else np.repeat(np.arange(batch.rows), lengths.clip(0))
     distinct, codes = _factorise(items, batch, rows)
     if batch.from_file:
@@ -40,8 +41,9 @@ def read_labels(batch: Batch, schema: Schema) -> tuple[Labels, Flags]:
     _check_labels(distinct, batch, rows, codes)
 
     classes = sorted({value for value in distinct if value is not None})
-    index = {label: code for code, label in enumerate(classes)}
-    codes = np.array([index.get(value, -1) for value in distinct], np.int64)[codes]
+    if classes != distinct:
+        index = {label: code for code, label in enumerate(classes)}
+        codes = np.array([index.get(value, -1) for value in distinct], np.int64)[codes]
     if None in distinct:
         rows, codes = rows[codes >= 0], codes[codes >= 0]
     if lengths is not None or is_split:  # Sort each row's labels, and drop any repeats.
@@ -54,7 +56,7 @@ def read_labels(batch: Batch, schema: Schema) -> tuple[Labels, Flags]:
 
     is_labelled = has_list if schema.multilabel else np.zeros(batch.rows, bool)
     is_labelled[rows] = True
-    if not batch.from_file and not is_labelled.all():
+    if not batch.from_file and np.count_nonzero(is_labelled) < batch.rows:
         raise TallyError(f"{batch.where(int(is_labelled.argmin()))} has no label; label it or leave it out")
     return Labels(tuple(classes), rows, codes), is_labelled
 
@@ -66,7 +68,7 @@ def flatten_lists(cells: Cells) -> tuple[Cells, Ints | None]:
             return cells, None
         cells = cells.tolist()
     if isinstance(cells, list):
-        if not any(issubclass(cell_type, _LIST_TYPES) for cell_type in set(map(type, cells))):
+        if not any(map(issubclass, set(map(type, cells)), repeat(_LIST_TYPES))):
             return cells, None
         lists = [_to_list(cell) for cell in cells]
         lengths = np.array([-1 if cell is None else len(cell) for cell in lists], np.int64)

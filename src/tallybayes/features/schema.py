@@ -50,12 +50,21 @@ class Schema:
         return tuple(dict.fromkeys(name for column in self.columns for name in column.inputs))
 
     @cached_property
+    def text_indices(self) -> tuple[int, ...]:
+        """The positions of the text columns."""
+        return tuple(index for index, column in enumerate(self.columns) if column.is_text)
+
+    @cached_property
     def has_text(self) -> bool:
-        return any(column.is_text for column in self.columns)
+        return bool(self.text_indices)
 
     @cached_property
     def has_vectors(self) -> bool:
         return any(isinstance(column, VectorColumn) for column in self.columns)
+
+    @cached_property
+    def has_crosses(self) -> bool:
+        return any(column.sources for column in self.columns)
 
     @cached_property
     def encoder(self) -> EncoderSpec | None:

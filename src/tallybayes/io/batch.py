@@ -1,7 +1,8 @@
 """`Batch`: the consecutive rows, held as columns, that every source yields."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import numpy as np
@@ -86,6 +87,10 @@ class Batch:
         """The format of the file that the rows were read from, or None for Python data."""
         return None if self.raw_rows is None else self.raw_rows.format
 
+    def with_columns(self, columns: Mapping[str, Cells]) -> "Batch":
+        """Return the same rows with other columns. It is several times as quick as `dataclasses.replace`."""
+        return Batch(columns, *_get_other_fields(self))
+
     def trace(self, name: str) -> list[str]:
         """Return the other columns that a column was made from, directly or not."""
         return [each for source in self.derived.get(name, ()) for each in (source, *self.trace(source))]
@@ -95,3 +100,6 @@ class Batch:
         if self.from_file:
             return f"{self.origin}, row {self.first_row + row + 1}"
         return f"row {self.first_row + row}"
+
+
+_get_other_fields = attrgetter(*(each.name for each in fields(Batch)[1:]))

@@ -23,7 +23,6 @@ from tallybayes.kinds.tokens.classic_loo import TokenClassicScores
 from tallybayes.kinds.tokens.column import TokenColumn
 from tallybayes.kinds.tokens.counts import TokenCounts
 from tallybayes.kinds.tokens.spellings import spell_values
-from tallybayes.kinds.tokens.stored import lookup_sorted
 from tallybayes.kinds.tokens.weights import TokenWeights, Vocabulary
 
 
@@ -72,8 +71,7 @@ class CategoryColumn(TokenColumn):
         return float((counts.table(WORDS).totals(rows=True) - totals.rows).max(initial=0))
 
     def find_unseen(self, counts: TokenCounts, values: StringColumn) -> Ints:
-        seen, _ = lookup_sorted(counts.keys(WORDS), values.keys())
-        return np.flatnonzero((values.sizes() > 0) & ~seen)
+        return np.flatnonzero((values.sizes() > 0) & ~counts.contains(WORDS, values.keys()))
 
     def default_coefficients(self, multilabel: bool) -> tuple[float, ...]:
         return (0.6,)
@@ -81,9 +79,13 @@ class CategoryColumn(TokenColumn):
     def auto_weights(
         self, counts: TokenCounts, totals: ClassTotals, coefficients: Sequence[float], cache_bytes: int
     ) -> TokenWeights:
-        [coefficient] = coefficients
-        missing = coefficient * value_term.missing_term(counts.table(WORDS), totals)
-        return value_term.value_weights(counts, totals, coefficient, missing, cache_bytes)
+        missing = self.auto_missing_weights(counts, totals, coefficients)
+        return value_term.value_weights(counts, totals, coefficients[0], missing, cache_bytes)
+
+    def auto_missing_weights(
+        self, counts: TokenCounts, totals: ClassTotals, coefficients: Sequence[float]
+    ) -> Floats:
+        return coefficients[0] * value_term.missing_term(counts.table(WORDS), totals)
 
     def auto_terms(self, counts: TokenCounts, totals: ClassTotals) -> AutoTerms[StringColumn]:
         return _CategoryTerms(self, counts, totals)

@@ -44,7 +44,7 @@ class ClassTotals:
 
     @property
     def all_rows(self) -> float:
-        return float(self.rows[-1] if self.multilabel else self.rows.sum())
+        return float(self.rows[-1] if self.multilabel else np.add.reduce(self.rows))
 
 
 class ClassPairs(NamedTuple):
@@ -82,5 +82,5 @@ def contrast(weights: Floats, multilabel: bool) -> Floats:
 
 def normalise(counts: Floats) -> Floats:
     """Return each competing class's share of the counts."""
-    shares: Floats = counts / counts.sum(axis=0)
+    shares: Floats = counts / np.add.reduce(counts)
     return shares

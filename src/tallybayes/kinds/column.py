@@ -133,6 +133,13 @@ class Column(ABC, Generic[V, C, W]):
         """Return which values hardly ever recur by chance, so that equal rows with one are copies."""
         return np.full(len(values), self.is_text)
 
+    def are_missing(self, values: V) -> bool:
+        """Tell whether every cell is missing, so that the rows can be scored without the column's weights.
+
+        Each row then gets `auto_missing_weights`, or under a classic rule nothing. By default it is never so.
+        """
+        return False
+
     # Counting
 
     @abstractmethod
@@ -193,6 +200,12 @@ class Column(ABC, Generic[V, C, W]):
         self, counts: C, totals: ClassTotals, coefficients: Sequence[float], cache_bytes: int
     ) -> W:
         """Make the weights: the sum of the column's terms, each times its coefficient."""
+
+    def auto_missing_weights(
+        self, counts: C, totals: ClassTotals, coefficients: Sequence[float]
+    ) -> Floats | None:
+        """Return what those weights add to each class for a missing cell, or None if they add nothing."""
+        return None
 
     @abstractmethod
     def auto_terms(self, counts: C, totals: ClassTotals) -> "AutoTerms[V]":

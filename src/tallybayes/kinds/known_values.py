@@ -9,11 +9,11 @@ from functools import cached_property
 import numpy as np
 
 from tallybayes._native import StringColumn
-from tallybayes._util.typing import Keys
 from tallybayes.io import convert, spelling
 from tallybayes.io.batch import Cells
 from tallybayes.kinds.interfaces import WORDS
-from tallybayes.kinds.tokens.stored import lookup_sorted
+from tallybayes.kinds.tokens.counts import TokenCounts
+from tallybayes.kinds.tokens.identity_index import IdentityIndex
 from tallybayes.kinds.tokens.weights import Vocabulary
 
 _PROBED_VALUES = 16
@@ -24,7 +24,7 @@ class KnownValues:
 
     def __init__(self, vocabulary: Vocabulary, before: "KnownValues | None" = None) -> None:
         """`before` has the column's values before an edit. If they were many, they are not probed again."""
-        self._vocabulary = vocabulary
+        self.vocabulary = vocabulary
         self._probed: bool | None = None if before is None else before._probed
 
     def respell(self, values: StringColumn, cells: Cells) -> StringColumn:
@@ -34,7 +34,7 @@ class KnownValues:
         ):
             return values
         keys = values.keys()
-        unknown = np.flatnonzero(~lookup_sorted(self._keys, keys)[0] & (values.sizes() > 0))
+        unknown = np.flatnonzero(~self.vocabulary.contains(WORDS, keys) & (values.sizes() > 0))
         if not len(unknown):
             return values
         _, firsts, codes = np.unique(keys[unknown], return_index=True, return_inverse=True)
@@ -52,28 +52,27 @@ class KnownValues:
     def _find(self, text: str, cell: Cells) -> bytes | None:
         from tallybayes.io.identities import are_different_codes, list_identities
 
-        found = next(filter(None, map(self._by_identity.get, list_identities(text, cell))), None)
+        matches = (self._index.find(each, self.vocabulary) for each in list_identities(text, cell))
+        found = next(filter(None, matches), None)
         return None if found is None or are_different_codes(text, cell, found) else found
-
-    @cached_property
-    def _keys(self) -> Keys:
-        return self._vocabulary.keys(WORDS)
 
     @cached_property
     def _has_spellings(self) -> bool:
         if self._probed is not None:
             return self._probed
-        probed = self._vocabulary.spellings(WORDS, self._keys[:_PROBED_VALUES])
-        found = any(map(spelling.HAS_SPELLINGS.match, probed.to_bytes()))
-        self._probed = found if len(self._keys) >= _PROBED_VALUES else None
+        keys = self.vocabulary.keys(WORDS)[:_PROBED_VALUES]
+        found = any(map(spelling.HAS_SPELLINGS.match, self.vocabulary.spellings(WORDS, keys).to_bytes()))
+        self._probed = found if len(keys) == _PROBED_VALUES else None
         return found
 
     @cached_property
-    def _by_identity(self) -> dict[str, bytes]:
-        from tallybayes.io.identities import identify
-
-        values = sorted(self._vocabulary.spellings(WORDS, self._keys).to_bytes(), reverse=True)
-        return {identify(value.decode(errors="backslashreplace")): value for value in values}
+    def _index(self) -> IdentityIndex:
+        vocabulary = self.vocabulary
+        if not isinstance(vocabulary, TokenCounts):
+            return IdentityIndex(vocabulary)
+        if vocabulary.identities is None:
+            vocabulary.identities = IdentityIndex(vocabulary)
+        return vocabulary.identities
 
 
 def _starts_with_spellings(values: StringColumn) -> bool:

@@ -17,6 +17,8 @@ from tallybayes._util.typing import Floats, Ints
 Values: TypeAlias = StringColumn | np.ndarray[Any, Any]
 """One column of some rows. A missing string is empty, a missing float NaN, and a missing vector zeros."""
 
+_CELL_BYTES = 16  # What any cell takes, besides its text or its vector.
+
 
 def take_rows(columns: Sequence[Values], rows: slice | Ints) -> list[Values]:
     """Select the same rows from each column. Strings still share the memory of the whole column."""
@@ -42,13 +44,18 @@ def values_to_bytes(values: Values) -> bytes:
 
 def measure_rows(columns: Sequence[Values]) -> Ints:
     """Estimate how many bytes of memory each row takes."""
-    sizes = np.full(len(columns[0]), 16 * len(columns))
+    sizes = np.full(len(columns[0]), _CELL_BYTES * len(columns))
     for values in columns:
         if isinstance(values, StringColumn):
             sizes += values.sizes()
         elif values.ndim == 2:
             sizes += values.shape[1] * values.itemsize
     return sizes
+
+
+def measure_all_rows(columns: Sequence[Values]) -> int:
+    """Estimate how many bytes of memory the rows take together."""
+    return sum([values.nbytes for values in columns]) + _CELL_BYTES * len(columns) * len(columns[0])
 
 
 def split_evenly(columns: Sequence[Values], most_bytes: int, threads: int = 1) -> list[slice]:

@@ -11,12 +11,14 @@ from tallybayes.tally import Tally
 
 def attach_known_values(model: Model) -> Model:
     """Return the same model, whose category columns read a value in any container's spelling."""
-    state, columns = model.state, list(model.schema.columns)
-    sources: Any = state.counts if isinstance(state, Tally) else state.scorer.columns
-    for index, column in enumerate(columns):
+    state, changed = model.state, {}
+    for index, column in enumerate(state.schema.columns):
         if type(column) is CategoryColumn:
-            vocabulary = sources[index] if isinstance(state, Tally) else sources[index].vocabulary
-            columns[index] = replace(column, known=KnownValues(vocabulary, column.known))
-    if all(new is old for new, old in zip(columns, model.schema.columns, strict=True)):
+            source: Any = state.counts[index] if isinstance(state, Tally) else state.scorer.columns[index]
+            vocabulary = source if isinstance(state, Tally) else source.vocabulary
+            if column.known is None or column.known.vocabulary is not vocabulary:
+                changed[index] = replace(column, known=KnownValues(vocabulary, column.known))
+    if not changed:
         return model
-    return replace(model, state=replace(state, schema=replace(model.schema, columns=tuple(columns))))
+    columns = tuple(changed.get(index, column) for index, column in enumerate(state.schema.columns))
+    return replace(model, state=replace(state, schema=replace(state.schema, columns=columns)))

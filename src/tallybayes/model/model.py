@@ -16,6 +16,7 @@ from tallybayes.io.batch import Batch
 from tallybayes.kinds.classes import ClassTotals
 from tallybayes.kinds.interfaces import WORDS, Scores
 from tallybayes.kinds.number.ranges import Range
+from tallybayes.kinds.tokens.counts import TokenCounts
 from tallybayes.kinds.tokens.weights import TokenWeights
 from tallybayes.kinds.values import Values, split_for_scoring, take_rows
 from tallybayes.model.decisions import ClassThresholds, Decisions, DecisionThresholds
@@ -195,13 +196,14 @@ class Model:
         frozen = FrozenWeights(self.schema, self.classes, self.state.rows, scorer)
         return Model(frozen, self.settings, None, replace(self.thresholds, frozen_ranges=ranges))
 
-    @cached_property
+    @property
     def main_column(self) -> str | None:
         """The column that a bare text belongs in: the text column with the most distinct words."""
-        texts = [index for index, column in enumerate(self.schema.columns) if column.is_text]
-        if len(texts) > 1 and self.classes:
-            texts.sort(key=self._count_words, reverse=True)
-        return self.schema.columns[texts[0]].inputs[0] if texts else None
+        schema, texts = self.schema, self.schema.text_indices
+        if not texts:
+            return None
+        main = max(texts, key=self._count_words) if len(texts) > 1 and self.classes else texts[0]
+        return schema.columns[main].inputs[0]
 
     def read(self, batch: Batch, threads: int = 1) -> list[Values]:
         """Return a batch's values for each of the model's columns."""
@@ -236,5 +238,8 @@ class Model:
         return is_near if is_near.all() else are_within(self.sure_ranges, values)
 
     def _count_words(self, index: int) -> int:
+        if isinstance(self.state, Tally):
+            counts = self.state.counts[index]
+            return len(counts.table(WORDS)) if isinstance(counts, TokenCounts) else 0
         weights = self.scorer.columns[index]
         return len(weights.vocabulary.keys(WORDS)) if isinstance(weights, TokenWeights) else 0

@@ -13,7 +13,7 @@ import numpy as np
 from tallybayes import rules
 from tallybayes._util.typing import Floats, Label
 from tallybayes.kinds.classes import contrast, normalise, one_vs_rest
-from tallybayes.model.scorer import LinearScorer, cache_bytes_per_column
+from tallybayes.model.scorer import LazyWeights, LinearScorer, cache_bytes_per_column
 from tallybayes.model.settings import Settings
 from tallybayes.tally import Tally
 
@@ -37,21 +37,28 @@ class Recipe:
 
 
 def make_auto_scorer(tally: Tally, settings: Settings, recipe: Recipe) -> LinearScorer:
-    totals, cache_bytes = tally.totals, cache_bytes_per_column(tally.schema)
-    columns = tuple(
-        column.auto_weights(counts, totals, coefficients, cache_bytes)
-        for (column, counts), coefficients in zip(tally.columns, recipe.columns, strict=True)
+    schema, counts, totals = tally.schema, tally.counts, tally.totals
+    cache_bytes = cache_bytes_per_column(schema)
+    columns = LazyWeights(
+        schema,
+        lambda i: schema.columns[i].auto_weights(counts[i], totals, recipe.columns[i], cache_bytes),
+        lambda i: schema.columns[i].auto_missing_weights(counts[i], totals, recipe.columns[i]),
     )
-    bias = (bias_terms(tally) * recipe.bias).sum(axis=1) + class_offsets(tally, settings, recipe.offsets)
+    of_log_rows, constant = recipe.bias
+    bias = of_log_rows * _log_rows(tally) + constant + class_offsets(tally, settings, recipe.offsets)
     return LinearScorer(columns, bias)
 
 
 def bias_terms(tally: Tally) -> Floats:
     """Return two terms for each class under `auto`: the logarithm of its rows, and 1."""
-    multilabel = tally.schema.multilabel
     terms = np.ones((len(tally.classes), BIAS_TERMS))
-    terms[:, 0] = contrast(np.log(one_vs_rest(tally.rows, multilabel) + 1), multilabel)
+    terms[:, 0] = _log_rows(tally)
     return terms
+
+
+def _log_rows(tally: Tally) -> Floats:
+    multilabel = tally.schema.multilabel
+    return contrast(np.log1p(one_vs_rest(tally.rows, multilabel)), multilabel)
 
 
 def class_offsets(tally: Tally, settings: Settings, offsets: Mapping[Label, float]) -> Floats:
@@ -69,12 +76,15 @@ def class_offsets(tally: Tally, settings: Settings, offsets: Mapping[Label, floa
 
 
 def make_classic_scorer(tally: Tally, settings: Settings) -> LinearScorer:
-    totals, rule, cache_bytes = tally.totals, settings.classic_rule, cache_bytes_per_column(tally.schema)
-    columns, bias = [], classic_prior_bias(tally, settings)
-    for column, counts in tally.columns:
-        columns.append(column.classic_weights(counts, totals, rule, cache_bytes))
-        bias = sum(column.classic_bias(counts, totals, rule), bias)
-    return LinearScorer(tuple(columns), bias, rule.inverse_temperature(totals))
+    schema, counts, totals = tally.schema, tally.counts, tally.totals
+    rule, cache_bytes = settings.classic_rule, cache_bytes_per_column(schema)
+    columns = LazyWeights(
+        schema, lambda i: schema.columns[i].classic_weights(counts[i], totals, rule, cache_bytes)
+    )
+    bias = classic_prior_bias(tally, settings)
+    for column, own in zip(schema.columns, counts, strict=True):
+        bias = sum(column.classic_bias(own, totals, rule), bias)
+    return LinearScorer(columns, bias, rule.inverse_temperature(totals))
 
 
 def classic_prior_bias(tally: Tally, settings: Settings) -> Floats:

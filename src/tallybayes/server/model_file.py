@@ -155,7 +155,7 @@ class ModelFile:
 
             open_encoder(model.schema.encoder)
         if model.classes:
-            _ = model.scorer  # No request then waits for it.
+            _ = list(model.scorer.columns)  # No request then waits for the weights.
         return _Loaded(model, stamp, preamble)
 
 

@@ -1,9 +1,11 @@
 """Counting batches into a tally and a tuning sample, on threads."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import chain, islice
 from threading import Lock, Semaphore
 from typing import NamedTuple
 
@@ -17,7 +19,7 @@ from tallybayes.features.extract import FindMainColumn, extract_examples
 from tallybayes.features.label_types import cast_labels
 from tallybayes.features.schema import Schema
 from tallybayes.io.batch import Batch
-from tallybayes.kinds.values import measure_rows, split_evenly
+from tallybayes.kinds.values import measure_all_rows, split_evenly
 from tallybayes.tally import Tally
 from tallybayes.tuning.sample import Sample
 
@@ -145,7 +147,11 @@ class _RunningSum:
 
 def count_on_threads(batches: Iterable[LabelledBatch], spec: CountSpec, threads: int) -> CountResult:
     """Count one or more batches. Each thread counts a part, and adds it to a running sum."""
-    running_sum, parts = _RunningSum(threads), _make_parts(batches, threads)
+    parts = _make_parts(batches, threads)
+    first = deque(islice(parts, 2))
+    if len(first) == 1:  # There is nothing to add up, and a few rows take less time than a running sum does.
+        return spec.count(*first[0])
+    running_sum, parts = _RunningSum(threads), chain((first.popleft() for _ in range(len(first))), parts)
     n_parts = sum(1 for _ in ordered_map(lambda part: running_sum.add(spec.count(*part)), parts, threads))
     total = running_sum.finish()
     if n_parts > 2:
@@ -162,7 +168,7 @@ def _make_parts(batches: Iterable[LabelledBatch], threads: int) -> Iterator[tupl
     waiting: list[Examples] = []
     waiting_bytes = done_bytes = skipped = 0
     for _, examples, unlabelled in batches:
-        size = int(measure_rows(examples.values).sum())
+        size = measure_all_rows(examples.values)
         if size > COUNT_BYTES // 8 and not unlabelled:
             yield from ((examples[rows], 0) for rows in split_evenly(examples.values, COUNT_BYTES, threads))
             continue

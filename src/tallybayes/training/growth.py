@@ -47,8 +47,10 @@ def adapt_recipe(model: Model, tally: Tally) -> Recipe | None:
 
 def refit_if_outgrown(model: Model, rows: LabelledSource, n_rows: float) -> Model:
     """Fit a new recipe on rows that the model has just learned, if they are nearly all that it has."""
+    if n_rows < _MIN_REFIT_ROWS:
+        return model
     recipe, tally = model.recipe, model.require_tally("learn")
-    is_most = n_rows >= max(_MIN_REFIT_ROWS, (1 - 1 / _REFIT_GROWTH) * model.n_rows)
+    is_most = n_rows >= (1 - 1 / _REFIT_GROWTH) * model.n_rows
     if not (recipe and is_most and rows.source.rereadable and _measure_trust(model, tally, _ENOUGH_ROWS) < 1):
         return model
     sample = count_for(model, rows, keep_sample=True).sample
@@ -62,6 +64,6 @@ def _measure_trust(model: Model, tally: Tally, enough_rows: int) -> float:
     if (estimate := model.estimate) is None:
         return 1.0
     # An estimate may rest on only some of the rows that the recipe was fitted on.
-    is_from_some = estimate.basis or any(column.sources for column in tally.schema.columns)
+    is_from_some = estimate.basis or tally.schema.has_crosses
     fitted_rows = estimate.model_rows if is_from_some else estimate.sample_rows
     return max(fitted_rows / enough_rows, _GROWTH * estimate.model_rows / max(tally.totals.all_rows, 1e-300))

@@ -8,6 +8,7 @@ from tallybayes.features.context import read_with_marks
 from tallybayes.features.extract import no_such_column
 from tallybayes.features.labels import check_separator
 from tallybayes.io.batch import Batch
+from tallybayes.io.label_flags import read_labelled
 from tallybayes.io.source import Source
 from tallybayes.model.model import Model
 from tallybayes.training.count import CountSpec
@@ -30,8 +31,6 @@ class LabelledSource:
 
         With `only`, the columns that the model does not need may be left unread.
         """
-        from tallybayes.io.label_flags import read_labelled
-
         schema = model.schema
         label, weight = self.label or schema.label, self.weight or schema.weight
         if label in schema.inputs:

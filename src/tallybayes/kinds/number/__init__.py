@@ -22,9 +22,9 @@ from tallybayes.kinds.interfaces import (
     CountedFeatures,
     WeightedFeatures,
 )
-from tallybayes.kinds.number.auto import DEFAULT_COEFFICIENTS, NumberTerms, auto_number_weights
+from tallybayes.kinds.number.auto import DEFAULT_COEFFICIENTS, NumberTerms, auto_number_weights, weigh_missing
 from tallybayes.kinds.number.classic import NumberClassicScores, gaussian_number_weights
-from tallybayes.kinds.number.counts import NumberCounts, to_tokens
+from tallybayes.kinds.number.counts import NumberCounts, are_all_missing, to_tokens
 from tallybayes.kinds.number.distribution import quantile_bins
 from tallybayes.kinds.number.weights import NumberWeights
 from tallybayes.kinds.preview import MIN_IDENTIFIER_ROWS, MOSTLY_DISTINCT, ColumnPreview
@@ -101,6 +101,9 @@ class NumberColumn(Column[Floats, NumberCounts, NumberWeights]):
     def fingerprint(self, values: Floats) -> tuple[Keys, int]:
         return np.where(np.isnan(values), np.nan, values + 0.0).view(np.uint64), 0
 
+    def are_missing(self, values: Floats) -> bool:
+        return are_all_missing(values)
+
     def count(self, values: Floats, labels: LabelAssignments) -> NumberCounts:
         return NumberCounts.count(values, labels)
 
@@ -123,6 +126,11 @@ class NumberColumn(Column[Floats, NumberCounts, NumberWeights]):
         self, counts: NumberCounts, totals: ClassTotals, coefficients: Sequence[float], cache_bytes: int
     ) -> NumberWeights:
         return auto_number_weights(counts, totals, coefficients, cache_bytes)
+
+    def auto_missing_weights(
+        self, counts: NumberCounts, totals: ClassTotals, coefficients: Sequence[float]
+    ) -> Floats:
+        return weigh_missing(counts, totals, coefficients)
 
     def auto_terms(self, counts: NumberCounts, totals: ClassTotals) -> NumberTerms:
         return NumberTerms(self, counts, totals)

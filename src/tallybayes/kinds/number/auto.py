@@ -34,7 +34,7 @@ _MAX_LEFT_OUT_Z = 1e6  # Left-out terms are float32, and the regression squares 
 def auto_number_weights(
     counts: NumberCounts, totals: ClassTotals, coefficients: Sequence[float], cache_bytes: int
 ) -> NumberWeights:
-    missing, exact, gaussian, *for_bins = coefficients
+    _, exact, gaussian, *for_bins = coefficients
     multilabel = totals.multilabel
     moments = Moments.from_counts(counts, multilabel)
     constant, slope = (
@@ -52,12 +52,17 @@ def auto_number_weights(
         moments.centre,
         moments.scale,
         gaussian * np.array([constant, slope, 0 * constant]),
-        missing * missing_term(counts.histogram, totals),
+        weigh_missing(counts, totals, coefficients),
         all_edges,
         np.asarray(steps),
         value_weights(TokenCounts((counts.histogram,)), totals, exact, None, cache_bytes) if exact else None,
         counts.dropped_bits,
     )
+
+
+def weigh_missing(counts: NumberCounts, totals: ClassTotals, coefficients: Sequence[float]) -> Floats:
+    """Return what a missing number adds to each class."""
+    return coefficients[0] * missing_term(counts.histogram, totals)
 
 
 class NumberTerms(AutoTerms[Floats]):

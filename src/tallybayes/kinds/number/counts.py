@@ -2,30 +2,31 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from operator import lshift, or_
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from tallybayes import _native
-from tallybayes._native import SUM_POINT, CountTable, NegativeCount, StringColumn
+from tallybayes._native import SUM_POINT, CountTable, NegativeCount, QuantileBins, StringColumn
 from tallybayes._util import limits
 from tallybayes._util.typing import Floats, Ints
 from tallybayes._util.validate import check_bounded, check_integer, require
 from tallybayes.kinds.classes import LabelAssignments
 from tallybayes.kinds.interfaces import ArrayReader, ArrayWriter
-from tallybayes.kinds.tokens.counts import pack_table, unpack_table
+from tallybayes.kinds.tokens.counts import make_empty_table, pack_table, unpack_table
 from tallybayes.kinds.tokens.value_term import WHOLE_CELL
 
 HISTOGRAM_VALUES = 4096
 """The most distinct values in a histogram. Beyond that, values lose their low bits until they fit."""
 
 ExactSums: TypeAlias = np.ndarray[Any, np.dtype[np.object_]]
-"""For each class: its rows that have a number, Σ x and Σ x². Each is a Python integer, times 2^SUM_POINT."""
+"""For each class: its rows that have a number, Σ x and Σ x². Each is a Python integer, in a small unit."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class NumberCounts:
     histogram: CountTable
     """Each value is counted as a category, once its lowest `dropped_bits` are cleared."""
@@ -34,10 +35,18 @@ class NumberCounts:
     """Σ x for each class, times 2^SUM_POINT, which makes it a whole number."""
     squares: tuple[int, ...]
     """Σ x², likewise."""
+    _bins: dict[int, QuantileBins] = field(default_factory=dict)
+    """By their number. They are made when first needed, and then kept in step with the histogram."""
+    _extremes: Floats | None = None
 
     @staticmethod
     def count(values: Floats, labels: LabelAssignments) -> "NumberCounts":
-        dropped_bits = _find_bits_to_drop(values[labels.rows[labels.weights[labels.rows] > 0]], 0)
+        if are_all_missing(values):
+            zeros = (0,) * labels.n_classes
+            return NumberCounts(make_empty_table(labels.n_classes), 0, zeros, zeros)
+        dropped_bits = 0
+        if len(values) > HISTOGRAM_VALUES:
+            dropped_bits = _find_bits_to_drop(values[labels.rows[labels.weights[labels.rows] > 0]], 0)
         [histogram] = _native.count(to_tokens(values, dropped_bits), WHOLE_CELL, *labels)
         return NumberCounts(histogram, dropped_bits, *_sum_exactly(values, labels))
 
@@ -46,18 +55,46 @@ class NumberCounts:
         """The histogram's values, in the order of its keys."""
         return from_tokens(self.histogram.spellings(self.histogram.arrays()[0]))
 
+    def find_extremes(self) -> Floats:
+        """Return the lowest and the highest of the histogram's values, of which there must be some."""
+        if self._extremes is None:
+            self._extremes = np.array([self.values.min(), self.values.max()])
+        return self._extremes
+
+    def find_bins(self, multilabel: bool, n_bins: int) -> QuantileBins:
+        if (bins := self._bins.get(n_bins)) is None:
+            bins = QuantileBins(self.histogram, multilabel, n_bins)
+            # Another thread may be reading the dict, so it is replaced and not changed.
+            self._bins = {**self._bins, n_bins: bins}
+        return bins
+
     def plus(self, other: "NumberCounts", sign: int) -> "NumberCounts":
         if sign < 0 and other.dropped_bits > self.dropped_bits:
             raise NegativeCount("there are more values than were counted")
+        if not len(other.histogram) and other.dropped_bits <= self.dropped_bits:
+            return self
         dropped_bits = max(self.dropped_bits, other.dropped_bits)
-        if sign > 0:
-            dropped_bits = _find_bits_to_drop(np.concatenate([self.values, other.values]), dropped_bits)
-        return NumberCounts(
-            self._coarsen_histogram(dropped_bits).plus(other._coarsen_histogram(dropped_bits), sign),
+        change = other._coarsen_histogram(dropped_bits)
+        result = NumberCounts(
+            self._coarsen_histogram(dropped_bits).plus(change, sign),
             dropped_bits,
-            tuple(ours + sign * theirs for ours, theirs in zip(self.sums, other.sums, strict=True)),
-            tuple(ours + sign * theirs for ours, theirs in zip(self.squares, other.squares, strict=True)),
+            _add_sums(self.sums, other.sums, sign),
+            _add_sums(self.squares, other.squares, sign),
         )
+        if len(result.histogram) > HISTOGRAM_VALUES:
+            dropped_bits = _find_bits_to_drop(result.values, dropped_bits)
+            return NumberCounts(
+                result._coarsen_histogram(dropped_bits), dropped_bits, result.sums, result.squares
+            )
+        if dropped_bits == self.dropped_bits:
+            result._bins = {n: bins.update(result.histogram, change) for n, bins in self._bins.items()}
+            if sign > 0 and self._extremes is not None:
+                candidates = np.concatenate([self._extremes, coarsen(other.values, dropped_bits)])
+                result._extremes = np.array([candidates.min(), candidates.max()])
+        return result
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return NumberCounts, (self.histogram, self.dropped_bits, self.sums, self.squares)
 
     def relabel(self, new_indices: Ints, n_classes: int) -> "NumberCounts":
         def move(old: Sequence[int]) -> tuple[int, ...]:
@@ -78,19 +115,19 @@ class NumberCounts:
     def nbytes(self) -> int:
         return sum(array.nbytes for array in self.histogram.arrays())
 
-    def exact_sums(self) -> ExactSums:
-        """Return sums from which means and variances can be worked out with no loss.
+    def exact_sums(self) -> tuple[ExactSums, int]:
+        """Return sums from which means and variances can be worked out with no loss, and the number for 1.
 
         Σ x and Σ x² are always exact, but the rows are a float, which very large weights can round. In a
         column that hardly varies, that error would pass for the variance. The histogram then serves instead.
         """
-        sums = self._stored_sums()
+        sums, unit = _reduce_sums(self._stored_sums())
         n, x, xx = sums.sum(axis=0)
-        may_be_rounded = n >= int(limits.EXACT_ROWS) << SUM_POINT or len(self.histogram) == 1
+        may_be_rounded = n >= int(limits.EXACT_ROWS) * unit or len(self.histogram) == 1
         hardly_varies = 0 < abs(n * xx - x * x) * 10**6 < x * x
-        if (may_be_rounded and hardly_varies) or any(n * xx < x * x for n, x, xx in sums):
-            return self._sum_histogram()
-        return sums
+        if (may_be_rounded and hardly_varies) or any(n * xx < x * x for n, x, xx in sums.tolist()):
+            return _reduce_sums(self._sum_histogram())
+        return sums, unit
 
     def excess_rows(self) -> float:
         """Return how many more rows some class would need for any numbers to have its Σ x and Σ x²."""
@@ -148,24 +185,31 @@ class NumberCounts:
         return self.values[features], labels
 
 
+def are_all_missing(values: Floats) -> bool:
+    return not np.count_nonzero(values == values)  # Only NaN differs from itself.
+
+
 def coarsen(values: Floats, dropped_bits: int) -> Floats:
     """Clear the low bits of each value's mantissa, which rounds it toward zero."""
-    shift = np.uint64(dropped_bits)
-    cleared: Floats = (values.view(np.uint64) >> shift << shift).view(np.float64)
-    return np.where(np.isnan(values), np.nan, cleared + 0.0)  # Adding zero makes −0 into 0.
+    if dropped_bits:
+        cleared = (values.view(np.uint64) & np.uint64(2**64 - 2**dropped_bits)).view(np.float64)
+        values = np.where(np.isnan(values), np.nan, cleared)
+    return values + 0.0  # Adding zero makes −0 into 0.
 
 
 def coarse_range(values: Floats, dropped_bits: int) -> tuple[Floats, Floats]:
     """Return the lowest and the highest number that `coarsen` turns into each of these values."""
+    if not dropped_bits:
+        return values, values
     far = (abs(values).view(np.uint64) | np.uint64((1 << dropped_bits) - 1)).view(np.float64)
     return np.where(values > 0, values, -far) + 0.0, np.where(values < 0, values, far)
 
 
 def to_tokens(values: Floats, dropped_bits: int) -> StringColumn:
     """Turn each number into a token: the eight bytes of its coarsened value. NaN becomes an empty cell."""
-    starts = np.arange(len(values)) * 8
+    starts = np.arange(0, 8 * len(values), 8)
     data = coarsen(values, dropped_bits).view(np.uint8)
-    return StringColumn.from_spans(starts, starts + 8 * ~np.isnan(values), data)
+    return StringColumn.from_spans(starts, np.where(np.isnan(values), starts, starts + 8), data)
 
 
 def from_tokens(tokens: StringColumn) -> Floats:
@@ -186,18 +230,35 @@ def _find_bits_to_drop(values: Floats, at_least: int) -> int:
 
 def _sum_exactly(values: Floats, labels: LabelAssignments) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """Return each class's Σ x and Σ x², times 2^SUM_POINT."""
-    digits = _native.exact_sums(values, *labels)
-    return _join_digits(digits[:, 0]), _join_digits(digits[:, 1])
+    sums, squares = [0] * labels.n_classes, [0] * labels.n_classes
+    # The digits of a class take long to join, so only the classes that have rows get any.
+    present = np.bincount(labels.classes).nonzero()[0]
+    digits = _native.exact_sums(
+        values, labels.rows, present.searchsorted(labels.classes), labels.weights, len(present)
+    )
+    for index, (x, xx) in zip(present.tolist(), digits, strict=True):
+        sums[index], squares[index] = _join_digits(x), _join_digits(xx)
+    return tuple(sums), tuple(squares)
 
 
-def _join_digits(digits: Ints) -> tuple[int, ...]:
-    """Return Σ digits[i] · 2^(32 i) for each row of signed 64-bit digits."""
+def _add_sums(ours: tuple[int, ...], theirs: tuple[int, ...], sign: int) -> tuple[int, ...]:
+    return tuple([a + sign * b if b else a for a, b in zip(ours, theirs, strict=True)])
 
-    def join(row: Ints) -> int:
-        even, odd = (int.from_bytes(half.tobytes(), "little") for half in (row[::2], row[1::2]))
-        return even + (odd << 32)
 
-    return tuple(join(up) - join(down) for up, down in zip(digits.clip(0), (-digits).clip(0), strict=True))
+def _reduce_sums(sums: ExactSums) -> tuple[ExactSums, int]:
+    """Divide the sums, and 2^SUM_POINT, by the largest power of two that leaves them all whole.
+
+    That leaves a few of their hundreds of digits, which makes their products quick.
+    """
+    bits = reduce(or_, sums.ravel().tolist(), 1 << SUM_POINT)
+    zeros = (bits & -bits).bit_length() - 1
+    return sums >> zeros, 1 << (SUM_POINT - zeros)
+
+
+def _join_digits(digits: Ints) -> int:
+    """Return Σ digits[i] · 2^(32 i), for signed 64-bit digits. Most of them are 0."""
+    places = digits.nonzero()[0]
+    return sum(map(lshift, digits[places].tolist(), (32 * places).tolist()))
 
 
 def _encode_sum(total: int) -> list[str | int]:

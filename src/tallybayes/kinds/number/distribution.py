@@ -6,11 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes._native import SUM_POINT
 from tallybayes._util.typing import Floats
 from tallybayes.kinds.classes import one_vs_rest
 from tallybayes.kinds.number.counts import NumberCounts, coarse_range
-from tallybayes.kinds.tokens.counts import count_rows_with
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +28,7 @@ class Moments:
 
     @staticmethod
     def from_counts(counts: NumberCounts, multilabel: bool) -> "Moments":
-        sums = counts.exact_sums()
+        sums, unit = counts.exact_sums()
         n, x, xx = sums[-1] if multilabel else sums.sum(axis=0)
         centre = x / n if n else 0.0
         spread = (n * xx - x * x) / (n * n) if n else 0.0
@@ -39,9 +37,9 @@ class Moments:
 
         def standardise(n: int, x: int, xx: int) -> tuple[float, float, float]:
             if n <= 0 or not spread:
-                return max(n, 0) / (1 << SUM_POINT), 0.0, 1.0
+                return max(n, 0) / unit, 0.0, 1.0
             mean = (x * denominator - numerator * n) / (n * denominator)
-            return n / (1 << SUM_POINT), mean / scale, max(n * xx - x * x, 0) / (n * n) / spread
+            return n / unit, mean / scale, max(n * xx - x * x, 0) / (n * n) / spread
 
         found: Any = np.frompyfunc(standardise, 3, 3)(*np.moveaxis(one_vs_rest(sums, multilabel), -1, 0))
         rows, mean, variance = (array.astype(np.float64) for array in found)
@@ -54,13 +52,5 @@ class Moments:
 
 def quantile_bins(counts: NumberCounts, multilabel: bool, n_bins: int) -> tuple[Floats, Floats]:
     """Return the edges between up to `n_bins` bins of about equal rows, and the rows by class and bin."""
-    features, classes, rows = counts.histogram.entries()
-    values = counts.values
-    order = np.argsort(values)
-    sizes = count_rows_with(counts.histogram, multilabel)[order]
-    # A value goes to the bin in which its middle row lies, so a very common one has a bin to itself.
-    bins = np.floor((np.cumsum(sizes) - sizes / 2) * n_bins / max(sizes.sum(), 1e-300))
-    edges = coarse_range(values[order][1:][np.diff(bins) > 0], counts.dropped_bits)[0]
-    binned = np.zeros((counts.histogram.n_classes, len(edges) + 1))
-    np.add.at(binned, (classes, np.searchsorted(edges, values, "right")[features]), rows)
-    return edges, binned
+    lowest_values, binned = counts.find_bins(multilabel, n_bins).arrays()
+    return coarse_range(lowest_values, counts.dropped_bits)[0], binned

@@ -26,9 +26,9 @@ class Range(NamedTuple):
 
 def find_training_range(counts: NumberCounts) -> Range | None:
     """Return the range of the values that were counted, or None if there were none."""
-    if not len(values := counts.values):
+    if not len(counts.histogram):
         return None
-    lows, highs = coarse_range(np.array([values.min(), values.max()]), counts.dropped_bits)
+    lows, highs = coarse_range(counts.find_extremes(), counts.dropped_bits)
     return Range(float(lows[0]), float(highs[1]))
 
 
@@ -36,7 +36,7 @@ def find_near_range(counts: NumberCounts) -> Range | None:
     """Return the range outside which a number is far from those that were counted."""
     if (seen := find_training_range(counts)) is None:
         return None
-    margin = (seen.high - seen.low) * max(_MARGIN, _MARGIN_STEPS / max(len(counts.values) - 1, 1))
+    margin = (seen.high - seen.low) * max(_MARGIN, _MARGIN_STEPS / max(len(counts.histogram) - 1, 1))
     return _clip(seen.low - margin, seen.high + margin)
 
 

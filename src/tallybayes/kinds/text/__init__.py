@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from typing import Self
 
 from tallybayes import _native
@@ -22,7 +23,7 @@ from tallybayes.kinds.preview import ColumnPreview
 from tallybayes.kinds.text.default_coefficients import ONE_LABEL, SEVERAL_LABELS
 from tallybayes.kinds.text.explain import explain_text, list_counted_features, list_weighted_features
 from tallybayes.kinds.text.loo import TextClassicScores, TextTerms
-from tallybayes.kinds.tokens.classic import bernoulli_bias, classic_token_weights
+from tallybayes.kinds.tokens.classic import classic_token_weights
 from tallybayes.kinds.tokens.column import TokenColumn
 from tallybayes.kinds.tokens.counts import TokenCounts
 from tallybayes.kinds.tokens.weights import TokenWeights
@@ -41,10 +42,9 @@ class TextColumn(TokenColumn):
 
     @property
     def config(self) -> FeatureConfig:
-        families = self.options.families
-        return FeatureConfig(False, "pairs" in families, "subwords" in families, self.options.buckets)
+        return _make_config(self.options.families, self.options.buckets)
 
-    @property
+    @cached_property
     def families(self) -> tuple[int, ...]:
         return tuple(map(FAMILIES.index, self.options.families))
 
@@ -90,9 +90,9 @@ class TextColumn(TokenColumn):
         return classic_token_weights(self, counts, totals, rule, cache_bytes)
 
     def classic_bias(self, counts: TokenCounts, totals: ClassTotals, rule: ClassicRule) -> Iterator[Floats]:
-        if rule.name == "bernoulli":
+        if rule.name == "bernoulli":  # This is each class's score for a text that has none of the features.
             for family in self.families:
-                yield bernoulli_bias(counts.table(family), totals, rule.alpha)
+                yield counts.find_histograms(family, totals.multilabel).sum_log1m_p(totals.rows, rule.alpha)
 
     def classic_scores(
         self, counts: TokenCounts, totals: ClassTotals, rule: ClassicRule
@@ -113,3 +113,8 @@ class TextColumn(TokenColumn):
 
     def weighted_features(self, weights: TokenWeights) -> Iterator[WeightedFeatures]:
         return list_weighted_features(self, weights)
+
+
+@lru_cache
+def _make_config(families: tuple[str, ...], buckets: int) -> FeatureConfig:
+    return FeatureConfig(False, "pairs" in families, "subwords" in families, buckets)

@@ -14,7 +14,7 @@ from tallybayes.io.batch import Batch
 from tallybayes.kinds.classes import LabelAssignments
 from tallybayes.kinds.column import Column
 from tallybayes.kinds.interfaces import FAMILIES, SUBWORDS, WORDS, ArrayReader, ArrayWriter
-from tallybayes.kinds.tokens.counts import TokenCounts, pack_table, unpack_table
+from tallybayes.kinds.tokens.counts import TokenCounts, make_empty_table, pack_table, unpack_table
 from tallybayes.kinds.tokens.row_features import could_hold
 from tallybayes.kinds.tokens.weights import TokenWeights
 
@@ -40,8 +40,9 @@ class TokenColumn(Column[StringColumn, TokenCounts, TokenWeights]):
         return sorted({WORDS, *self.families})
 
     def read(self, batch: Batch) -> StringColumn:
-        cells = batch.columns.get(self.name)
-        strings = convert.to_strings([None] * batch.rows if cells is None else cells)
+        if (cells := batch.columns.get(self.name)) is None:
+            return StringColumn.from_strings([None] * batch.rows)
+        strings = convert.to_strings(cells)
         if strings.max_size() > limits.CELL_BYTES:
             raise TallyError(
                 f"{batch.where(int(strings.sizes().argmax()))}: the cell in column {self.name!r} is over the "
@@ -52,7 +53,12 @@ class TokenColumn(Column[StringColumn, TokenCounts, TokenWeights]):
     def fingerprint(self, values: StringColumn) -> tuple[Keys, Ints]:
         return values.fingerprints(self.config)
 
+    def are_missing(self, values: StringColumn) -> bool:
+        return not values.max_size()
+
     def count(self, values: StringColumn, labels: LabelAssignments) -> TokenCounts:
+        if self.are_missing(values):
+            return TokenCounts((make_empty_table(labels.n_classes),) * (1 + self.config.pairs))
         return TokenCounts(tuple(_native.count(values, self.config, *labels)))
 
     def add_up(self, parts: Sequence[TokenCounts]) -> TokenCounts:

@@ -114,6 +114,9 @@ class PrunedWeights:
     def keys(self, family: int) -> Keys:
         return self._keys[family]
 
+    def contains(self, family: int, keys: Keys) -> Flags:
+        return lookup_sorted(self._keys[family], keys)[0]
+
     def spellings(self, family: int, keys: Keys) -> StringColumn:
         known, rows = self._find_rows(family, keys)
         spellings = np.full(len(keys), b"", object)

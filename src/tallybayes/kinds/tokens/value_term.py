@@ -6,9 +6,10 @@ prior. It says how much likelier the class is among the rows with that value tha
 
 import numpy as np
 
+from tallybayes import _native
 from tallybayes._native import CountTable, FeatureConfig, StringColumn
 from tallybayes._util.typing import Flags, Floats, Keys
-from tallybayes.kinds.classes import ClassTotals, contrast, normalise, one_vs_rest
+from tallybayes.kinds.classes import ClassTotals
 from tallybayes.kinds.tokens.counts import TokenCounts
 from tallybayes.kinds.tokens.weights import TokenWeights
 
@@ -20,10 +21,7 @@ _PRIOR_ROWS = 2.0  # Each value starts with this many rows, shared among the cla
 
 def value_term(counts: Floats, totals: ClassTotals, prior_rows: float = _PRIOR_ROWS) -> Floats:
     """Return the term by value and class, from the counts by value and class."""
-    found = one_vs_rest(counts.T, totals.multilabel).clip(0)
-    prior = normalise(one_vs_rest(totals.rows, totals.multilabel)).clip(1e-300)[..., None]
-    ratios = (found + prior_rows * prior) / ((found.sum(axis=0) + prior_rows) * prior)
-    return contrast(np.log(ratios), totals.multilabel).T
+    return _native.value_terms(counts, totals.rows, totals.multilabel, prior_rows)
 
 
 def missing_term(table: CountTable, totals: ClassTotals) -> Floats:
@@ -39,7 +37,7 @@ def value_weights(
 
     def weigh(family: int, keys: Keys) -> tuple[Flags, Floats]:
         known, found = counts.table(family).lookup(keys, rows=True)
-        return known, np.multiply(value_term(found, totals), coefficient, order="C")
+        return known, coefficient * value_term(found, totals)
 
     centred = not totals.multilabel
     return TokenWeights(WHOLE_CELL, weigh, counts, totals.n_classes, centred, cache_bytes, missing=missing)

@@ -19,6 +19,9 @@ class Vocabulary(Protocol):
     def keys(self, family: int) -> Keys:
         """Return the keys of a family's features, in ascending order."""
 
+    def contains(self, family: int, keys: Keys) -> Flags:
+        """Return which of these features are known."""
+
     def spellings(self, family: int, keys: Keys) -> StringColumn:
         """Return the text of each word or value. A pair's spelling is the key of its left word, as bytes.
 
