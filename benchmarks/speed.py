@@ -132,9 +132,9 @@ def _large(table: Any, scratch: Path) -> None:
             one, two, memory, floor = in_turns(
                 [*runs, in_memory, partial(reader, path)], 3, time.perf_counter
             )
-            rows.append(
-                [f"`{name}`, {kind}", *(f"{x:.2f}" for x in (one, two, memory, floor, 2 * memory + floor))]
-            )
+            budget = 2 * memory + floor
+            figures = one, two, memory, floor, budget, one / budget
+            rows.append([f"`{name}`, {kind}", *(f"{figure:.2f}" for figure in figures)])
     headings = [
         "Command",
         "One thread",
@@ -142,5 +142,6 @@ def _large(table: Any, scratch: Path) -> None:
         "In memory, one thread",
         "PyArrow reading",
         "Twice in memory + reading",
+        "One thread against that",
     ]
     show("The command on that corpus: seconds from start to exit", headings, rows)

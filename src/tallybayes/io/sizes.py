@@ -33,6 +33,9 @@ REORDERED_BATCH_BYTES = 128 * 2**20
 PARSED_VECTOR_NUMBERS = 2**19
 """Vectors that are text or Python objects are parsed about this many numbers at a time."""
 
+WRITEBACK_BYTES = 8 * 2**20
+"""Once this much output is waiting in the system's cache, the disk is asked to take it."""
+
 SHORT_OUTPUT_ROWS = 200
 """Up to this many rows are written in plain Python, which spares the import of PyArrow's kernels."""
 

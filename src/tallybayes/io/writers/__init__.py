@@ -6,7 +6,7 @@ import codecs
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from types import TracebackType
 from typing import BinaryIO, Self, TypeAlias
@@ -15,7 +15,7 @@ from tallybayes._util import atomic
 from tallybayes._util.pipes import is_closed_output
 from tallybayes._util.typing import Flags
 from tallybayes.errors import TallyError, quote
-from tallybayes.io import detect
+from tallybayes.io import detect, sizes
 from tallybayes.io.batch import Batch
 from tallybayes.io.compression import split_extensions, write_compressed
 from tallybayes.io.writers.output_columns import AddedColumns, round_floats
@@ -66,6 +66,7 @@ class Writer:
         How a cell is written for a spreadsheet depends on the format that it was read from.
         """
         self._write_rows: _WriteRows | None = None
+        self._written_back = 0  # How many bytes the disk has been asked to take.
         self._first_empty: tuple[Batch, AddedColumns] | None = None
 
     def __enter__(self) -> Self:
@@ -147,6 +148,16 @@ class Writer:
         for data in encode(batch, added, keep):
             write_compressed(self._file, data, self._codec)
         self._file.flush()
+        self._start_writeback()
+
+    def _start_writeback(self) -> None:
+        """Have the disk take the output while the next rows are worked on, and not all of it at the end."""
+        if self._path and hasattr(os, "posix_fadvise") and self._file.seekable():
+            start, end = self._written_back, self._file.tell()
+            if end - start >= sizes.WRITEBACK_BYTES:
+                self._written_back = end
+                with suppress(OSError):  # Pages that are still to be written stay in the cache.
+                    os.posix_fadvise(self._file.fileno(), start, end - start, os.POSIX_FADV_DONTNEED)
 
 
 def _choose_format(path: str | None, given: str | None) -> str | None:
