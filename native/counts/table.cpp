@@ -35,6 +35,20 @@ void SortedRun::append(u64 key, Record record) {
     own_bytes_.resize(static_cast<size_t>(out - own_bytes_.data()));
 }
 
+void SortedRun::append(const SortedRun& other, size_t start, size_t stop) {
+    if (start == stop) return;
+    const u64 first_byte = other.offsets_[start];
+    const u64 end_byte = stop < other.size() ? other.offsets_[stop] : other.bytes_.size();
+    const u64 shift = own_bytes_.size() - first_byte;
+    u64* keys = own_keys_.extend(stop - start);
+    u64* offsets = offsets_.extend(stop - start);
+    for (size_t i = start; i < stop; ++i) {
+        *keys++ = other.keys_[i];
+        *offsets++ = other.offsets_[i] + shift;
+    }
+    own_bytes_.append(other.bytes_.data() + first_byte, end_byte - first_byte);
+}
+
 void SortedRun::finish() {
     keys_ = own_keys_;
     bytes_ = own_bytes_;
@@ -75,12 +89,13 @@ std::shared_ptr<const SortedRun> merge(const SortedRun& older, const SortedRun& 
     size_t i = 0;
     for (size_t j = 0; j < newer.size(); ++j) {
         const u64 key = newer.keys()[j];
-        for (; i < older.size() && older.keys()[i] < key; ++i) run->append(older.keys()[i], older.record(i));
-        if (i < older.size() && older.keys()[i] == key) ++i;
-        const Record record = newer.record(j);
-        if (record || keep_empty) run->append(key, record);
+        const size_t start = i;
+        while (i < older.size() && older.keys()[i] < key) ++i;
+        run->append(older, start, i);
+        i += i < older.size() && older.keys()[i] == key;
+        if (keep_empty || newer.record(j)) run->append(newer, j, j + 1);
     }
-    for (; i < older.size(); ++i) run->append(older.keys()[i], older.record(i));
+    run->append(older, i, older.size());
     run->finish();
     return run;
 }

@@ -19,6 +19,8 @@ class SortedRun {
     // To build a run, call append or write with ascending keys, and then finish.
     void reserve(size_t features, size_t bytes);
     void append(u64 key, Record record);
+    // Appends the records of `other` from index `start` up to `stop`, as they are.
+    void append(const SortedRun& other, size_t start, size_t stop);
     // Appends a record whose entries, at most `most_entries` of them, `fill` writes to an EntryWriter.
     // Returns whether there were any. A record with none is dropped, unless `keep_empty`.
     template <class Fill>

@@ -216,6 +216,16 @@ auto make_value_terms(InArray<double> counts, InArray<double> rows, bool multila
     return to_array<double>(std::move(terms), {counts.shape(0), rows.size() - multilabel});
 }
 
+auto make_missing_terms(const CountTable& table, InArray<double> rows, bool multilabel, double prior_rows,
+                        double factor) {
+    require(table.classes() == rows.size() && rows.size() > multilabel, kShapeMismatch);
+    std::vector<double> missing(rows.size());
+    std::ranges::transform(view(rows), table.rows(), missing.begin(), std::minus());
+    Buffer<double> terms = compute_value_terms(missing, view(rows), multilabel, prior_rows);
+    for (double& term : terms) term *= factor;
+    return to_array(std::move(terms));
+}
+
 }  // namespace
 
 void bind_scoring(nb::module_& m) {
@@ -226,6 +236,8 @@ void bind_scoring(nb::module_& m) {
         .def("rows", get_scorer_rows, "family"_a, "keys"_a, "spellings"_a);
     m.def("argmax_last", argmax_rows, "scores"_a);
     m.def("value_terms", make_value_terms, "counts"_a, "rows"_a, "multilabel"_a, "prior_rows"_a);
+    m.def("missing_terms", make_missing_terms, "table"_a, "rows"_a, "multilabel"_a, "prior_rows"_a,
+          "factor"_a);
 
     m.attr("TERMS") = kTerms;
     m.attr("ENTRY_TERMS") = kEntryTerms;

@@ -410,5 +410,10 @@ def rate_crosses(
 def value_terms(counts: Floats, rows: Floats, multilabel: bool, prior_rows: float) -> Floats:
     """The term of each value under `auto`, by (value, class), from such counts and each class's rows."""
 
+def missing_terms(
+    table: CountTable, rows: Floats, multilabel: bool, prior_rows: float, factor: float
+) -> Floats:
+    """`factor` times the same term, by class, for the rows that have none of a table's values."""
+
 def argmax_last(scores: Floats) -> Ints:
     """The index of the highest score in each row. A tie goes to the last."""

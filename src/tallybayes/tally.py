@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -36,6 +36,10 @@ class Tally:
     """How many rows each class has. A row counts as much as its weight."""
     counts: tuple[ColumnCounts, ...]
     """One for each column of the schema."""
+    totals: ClassTotals = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        vars(self)["totals"] = ClassTotals(self.rows, self.schema.multilabel)
 
     @staticmethod
     def from_examples(examples: Examples, schema: Schema, known_classes: tuple[Label, ...] = ()) -> "Tally":
@@ -68,10 +72,6 @@ class Tally:
         class_rows = np.bincount(indices, weights[rows], assignments.n_classes).astype(np.float64, copy=False)
         tally = Tally(schema, classes, class_rows, counts)
         return tally if use_known else tally._drop_empty_classes()
-
-    @cached_property
-    def totals(self) -> ClassTotals:
-        return ClassTotals(self.rows, self.schema.multilabel)
 
     @property
     def columns(self) -> list[tuple[AnyColumn, ColumnCounts]]:

@@ -11,7 +11,7 @@ from tallybayes._util.typing import Floats, Ints, Label
 from tallybayes.kinds.values import Values, concat_values, take_rows
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Labels:
     """The labels of some rows: row `rows[i]` has the label `classes[codes[i]]`.
 
@@ -28,7 +28,7 @@ class Labels:
         return np.array([find_class(label, classes) for label in self.classes], np.int64)[self.codes]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Examples:
     values: list[Values]
     """One for each column of the schema."""

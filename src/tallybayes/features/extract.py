@@ -45,13 +45,11 @@ def extract_examples(
 ) -> tuple[Examples, int]:
     """Return the batch's rows with their labels and weights, and how many are skipped for having no label."""
     require_labels(batch, schema.label)
-    labels, is_labelled = read_labels(batch, schema)
-    weights: Floats = is_labelled.astype(np.float64)
+    labels, weights, skipped = read_labels(batch, schema)
     if schema.weight is not None and schema.weight in batch.columns:
         weights = _read_weights(batch, schema.weight, weights)
     elif schema.weight is not None and batch.from_file and batch.rows:
         notice(f"{batch.origin} has rows with no column {schema.weight!r}, so each of them weighs 1")
-    skipped = batch.rows - int(np.count_nonzero(is_labelled))
     return Examples(_read_values(batch, schema, find_main, threads), labels, weights), skipped
 
 

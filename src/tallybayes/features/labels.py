@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes._util import limits
-from tallybayes._util.typing import Flags, Ints
+from tallybayes._util.typing import Floats, Ints
 from tallybayes.errors import TallyError
 from tallybayes.features.examples import Labels
 from tallybayes.features.label_types import check_class_count, fits_int64
@@ -18,8 +18,8 @@ from tallybayes.io.batch import Batch, Cells
 _LIST_TYPES = (list, tuple, set, frozenset, np.ndarray)
 
 
-def read_labels(batch: Batch, schema: Schema) -> tuple[Labels, Flags]:
-    """Return the batch's labels, and which rows are labelled.
+def read_labels(batch: Batch, schema: Schema) -> tuple[Labels, Floats, int]:
+    """Return the batch's labels, a weight of 1 for each labelled row and else 0, and how many rows have 0.
 
     With several labels a row, an empty list is a label too: it says that none applies. A file's row may have
     no label, and is then skipped. In Python data that is an error.
@@ -33,14 +33,14 @@ def read_labels(batch: Batch, schema: Schema) -> tuple[Labels, Flags]:
     elif "" in distinct:
         distinct = [None if value == "" else value for value in distinct]
     is_split = lengths is None and bool(schema.multilabel or schema.label_separator)
-    has_list = np.zeros(batch.rows, bool) if lengths is None else lengths >= 0
+    has_list = None if lengths is None else lengths >= 0
     if is_split:
         parts = _split_cells(distinct, schema.label_separator)
         has_list = np.array([not cell for cell in parts], bool)[codes]
         distinct, rows, codes = _flatten_parts(parts, codes)
     _check_labels(distinct, batch, rows, codes)
 
-    classes = sorted({value for value in distinct if value is not None})
+    classes = sorted(set(distinct) - {None})
     if classes != distinct:
         index = {label: code for code, label in enumerate(classes)}
         codes = np.array([index.get(value, -1) for value in distinct], np.int64)[codes]
@@ -54,11 +54,16 @@ def read_labels(batch: Batch, schema: Schema) -> tuple[Labels, Flags]:
                 "a row; train with --multilabel (multilabel=True in Python)"
             )
 
-    is_labelled = has_list if schema.multilabel else np.zeros(batch.rows, bool)
-    is_labelled[rows] = True
-    if not batch.from_file and np.count_nonzero(is_labelled) < batch.rows:
-        raise TallyError(f"{batch.where(int(is_labelled.argmin()))} has no label; label it or leave it out")
-    return Labels(tuple(classes), rows, codes), is_labelled
+    weights = np.zeros(batch.rows)
+    weights[rows] = 1
+    n_labelled = len(rows)
+    if schema.multilabel:
+        assert has_list is not None
+        weights[has_list] = 1
+        n_labelled = int(np.count_nonzero(weights))
+    if not batch.from_file and n_labelled < batch.rows:
+        raise TallyError(f"{batch.where(int(weights.argmin()))} has no label; label it or leave it out")
+    return Labels(tuple(classes), rows, codes), weights, batch.rows - n_labelled
 
 
 def flatten_lists(cells: Cells) -> tuple[Cells, Ints | None]:
@@ -94,7 +99,7 @@ def _to_list(cell: Any) -> Any:
 
 def _factorise(items: Cells, batch: Batch, rows: Ints) -> tuple[list[Any], Ints]:
     """Return the distinct items as built-in values, and each item's index among them."""
-    if spelling.holds_ranges(items):
+    if not isinstance(items, list) and spelling.holds_ranges(items):
         items = convert.decode(spelling.to_categories(items))
     if not isinstance(items, list | np.ndarray):
         if hasattr(items, "dictionary_decode"):
@@ -160,8 +165,10 @@ def _check_labels(distinct: list[Any], batch: Batch, rows: Ints, codes: Ints) ->
     def where(code: int) -> str:
         return batch.where(int(rows[(codes == code).argmax()]))
 
-    first = next((code for code, value in enumerate(distinct) if value is not None), 0)
+    first = 0  # The first that is not missing.
     for code, value in enumerate(distinct):
+        if distinct[first] is None:
+            first = code
         if isinstance(value, float) or (isinstance(value, int) and not fits_int64(value)):
             raise _not_a_label(value, where(code))
         if value is not None and type(value) is not type(distinct[first]):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -40,10 +41,15 @@ def holds_objects(cells: Cells) -> bool:
     if isinstance(cells, np.ndarray) and cells.dtype != object:
         return False
     if isinstance(cells, list | np.ndarray):
-        is_nested = any(issubclass(kind, (Mapping, *_LISTS)) for kind in set(map(type, cells)))
+        is_nested = any(map(_is_container, set(map(type, cells))))
         return is_nested and any(map(_has_object, cells))
     type_name = str(cells.type)
     return not type_name.startswith("extension") and ("struct<" in type_name or "map<" in type_name)
+
+
+@lru_cache
+def _is_container(kind: type) -> bool:
+    return issubclass(kind, (Mapping, *_LISTS))
 
 
 def list_paths(name: str, cells: Cells) -> list[str]:

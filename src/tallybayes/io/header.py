@@ -96,7 +96,7 @@ def rename_wanted(columns: Mapping[str, Cells], wanted: Sequence[str], origin: s
 
 def add_paths(batch: Batch, wanted: Sequence[str]) -> Batch:
     """Add a column for each wanted name that is a dotted path to a nested field."""
-    if all(name in batch.columns or "." not in name for name in wanted):
+    if "." not in "".join(wanted) or all(name in batch.columns or "." not in name for name in wanted):
         return batch
     from tallybayes.io import field_paths
 

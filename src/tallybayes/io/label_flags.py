@@ -53,7 +53,7 @@ def read_labelled(
                 gapped = [name for name, has_gap in zip(names, gaps, strict=True) if has_gap]
                 notice(f"{batch.origin}: cells of {quote_all(gapped)} that are empty or absent are read as 0")
             batch = _add_labels(batch, label, _to_lists(flags == 1, is_labelled, names), tuple(names))
-        if leaks := [name for name in batch.trace(label) if name in evidence]:
+        if batch.derived and (leaks := [name for name in batch.trace(label) if name in evidence]):
             raise TallyError(
                 f"column {quote_all(leaks)} holds the labels, so it cannot be evidence too; "
                 "train on other columns, or on single fields of it"

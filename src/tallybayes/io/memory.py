@@ -5,7 +5,7 @@ leaves this module is `Cells`.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
-from itertools import count
+from itertools import count, filterfalse
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -209,7 +209,7 @@ def _to_batch(X: Any) -> Batch:
 
 def batch_from_rows(rows: list[Any]) -> Batch:
     """Make a batch of texts, numbers, dicts or lists. The first row that is not missing says which."""
-    first = next((row for row in rows if row is not None and not _is_nan(row)), "")
+    first = next(filterfalse(_is_missing, rows), "")
     if isinstance(first, str | bytes):
         return Batch({"text": rows}, len(rows), named=False)
     if isinstance(first, int | float | np.number):
@@ -280,5 +280,5 @@ def _import_arrow(data: object) -> "pa.Array":
         raise TallyError(f"cannot read data {describe_type(data)} through Arrow: {error}") from error
 
 
-def _is_nan(cell: object) -> bool:
-    return (isinstance(cell, float) and cell != cell) or type(cell).__name__ == "NAType"
+def _is_missing(cell: object) -> bool:
+    return cell is None or (isinstance(cell, float) and cell != cell) or type(cell).__name__ == "NAType"

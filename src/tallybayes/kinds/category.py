@@ -60,7 +60,7 @@ class CategoryColumn(TokenColumn):
     def read(self, batch: Batch) -> StringColumn:
         cells = batch.columns.get(self.name)
         if cells is None:
-            return super().read(batch)
+            return StringColumn.from_strings([None] * batch.rows)
         if spelling.is_stored_indirectly(cells):
             values = spelling.to_categories(cells)
         else:
@@ -85,7 +85,7 @@ class CategoryColumn(TokenColumn):
     def auto_missing_weights(
         self, counts: TokenCounts, totals: ClassTotals, coefficients: Sequence[float]
     ) -> Floats:
-        return coefficients[0] * value_term.missing_term(counts.table(WORDS), totals)
+        return value_term.missing_term(counts.tables[WORDS], totals, coefficients[0])
 
     def auto_terms(self, counts: TokenCounts, totals: ClassTotals) -> AutoTerms[StringColumn]:
         return _CategoryTerms(self, counts, totals)

@@ -8,7 +8,7 @@ the rest can be found by subtraction.
 the first axis, as `rules` expects.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -29,13 +29,14 @@ class LabelAssignments(NamedTuple):
     """This includes the extra class of all rows, if there is one."""
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class ClassTotals:
     """How many rows each class has. A row counts as much as its weight."""
 
     rows: Floats
     """One for each class, including the extra class of all rows if there is one."""
     multilabel: bool
+    _all_rows: float | None = field(default=None, init=False, repr=False)
 
     @property
     def n_classes(self) -> int:
@@ -44,7 +45,9 @@ class ClassTotals:
 
     @property
     def all_rows(self) -> float:
-        return float(self.rows[-1] if self.multilabel else np.add.reduce(self.rows))
+        if self._all_rows is None:
+            self._all_rows = float(self.rows[-1] if self.multilabel else np.add.reduce(self.rows))
+        return self._all_rows
 
 
 class ClassPairs(NamedTuple):

@@ -265,7 +265,7 @@ AnyColumn: TypeAlias = Column[Any, Any, Any]
 def read_columns(columns: Sequence[AnyColumn], batch: Batch, threads: int) -> list[Values]:
     """Return a batch's values for each of a model's columns."""
     read = {column.name: column.read_on_threads(batch, threads) for column in columns if not column.sources}
-    return derive_columns(columns, read)
+    return list(read.values()) if len(read) == len(columns) else derive_columns(columns, read)
 
 
 def derive_columns(columns: Sequence[AnyColumn], known: Mapping[str, Values]) -> list[Values]:

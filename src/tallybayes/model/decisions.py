@@ -92,7 +92,7 @@ class DecisionThresholds:
         )
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Decisions:
     """The answers for some rows. Each is worked out only when it is asked for."""
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TypeVar
 
-from tallybayes._util.chunks import PART_BYTES, chunk_size
+from tallybayes._util.chunks import CHUNK_VALUES, PART_BYTES
 from tallybayes._util.threads import ordered_map
 from tallybayes._util.typing import FilePath, Flags, Floats, Label
 from tallybayes.errors import TallyError, quote_all
@@ -31,6 +31,7 @@ from tallybayes.tally import Tally
 Result = TypeVar("Result")
 
 _FEW_ROWS = 8  # So few rows are scored at once, without the cost of measuring and splitting them.
+_OF_CLASSES_ALONE = ("class_thresholds", "inverse_temperature")  # These are cached properties.
 
 
 @dataclass(frozen=True)
@@ -84,14 +85,12 @@ class Model:
     thresholds: DecisionThresholds = field(default_factory=DecisionThresholds)
     estimate: AccuracyEstimate | None = None
     refinement: Refinement | None = None
+    schema: Schema = field(init=False, repr=False)
+    """With `classes`, that of the state."""
+    classes: tuple[Label, ...] = field(init=False, repr=False)
 
-    @property
-    def schema(self) -> Schema:
-        return self.state.schema
-
-    @property
-    def classes(self) -> tuple[Label, ...]:
-        return self.state.classes
+    def __post_init__(self) -> None:
+        vars(self).update(schema=self.state.schema, classes=self.state.classes)
 
     @property
     def n_rows(self) -> float:
@@ -127,6 +126,15 @@ class Model:
                 "all the rows, or train without it (refine=False in Python) for a model that can change"
             )
         return self.state
+
+    def with_counts(self, tally: Tally, recipe: Recipe | None) -> "Model":
+        """Return the model with other counts. What does not depend on those is not worked out again."""
+        model = Model(tally, self.settings, recipe, self.thresholds, self.estimate)
+        if tally.classes is self.classes:
+            for name in _OF_CLASSES_ALONE:
+                if name in vars(self):
+                    vars(model)[name] = vars(self)[name]
+        return model
 
     def relocate_encoder(self, name_or_folder: FilePath) -> "Model":
         """Return the model that looks for its encoder in another place."""
@@ -227,7 +235,7 @@ class Model:
     ) -> Iterator[Result]:
         """Score the rows a part at a time, on threads, and yield `function` of each part's decisions."""
         n_classes = len(self.scorer.bias)
-        if len(values[0]) <= min(chunk_size(n_classes), _FEW_ROWS):
+        if (n_rows := len(values[0])) <= _FEW_ROWS and n_rows * n_classes <= CHUNK_VALUES:
             return iter([function(self.decide(values))])
         parts = split_for_scoring(values, n_classes, PART_BYTES, threads)
         return ordered_map(lambda rows: function(self.decide(take_rows(values, rows))), parts, threads)
@@ -240,6 +248,6 @@ class Model:
     def _count_words(self, index: int) -> int:
         if isinstance(self.state, Tally):
             counts = self.state.counts[index]
-            return len(counts.table(WORDS)) if isinstance(counts, TokenCounts) else 0
+            return len(counts.tables[WORDS]) if isinstance(counts, TokenCounts) else 0
         weights = self.scorer.columns[index]
         return len(weights.vocabulary.keys(WORDS)) if isinstance(weights, TokenWeights) else 0

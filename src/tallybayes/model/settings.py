@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -71,7 +72,7 @@ class Settings:
         """Whether training must hold rows out. A classic rule need not, unless it has a target to meet."""
         return self.rule == "auto" or self.precision is not None or bool(self.targets)
 
-    @property
+    @cached_property
     def classic_rule(self) -> ClassicRule:
         """The rule with its settings. It has no meaning under `auto`."""
         return ClassicRule(self.rule, self.alpha, self.variance)

@@ -31,7 +31,7 @@ class LabelledBatch(NamedTuple):
     """How many of its rows have no label. They are among the examples, with a weight of 0."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class CountResult:
     """All that is kept from one pass over some rows. Results add up in any order to the same sum."""
 
@@ -65,7 +65,7 @@ def _join_results(tally: Tally, results: Sequence[CountResult]) -> CountResult:
     return CountResult(tally, sample, sum(result.skipped for result in results))
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class CountSpec:
     """The schema and the options that a thread or a worker needs to count its rows."""
 
@@ -96,10 +96,10 @@ class CountSpec:
         context = ContextReader(self.schema.group, self.schema.time) if self.reads_context else None
         for batch in batches:
             examples, skipped = extract_examples(batch, self.schema, self.find_main_column, self.threads)
-            labels = cast_labels(examples.labels, typed_like, batch, self.keep_misfit_labels)
-            typed_like = typed_like or labels.classes
-            contexts = None if context is None else context.read(batch)
-            yield LabelledBatch(batch, Examples(examples.values, labels, examples.weights, contexts), skipped)
+            examples.labels = cast_labels(examples.labels, typed_like, batch, self.keep_misfit_labels)
+            typed_like = typed_like or examples.labels.classes
+            examples.contexts = None if context is None else context.read(batch)
+            yield LabelledBatch(batch, examples, skipped)
 
     def with_label_type_of(self, batches: Iterable[Batch]) -> "CountSpec":
         """Return a spec under which any part of these batches is read as it would be after the first."""

@@ -45,13 +45,13 @@ def adapt_recipe(model: Model, tally: Tally) -> Recipe | None:
     )
 
 
-def refit_if_outgrown(model: Model, rows: LabelledSource, n_rows: float) -> Model:
+def refit_if_outgrown(model: Model, rows: LabelledSource, added: Tally) -> Model:
     """Fit a new recipe on rows that the model has just learned, if they are nearly all that it has."""
-    if n_rows < _MIN_REFIT_ROWS:
-        return model
     recipe, tally = model.recipe, model.require_tally("learn")
-    is_most = n_rows >= (1 - 1 / _REFIT_GROWTH) * model.n_rows
-    if not (recipe and is_most and rows.source.rereadable and _measure_trust(model, tally, _ENOUGH_ROWS) < 1):
+    if recipe is None or _measure_trust(model, tally, _ENOUGH_ROWS) >= 1:
+        return model
+    is_most = added.totals.all_rows >= max(_MIN_REFIT_ROWS, (1 - 1 / _REFIT_GROWTH) * model.n_rows)
+    if not (is_most and rows.source.rereadable):
         return model
     sample = count_for(model, rows, keep_sample=True).sample
     assert sample is not None

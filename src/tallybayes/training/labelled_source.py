@@ -14,7 +14,7 @@ from tallybayes.model.model import Model
 from tallybayes.training.count import CountSpec
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class LabelledSource:
     """Each of the last three fields is None where it is as it was in training."""
 
@@ -45,7 +45,7 @@ class LabelledSource:
             return read_labelled(self.source, spec.wanted + more, label, schema.inputs, only)
 
         batches = read_with_marks(self.source, read) if keep_sample else read([])
-        return spec, map(self._require_weights, batches)
+        return spec, batches if self.weight is None else map(self._require_weights, batches)
 
     def _require_weights(self, batch: Batch) -> Batch:
         """Later rows may lack the weights of training, but not a column that is named now."""

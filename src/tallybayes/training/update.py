@@ -21,7 +21,7 @@ from tallybayes.tuning.tune import tune
 def learn(model: Model, rows: LabelledSource) -> Model:
     tally = model.require_tally("learn").plus(added := count_for(model, rows).tally)
     _report_new_classes(model, tally)
-    return refit_if_outgrown(_with_tally(model, tally), rows, added.totals.all_rows)
+    return refit_if_outgrown(_with_tally(model, tally), rows, added)
 
 
 def forget(model: Model, rows: LabelledSource) -> Model:
@@ -101,7 +101,7 @@ def _with_tally(model: Model, tally: Tally) -> Model:
     recipe = adapt_recipe(model, tally)
     if len(tally.classes) < len(model.classes):
         return _move_classes(replace(model, recipe=recipe), tally, {label: label for label in tally.classes})
-    return Model(tally, model.settings, recipe, model.thresholds, model.estimate)
+    return model.with_counts(tally, recipe)
 
 
 def _move_classes(model: Model, tally: Tally, new_names: Mapping[Label, Label]) -> Model:

@@ -32,6 +32,7 @@ from tallybayes.kinds.tokens.row_features import could_hold
 from tallybayes.kinds.tokens.value_term import WHOLE_CELL, describe_value
 
 _LISTED_BINS = 5  # How many ranges `info --top` chooses among.
+_MISSING = np.array([np.nan])
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class NumberColumn(Column[Floats, NumberCounts, NumberWeights]):
 
     def read(self, batch: Batch) -> Floats:
         if self.name not in batch.columns:
-            return np.full(batch.rows, np.nan)
+            return _MISSING.repeat(batch.rows)
         advice = ", or train with the column under --category or --ignore (category= or ignore= in Python)"
         return numbers.read(batch, self.name, advice, self.convention)
 

@@ -62,7 +62,7 @@ def auto_number_weights(
 
 def weigh_missing(counts: NumberCounts, totals: ClassTotals, coefficients: Sequence[float]) -> Floats:
     """Return what a missing number adds to each class."""
-    return coefficients[0] * missing_term(counts.histogram, totals)
+    return missing_term(counts.histogram, totals, coefficients[0])
 
 
 class NumberTerms(AutoTerms[Floats]):

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from tallybayes import _native
@@ -34,7 +35,7 @@ class TokenColumn(Column[StringColumn, TokenCounts, TokenWeights]):
     def families(self) -> tuple[int, ...]:
         """The families of features that have weights."""
 
-    @property
+    @cached_property
     def stored_families(self) -> list[int]:
         """The families that have counts. Words always do, since the other families are made from them."""
         return sorted({WORDS, *self.families})

@@ -24,10 +24,9 @@ def value_term(counts: Floats, totals: ClassTotals, prior_rows: float = _PRIOR_R
     return _native.value_terms(counts, totals.rows, totals.multilabel, prior_rows)
 
 
-def missing_term(table: CountTable, totals: ClassTotals) -> Floats:
-    """Return the term of a missing cell, by class."""
-    term: Floats = value_term(_count_missing(table, totals), totals)[0]
-    return term
+def missing_term(table: CountTable, totals: ClassTotals, coefficient: float) -> Floats:
+    """Return the term of a missing cell times a coefficient, by class."""
+    return _native.missing_terms(table, totals.rows, totals.multilabel, _PRIOR_ROWS, coefficient)
 
 
 def value_weights(
@@ -48,7 +47,7 @@ def count_same_value(table: CountTable, values: StringColumn, totals: ClassTotal
     known, counts = table.lookup(values.keys(), rows=True)
     same = np.zeros((len(values), len(totals.rows)))
     same[known] = counts
-    same[values.sizes() == 0] = _count_missing(table, totals)
+    same[values.sizes() == 0] = totals.rows - table.totals(rows=True)
     return same
 
 
@@ -62,10 +61,6 @@ def left_out_value_term(
     is_telling = (same != totals.rows).any(axis=1, keepdims=True)
     term: Floats = value_term(same - removed, totals, prior_rows) * is_telling
     return term
-
-
-def _count_missing(table: CountTable, totals: ClassTotals) -> Floats:
-    return (totals.rows - table.totals(rows=True))[None]
 
 
 def describe_value(column: str, value: str) -> str:
