@@ -1,20 +1,29 @@
 """One row at a time."""
 
 import os
+import pickle
 import random
 import statistics
 import sys
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from benchmarks import peers
-from benchmarks.measure import COMMAND, load, process, show, timed
+from benchmarks.measure import COMMAND, load, process, show
 from tallybayes import Classifier
 
 STARTS = 15
 ROUNDS = 3000
-RIVER_ROUNDS = 500
+TURN = 250  # How many rounds each classifier plays before the next has its turn.
+RIVER_CALLS = 500
+COPIES = 30  # A large model has so many times the rows of a small one.
+
+Row = tuple[Any, Any]
+Round = Callable[[Any, Any], object]
+_TABLE_KINDS: dict[str, Any] = {"text": ["message", "subject"], "category": "customer", "number": "amount"}
+_TO_LETTERS = str.maketrans("0123456789", "αβγδεζηθικ")
 
 
 def run(data: Path, scratch: Path) -> None:
@@ -22,32 +31,112 @@ def run(data: Path, scratch: Path) -> None:
     rows = list(zip(*load(data, "banking77", "train"), strict=True))
     random.Random(0).shuffle(rows)
     known, arriving = rows[:-ROUNDS], rows[-ROUNDS:]
-    texts, labels = map(list, zip(*known, strict=True))
-    tests = load(data, "banking77", "test")[0]
+    _against_peers(known, arriving, load(data, "banking77", "test")[0])
+    _against_larger(known, arriving)
+
+
+def _against_peers(known: list[Row], arriving: list[Row], tests: list[str]) -> None:
+    texts, labels = _split(known)
     river, pipeline = peers.river(), peers.naive_bayes().fit(texts, labels)
     for text, label in known:
         river.learn_one(text, label)
-    results = []
-    for rule in ("auto", "multinomial"):
-        model = Classifier(rule=rule).fit(texts, labels)
-        calls = [_median_call(lambda text, model=model: model.predict([text]), tests) for _ in range(2)]
-        rounds = _rounds(
-            lambda x, model=model: model.predict([x]),
-            lambda x, y, model=model: model.learn([x], [y]),
-            arriving,
-        )
-        results.append([f"**tallybayes, {rule}**", *calls, rounds])
-    calls = [_median_call(river.predict_one, tests[:RIVER_ROUNDS]) for _ in range(2)]
-    results.append(["River", *calls, _rounds(river.predict_one, river.learn_one, arriving[:RIVER_ROUNDS])])
-    calls = [_median_call(lambda text: pipeline.predict([text]), tests) for _ in range(2)]
-    results.append(["scikit-learn", *calls, ""])
+    models = {rule: Classifier(rule=rule).fit(texts, labels) for rule in ("auto", "multinomial", "bernoulli")}
+    models["auto, bare texts to a table model"] = Classifier(**_TABLE_KINDS).fit(*_split(_to_table(known)))
+    results = [
+        [f"**tallybayes, {name}**", *_median_calls(lambda x, model=model: model.predict([x]), tests)]
+        for name, model in models.items()
+    ]
+    results.append(["River", *_median_calls(river.predict_one, tests[:RIVER_CALLS])])
+    players = [*map(_make_round, models.values()), lambda x, y: (river.predict_one(x), river.learn_one(x, y))]
+    rates = _measure_rounds(players, arriving)
+    for result, rate in zip(results, rates, strict=True):
+        result += [f"{rate:,.0f}", f"{rate / rates[-1]:.1f}"]
+    results.append(["scikit-learn", *_median_calls(lambda text: pipeline.predict([text]), tests), "", ""])
     headings = [
         "Classifier",
         "µs to predict a new text",
         "µs to predict it again",
         "Predict-and-learn rounds a second",
+        "Times River's",
     ]
     show("banking77, a row at a time (medians; rounds are a mean)", headings, results)
+
+
+def _against_larger(known: list[Row], arriving: list[Row]) -> None:
+    # A copy has two made-up words, of which one is in no other row.
+    numbered = enumerate(known * (COPIES - 1))
+    more = [(f"{text} " + f"{i} {i // 100}".translate(_TO_LETTERS), label) for i, (text, label) in numbered]
+    rules = ("auto", "multinomial", "ova", "complement", "bernoulli")
+    cases = [(rule, Classifier(rule=rule), known, more, arriving) for rule in rules]
+    table = _to_table(known), _to_table(more)
+    cases.append(("auto, bare texts to a table model", Classifier(**_TABLE_KINDS), *table, arriving))
+    cases.append(
+        ("auto, whole rows to a table model", Classifier(**_TABLE_KINDS), *table, _to_table(arriving))
+    )
+    results = []
+    for name, small, first, added, later in cases:
+        large = _reopen(_reopen(small.fit(*_split(first))).learn(*_split(added)))
+        rates = _measure_rounds([_make_round(_reopen(small)), _make_round(large)], later)
+        features = [model.info()["features"] for model in (small, large)]
+        results.append([name, *(f"{n:,.0f}" for n in (*features, *rates)), f"{rates[1] / rates[0]:.2f}"])
+    headings = [
+        "Model",
+        "Features, small",
+        "Features, large",
+        "Rounds a second, small",
+        "Rounds a second, large",
+        "Ratio",
+    ]
+    show(
+        f"Predict-and-learn rounds on banking77, and on a model with {COPIES} times the rows",
+        headings,
+        results,
+    )
+
+
+def _split(rows: list[Row]) -> tuple[list[Any], list[Any]]:
+    return [x for x, _ in rows], [y for _, y in rows]
+
+
+def _to_table(rows: list[Row]) -> list[Row]:
+    """Give each text a subject of its first words, and a made-up customer and amount."""
+    draw = random.Random(len(rows))
+
+    def add_columns(text: str) -> dict[str, Any]:
+        subject, customer = " ".join(text.split()[:3]), f"c{draw.randrange(len(rows) // 5)}"
+        return {"message": text, "subject": subject, "customer": customer, "amount": draw.expovariate(0.01)}
+
+    return [(add_columns(text), label) for text, label in rows]
+
+
+def _reopen(model: Classifier) -> Classifier:
+    return pickle.loads(pickle.dumps(model))  # type: ignore[no-any-return]
+
+
+def _make_round(model: Classifier) -> Round:
+    return lambda x, y: (model.predict([x]), model.learn([x], [y]))
+
+
+def _measure_rounds(players: Sequence[Round], rows: list[Row]) -> list[float]:
+    """Each one's rounds a second of processor time, over the same rows. They take turns, as in `in_turns`.
+
+    The first round is not timed, since it makes what a model works out once after it is opened.
+    """
+    seconds = [0.0] * len(players)
+    for play in players:
+        play(*rows[0])
+    for start in range(1, len(rows), TURN):
+        for index, play in enumerate(players):
+            began = time.process_time()
+            for x, y in rows[start : start + TURN]:
+                play(x, y)
+            seconds[index] += time.process_time() - began
+    return [(len(rows) - 1) / total for total in seconds]
+
+
+def _median_calls(predict: Any, texts: list[str]) -> list[str]:
+    """For texts that are new, and for the same texts again."""
+    return [_median_call(predict, texts) for _ in range(2)]
 
 
 def _median_call(predict: Any, texts: list[str]) -> str:
@@ -57,11 +146,6 @@ def _median_call(predict: Any, texts: list[str]) -> str:
         predict(text)
         times.append(time.perf_counter() - start)
     return f"{1e6 * statistics.median(times):,.0f}"
-
-
-def _rounds(predict: Any, learn: Any, rows: list[tuple[str, Any]]) -> str:
-    seconds, _ = timed(lambda: [(predict(text), learn(text, label)) for text, label in rows])
-    return f"{len(rows) / seconds:,.0f}"
 
 
 def _new_process(data: Path, scratch: Path) -> None:
