@@ -1,10 +1,10 @@
 // Counts words and pairs.
 //
-// Counting is limited by cache misses, so the work is arranged to keep each hash table small.
+// Counting is limited by cache misses, so the work is arranged in pieces that fit in the cache.
 //
-// Rows are taken a class at a time, and words are counted as they are read. Even one class has too many pairs
-// for the cache, so pairs are first split into partitions by key and then counted a partition at a time.
-// Last, the counts are sorted by key and encoded as a table.
+// Rows are taken a class at a time, and words are counted in a hash table as they are read. Even one class
+// has too many pairs for the cache, and most of them occur once. So pairs are split into partitions by key,
+// and each partition is sorted, which brings the repeats together. Last, the counts are encoded as tables.
 #include "counts/counter.hpp"
 
 #include <numeric>
@@ -35,60 +35,51 @@ struct PairOccurrence {
     u32 left;  // The number of its left word's entry, or 0 for the start of the text or in a bucket.
 };
 
-// A hash table that counts features. Rows must come a class at a time, so that it need index only the current
-// class's entries. Entries are numbered from 1.
-class FeatureCounter {
+// A hash table that counts the words of one class. Entries are numbered from 1.
+class WordCounter {
   public:
-    FeatureCounter() { clear(); }
+    WordCounter() { clear(); }
     void clear() {
         // A hash table that has become much too large is cut down, or it would be slow to clear each time.
         slots_.zero(std::min(slots_.size(), std::bit_ceil(16 * entries_.size())));
-        class_start_ = 1;
         entries_.zero(1);
     }
-    // A slot that points to an earlier class's entry counts as free, so nothing needs clearing here.
-    void start_class() { class_start_ = static_cast<u32>(entries_.size()); }
     std::span<RawEntry> entries() const { return {entries_.data() + 1, entries_.end()}; }
 
-    // Counts `size` occurrences, and sets `numbers[i]` to the number of the entry that occurrence i went to.
-    // `get_occurrence(i)` returns the entry that occurrence i would make by itself.
-    template <class GetOccurrence>
-    [[gnu::always_inline]] void add(size_t size, u32* numbers, GetOccurrence get_occurrence) {
+    // Counts one row's words, and sets `numbers[i]` to the number of the entry that word i went to. A new
+    // entry's `spelling` is the index of its word in the row.
+    void add(std::span<const u64> keys, double weight, u32 assignment, u32* numbers) {
         constexpr size_t kBatch = 128;
-        for (size_t from = 0; from < size; from += kBatch) {
-            const size_t stop = std::min(size, from + kBatch);
+        // A row counts once however often it holds the word. A branch on that would be mispredicted a third
+        // of the time, so the amount is looked up.
+        const double row_gains[] = {weight, 0};
+        for (size_t from = 0; from < keys.size(); from += kBatch) {
+            const size_t stop = std::min(keys.size(), from + kBatch);
             make_room(stop - from);
             u32* slots = slots_.data();
             RawEntry* entries = entries_.data();
             const size_t mask = slots_.size() - 1;
-            const u32 class_start = class_start_;
             auto next = static_cast<u32>(entries_.size());
-            for (size_t i = from; i < stop; ++i) __builtin_prefetch(slots + (get_occurrence(i).key & mask));
+            for (size_t i = from; i < stop; ++i) __builtin_prefetch(slots + (keys[i] & mask));
+            for (size_t i = from; i < stop; ++i) __builtin_prefetch(entries + slots[keys[i] & mask]);
             for (size_t i = from; i < stop; ++i) {
-                const RawEntry occurrence = get_occurrence(i);
-                size_t slot = occurrence.key & mask;
+                const u64 key = keys[i];
+                size_t slot = key & mask;
                 u32 at = slots[slot];
-                while (at >= class_start && entries[at].key != occurrence.key) [[unlikely]] {
+                while (at && entries[at].key != key) [[unlikely]] {
                     slot = (slot + 1) & mask;
                     at = slots[slot];
                 }
-                if (at < class_start) {  // The slot is free, so the feature is new to this class.
-                    slots[slot] = next;
-                    numbers[i] = next;
-                    // Copying it whole would take it through the stack, in pieces that stall the processor.
-                    entries[next] = {occurrence.key, occurrence.rows, occurrence.rows, occurrence.assignment,
-                                     occurrence.spelling};
-                    ++next;
+                if (!at) {  // The slot is free, so the word is new to this class.
+                    slots[slot] = numbers[i] = next;
+                    entries[next++] = {key, weight, weight, assignment, static_cast<u32>(i)};
                     continue;
                 }
                 numbers[i] = at;
                 RawEntry& entry = entries[at];
-                // A row counts once however often it holds the feature. A branch on that would be
-                // mispredicted a third of the time, so the amount is looked up.
-                const double row_gains[] = {occurrence.rows, 0};
-                entry.occurrences += occurrence.rows;
-                entry.rows += row_gains[entry.assignment == occurrence.assignment];
-                entry.assignment = occurrence.assignment;
+                entry.occurrences += weight;
+                entry.rows += row_gains[entry.assignment == assignment];
+                entry.assignment = assignment;
             }
             entries_.resize(next);
         }
@@ -99,11 +90,11 @@ class FeatureCounter {
     void make_room(size_t more) {
         if (entries_.size() + more > UINT32_MAX) throw std::length_error("a batch has too many features");
         entries_.reserve(entries_.size() + more);
-        const size_t needed = 4 * (entries_.size() - class_start_ + more);
+        const size_t needed = 4 * (entries_.size() + more);
         if (needed <= slots_.size()) return;
         slots_.zero(std::bit_ceil(needed));
         const size_t mask = slots_.size() - 1;
-        for (u32 at = class_start_; at < entries_.size(); ++at) {
+        for (u32 at = 1; at < entries_.size(); ++at) {
             size_t slot = entries_[at].key & mask;
             while (slots_[slot]) slot = (slot + 1) & mask;
             slots_[slot] = at;
@@ -112,10 +103,33 @@ class FeatureCounter {
 
     Buffer<RawEntry> entries_;  // The first is unused, so that 0 in a slot means that it is free.
     Buffer<u32> slots_;
-    u32 class_start_ = 1;  // The number of the current class's first entry.
 };
 
-// Encodes raw entries as a table. They come a partition at a time, in the order of the partitions' keys.
+// Makes an entry for each pair and class. The occurrences must be in the order of their keys, and then of
+// their assignments, for which `labels` and `weights` give the class and the weight.
+void count_sorted_pairs(std::span<const PairOccurrence> pairs, const u32* labels, const double* weights,
+                        Buffer<RawEntry>& entries) {
+    entries.resize(pairs.size());
+    RawEntry* const out = entries.data();
+    size_t count = 0;
+    double rows = 0, occurrences = 0;
+    PairOccurrence last{pairs.empty() ? 0 : ~pairs[0].key, 0, 0};
+    for (const PairOccurrence pair : pairs) {
+        // Repeats come too irregularly for a branch to be predicted, so the conditions are used as factors.
+        constexpr double kFactors[] = {0, 1};
+        const bool same_key = pair.key == last.key;
+        const bool same_entry = same_key & (labels[pair.assignment] == labels[last.assignment]);
+        const bool same_row = same_key & (pair.assignment == last.assignment);
+        rows = rows * kFactors[same_entry] + weights[pair.assignment] * kFactors[!same_row];
+        occurrences = occurrences * kFactors[same_entry] + weights[pair.assignment];
+        count += !same_entry;
+        out[count - 1] = {pair.key, rows, occurrences, pair.assignment, pair.left};
+        last = pair;
+    }
+    entries.resize(count);
+}
+
+// Encodes raw entries as a table. They come a partition at a time, in the order of their keys and classes.
 class TableBuilder {
   public:
     // `labels` gives the class of each assignment, in the order of counting.
@@ -127,15 +141,11 @@ class TableBuilder {
     // `get_spelling(entry)` returns an entry's spelling. `get_address(entry)` returns the address that it
     // will read, so that it can be prefetched.
     template <class GetAddress, class GetSpelling>
-    void add(std::span<const RawEntry> partition, int shared_bits, GetAddress get_address,
-             GetSpelling get_spelling) {
-        // The sort is stable, so each feature's entries stay in the order of their classes.
-        sort_by_key(partition, shared_bits, sorted_, scratch_);
-        for (const RawEntry *first = sorted_.begin(), *end = first; first != sorted_.end(); first = end) {
-            for (; end != sorted_.end() && end->key == first->key; ++end) {
-                const RawEntry* ahead = std::min<const RawEntry*>(end + 16, sorted_.end() - 1);
-                __builtin_prefetch(get_address(*ahead));
-            }
+    void add(std::span<const RawEntry> sorted, GetAddress get_address, GetSpelling get_spelling) {
+        const RawEntry* const stop = sorted.data() + sorted.size();
+        for (const RawEntry *first = sorted.data(), *end = first; first != stop; first = end) {
+            for (; end != stop && end->key == first->key; ++end)
+                __builtin_prefetch(get_address(end[std::min<std::ptrdiff_t>(16, stop - end - 1)]));
             auto write_entries = [&](EntryWriter& writer) {
                 for (const RawEntry* entry = first; entry != end; ++entry) {
                     const u32 label = labels_[entry->assignment];
@@ -157,8 +167,6 @@ class TableBuilder {
     const Buffer<u32>& labels_;
     std::vector<double> rows_, occurrences_;
     SortedRun run_;
-    Buffer<RawEntry> sorted_;
-    Buffer<size_t> scratch_;
 };
 
 // Appends a token's size and bytes to `spellings`, and returns their offset.
@@ -174,6 +182,13 @@ u32 save_spelling(std::string_view token, Buffer<u8>& spellings) {
     }
     spellings.resize(static_cast<size_t>(out - spellings.data()) + token.size());
     return static_cast<u32>(start);
+}
+
+// Rows are read out of order, and a text is over before the processor would start to fetch it unasked.
+void prefetch_start(std::string_view text) {
+    constexpr size_t kLineBytes = 64, kMostBytes = 1024;
+    for (size_t at = 0; at < std::min(text.size(), kMostBytes); at += kLineBytes)
+        __builtin_prefetch(text.data() + at);
 }
 
 // The order of counting: the indices of the assignments, sorted by class.
@@ -215,7 +230,7 @@ std::vector<CountTable> count(StringSpan texts, const LabelAssignments& assignme
     for (std::string_view text : texts) bytes += text.size();
 
     // Read the texts. Count their words, and set their pairs aside.
-    FeatureCounter counter;
+    WordCounter counter;
     std::optional<Partitions<RawEntry>> words(std::in_place, bytes / 16, 0);
     size_t word_entries = 0;  // How many the earlier classes have.
     // A pair is spelled by the key of its left word. A bucket holds many pairs, so it has no spelling.
@@ -233,7 +248,7 @@ std::vector<CountTable> count(StringSpan texts, const LabelAssignments& assignme
     for (u32 label = 0; label < assignments.classes; ++label) {
         for (; position < order.ends[label]; ++position) {
             if (position + 4 < size) __builtin_prefetch(&texts[row_at(position + 4)]);
-            if (position + 2 < size) __builtin_prefetch(texts[row_at(position + 2)].data());
+            if (position + 2 < size) prefetch_start(texts[row_at(position + 2)]);
             const i64 row = row_at(position);
             const double weight = assignments.weights[row];
             weights[position] = weight;
@@ -242,9 +257,7 @@ std::vector<CountTable> count(StringSpan texts, const LabelAssignments& assignme
             config.tokenise(texts[row], tokens);
             const size_t old_entries = counter.entries().size();
             entry_numbers.resize(tokens.size());
-            counter.add(tokens.size(), entry_numbers.data(), [=, keys = tokens.keys().data()](size_t i) {
-                return RawEntry{keys[i], weight, weight, position, static_cast<u32>(i)};
-            });
+            counter.add(tokens.keys(), weight, position, entry_numbers.data());
             // Only new entries need a spelling. Until now, that field has held the index of their token.
             for (RawEntry& entry : counter.entries().subspan(old_entries))
                 entry.spelling = save_spelling(tokens.spelling(entry.spelling), spellings);
@@ -264,9 +277,11 @@ std::vector<CountTable> count(StringSpan texts, const LabelAssignments& assignme
         if (word_entries > UINT32_MAX) throw std::length_error("a batch has too many features");
         counter.clear();
     }
-    counter = FeatureCounter();  // This frees its memory.
+    counter = WordCounter();  // This frees its memory.
 
-    // Make the table of words.
+    // Make the table of words. The sort is stable, so each feature's entries stay in the order of counting.
+    Buffer<RawEntry> entries;
+    Buffer<size_t> scratch;
     TableBuilder word_table(labels, assignments.classes, word_entries);
     {
         auto get_address = [&](const RawEntry& entry) { return &spellings[entry.spelling]; };
@@ -275,14 +290,15 @@ std::vector<CountTable> count(StringSpan texts, const LabelAssignments& assignme
             return std::string_view(reinterpret_cast<const char*>(spelling.data()), spelling.size());
         };
         words->for_each([&](std::span<const RawEntry> partition) {
-            word_table.add(partition, words->shared_bits(), get_address, get_spelling);
+            sort_by_key(partition, words->shared_bits(), entries, scratch);
+            word_table.add(entries, get_address, get_spelling);
         });
         words.reset();
     }
     std::vector<CountTable> tables{word_table.finish()};
     if (!config.pairs) return tables;
 
-    // Count the pairs and make their table. Within a partition, they are still in the order of their classes.
+    // Count the pairs and make their table.
     TableBuilder pair_table(labels, assignments.classes, bytes / 12);
     auto get_address = [&](const RawEntry& entry) {
         return reinterpret_cast<const char*>(&word_keys[entry.spelling]);
@@ -290,23 +306,11 @@ std::vector<CountTable> count(StringSpan texts, const LabelAssignments& assignme
     auto get_spelling = [&](const RawEntry& entry) {
         return std::string_view(get_address(entry), spells_pairs ? sizeof(u64) : 0);
     };
-    pairs.for_each([&](std::span<const PairOccurrence> rest) {
-        counter.clear();
-        while (!rest.empty()) {
-            const size_t class_end = order.ends[labels[rest[0].assignment]];
-            auto in_later_class = [=](const PairOccurrence& pair) { return pair.assignment >= class_end; };
-            const auto in_class =
-                static_cast<size_t>(std::ranges::find_if(rest, in_later_class) - rest.begin());
-            counter.start_class();
-            entry_numbers.resize(in_class);
-            counter.add(in_class, entry_numbers.data(), [=, weights = weights.data()](size_t i) {
-                const PairOccurrence& pair = rest[i];
-                const double weight = weights[pair.assignment];
-                return RawEntry{pair.key, weight, weight, pair.assignment, pair.left};
-            });
-            rest = rest.subspan(in_class);
-        }
-        pair_table.add(counter.entries(), pairs.shared_bits(), get_address, get_spelling);
+    Buffer<PairOccurrence> sorted;
+    pairs.for_each([&](std::span<const PairOccurrence> partition) {
+        sort_by_key(partition, pairs.shared_bits(), sorted, scratch);
+        count_sorted_pairs(sorted, labels.data(), weights.data(), entries);
+        pair_table.add(entries, get_address, get_spelling);
     });
     tables.push_back(pair_table.finish());
     return tables;
