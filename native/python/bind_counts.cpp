@@ -60,12 +60,19 @@ auto look_up_counts(const CountTable& table, InArray<u64> keys, bool rows) {
                      to_array<double>(std::move(counts), {known_count, classes}));
 }
 
-auto list_entries(const CountTable& table) {
+auto list_entries(const CountTable& table, std::optional<InArray<double>> least_rows) {
+    require(!least_rows || least_rows->size() == table.classes(), kShapeMismatch);
+    auto is_wanted = [&](Record record) {
+        bool has_enough = false;
+        record.for_each([&](Entry entry) { has_enough |= entry.rows >= least_rows->data()[entry.label]; });
+        return has_enough;
+    };
     Buffer<i64> features, labels;
     Buffer<double> rows;
     const auto run = table.merge_runs();
     run_without_gil([&] {
         for (size_t i = 0; i < run->size(); ++i) {
+            if (least_rows && !is_wanted(run->record(i))) continue;
             run->record(i).for_each([&](Entry entry) {
                 features.push(static_cast<i64>(i));
                 labels.push(entry.label);
@@ -128,7 +135,7 @@ void bind_counts(nb::module_& m) {
         .def("relabel", relabel, "labels"_a, "n_classes"_a)
         .def("contains", find_known, "keys"_a)
         .def("lookup", look_up_counts, "keys"_a, "rows"_a)
-        .def("entries", list_entries)
+        .def("entries", list_entries, "least_rows"_a = nb::none())
         .def("spellings", look_up_spellings, "keys"_a);
 
     nb::class_<CountHistograms>(m, "CountHistograms")

@@ -128,8 +128,11 @@ class CountTable:
 
         The counts are of rows if `rows`, otherwise of occurrences.
         """
-    def entries(self) -> tuple[Ints, Ints, Floats]:
-        """Every entry's feature index (in the order of the keys), class index and count of rows."""
+    def entries(self, least_rows: Floats | None = None) -> tuple[Ints, Ints, Floats]:
+        """Every entry's feature index (in the order of the keys), class index and count of rows.
+
+        With `least_rows`, a feature is left out unless it has at least `least_rows[i]` rows of some class i.
+        """
     def spellings(self, keys: Keys) -> StringColumn:
         """Each feature's spelling: a word's bytes, or the 8 bytes of a pair's left key.
 

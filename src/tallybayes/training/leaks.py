@@ -103,7 +103,8 @@ def _find_telling_word(tally: Tally, counts: TokenCounts) -> str | None:
     others = tally.rows.sum() - tally.rows.max()
     if tally.schema.multilabel or others < _FEWEST_OTHER_ROWS:
         return None
-    features, classes, rows = counts.table(WORDS).entries()
+    # A mark is in nearly every row of its class. Listing the other words would take much memory.
+    features, classes, rows = counts.table(WORDS).entries(least_rows=tally.rows / 2)
     mistakes = tally.rows[classes] + np.bincount(features, rows)[features] - 2 * rows
     marks = np.flatnonzero(mistakes <= _MISTAKES_LEFT * np.minimum(tally.rows[classes], others))
     if len(set(classes[marks].tolist())) < len(tally.classes) - 1:
