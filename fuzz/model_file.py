@@ -3,30 +3,14 @@
 An input is the choices that `lying.mutated` makes. Keep a finding as a case in test_refusals.py.
 """
 
-import importlib.util
-import logging
-import os
-import sys
-import warnings
-
-import atheris
-
-# The native module that `run` built with sanitizers takes the place of the installed one.
-spec = importlib.util.spec_from_file_location("tallybayes._native", os.environ["FUZZ_NATIVE"])
-native = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-spec.loader.exec_module(native)
-
-with atheris.instrument_imports(include=["tallybayes"]):
-    from modelfile import kinds, lying
+import harness
+from modelfile import lying
 
 
 def one_input(choices: bytes) -> None:
-    lying.exercise(lying.mutated(choices))
+    lying.exercise(lying.mutated(choices), harness.SCRATCH)
 
 
-logging.disable()
-for kind in kinds.KINDS:
-    assert lying.exercise(kinds.file(kind))
-warnings.simplefilter("error", RuntimeWarning)  # NumPy's word of an overflow or a NaN.
-atheris.Setup(sys.argv, one_input)
-atheris.Fuzz()
+for kind in lying.KINDS:
+    assert lying.exercise(lying.read_original(kind), harness.SCRATCH)
+harness.fuzz(one_input)

@@ -1,5 +1,6 @@
 // Runs threads that share one Scorer, whose small cache is cleared again and again, while they also count and
-// add to shared tables. Every result must be the one that a single thread gets. Run it under ThreadSanitizer.
+// add to shared tables, and threads that train one SVM. Every result must be the one that a single thread
+// gets. Run it under ThreadSanitizer.
 #include <chrono>
 #include <latch>
 #include <numeric>
@@ -9,6 +10,7 @@
 #include "check.hpp"
 #include "counts/counter.hpp"
 #include "counts/sums.hpp"
+#include "fit/svm.hpp"
 #include "scoring/auto_weights.hpp"
 #include "scoring/scorer.hpp"
 
@@ -49,6 +51,30 @@ void run_together(auto work) {
     }
 }
 
+// Each thread trains some of the classes, on records that they all share.
+void check_svm(StringSpan texts, const CountTable& words) {
+    const auto run = words.merge_runs();
+    SvmSolver solver(kClasses, 0.3f);
+    solver.add_column({}, {run->keys(), {}, {}}, std::vector<float>(run->size(), 1), {});
+    bool truth[kRows * kClasses];
+    for (size_t i = 0; i < std::size(truth); ++i) truth[i] = i % 7 == 0;
+    auto encode = [&] { return solver.encode({&texts, 1}, truth, std::vector<double>(kRows, 3)); };
+    EncodedRows alone = encode(), shared = encode();
+    std::vector<i64> starts(kRows);
+    std::exclusive_scan(alone.sizes.begin(), alone.sizes.end(), starts.begin(), i64{0});
+    auto train = [&](EncodedRows& rows, size_t first, size_t stride) {
+        std::vector<float> weights(solver.features() * stride);
+        solver.train(rows.records, starts, {first, stride, weights.data()}, true, nullptr, {});
+    };
+    train(alone, 0, kClasses);
+    constexpr size_t kStride = (kClasses / kThreads + 3) / 4 * 4;
+    run_together([&](size_t thread) {
+        train(shared, thread * kStride, kStride);
+        CHECK(encode().records.size() == alone.records.size());
+    });
+    CHECK(std::ranges::equal(alone.records, shared.records));
+}
+
 void run_round(unsigned seed) {
     const auto learned = make_texts(2 * seed), fresh = make_texts(2 * seed + 1);
     const std::vector<std::string_view> known(learned.begin(), learned.end()),
@@ -57,6 +83,7 @@ void run_round(unsigned seed) {
     // In the first round, these threads also race to build the Unicode table.
     run_together([&](size_t thread) { counts[thread] = count_all(known); });
     const std::vector<CountTable>& tables = counts[0];
+    check_svm(known, tables[Words]);
 
     const auto weights =
         std::make_shared<AutoWeights>(std::array{&tables[Words], &tables[Pairs], &tables[Subwords]}, false,

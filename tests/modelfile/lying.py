@@ -5,6 +5,7 @@ import struct
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from modelfile import kinds
@@ -13,11 +14,16 @@ from tallybayes import TallyError, modelfile
 from tallybayes.inspection.info import describe_model
 from tallybayes.training.shrink.search import shrink_model
 
+_GOLDEN = Path(__file__).parents[1] / "golden"
+KINDS = [*kinds.KINDS, *sorted(path.name for path in _GOLDEN.glob("*-2.tally"))]
+"""The golden files add vectors, an encoder, targets, calibrated labels and decimal commas."""
+
 _VALUES = [
     *(None, True, False, 0, 1, -1, 2, 3, 52, 53, 2**31, 2**32, 2**63, 10**400, 2400, -2400),
     *(0.0, 0.5, -0.5, 1e-300, 2.0**-20, 1e12, -1e12, 1e30, 1e100, 1e308, float("nan"), float("inf")),
     *("", "auto", "ova", "bernoulli", "complement", "multinomial", "text", "category", "number"),
     *("uniform", "shared", "words", "pairs", "subwords", "ff", "-1", "\ud800", "\0"),
+    *("date", "vector", "embedding", "crosses", "dmy", "mdy", "hour", "weekday", "month", ",", "."),
     *([], [0], [0, 0], [None], [[]], {}, {"": 0}),
 ]
 _PATTERNS = [
@@ -60,6 +66,10 @@ def sealed(text, arrays=b""):
     return b"\x89TALLY\r\n" + struct.pack("<II", 1, zlib.crc32(rest)) + rest
 
 
+def read_original(kind):
+    return kinds.file(kind) if kind in kinds.KINDS else (_GOLDEN / kind).read_bytes()
+
+
 def mutated(choices):
     """A file of some kind with up to four lies. The bytes of `choices` decide everything."""
     choices = iter(choices)
@@ -73,7 +83,7 @@ def mutated(choices):
     def pick(options):
         return options[below(len(options))]
 
-    file = File.of(kinds.file(pick(kinds.KINDS)))
+    file = File.of(read_original(pick(KINDS)))
     for _ in range(pick([1, 1, 1, 2, 2, 4])):
         action = below(8)
         if action < 4:
@@ -101,20 +111,33 @@ def _places(holder):
             yield from _places(value)
 
 
-_ROWS = kinds.rows(6, seed=1) | {"seats": [None, 0, 2.5, -1e100, 1e100, 1e-300]}
+def _make_rows():
+    """Return six rows with the columns of every kind of file, and some extreme numbers."""
+    rows = {}
+    for path in sorted(_GOLDEN.glob("*-2.json")):
+        asked = (json.loads(path.read_text())["rows"] * 6)[:6]
+        rows |= {name: [row[name] for row in asked] for name in asked[0]}
+    return rows | kinds.rows(6, seed=1) | {"seats": [None, 0, 2.5, -1e100, 1e100, 1e-300]}
 
 
-def exercise(data):
+_ROWS = _make_rows()
+_FIRST = {name: cells[:3] for name, cells in (_ROWS | kinds.rows()).items()}
+
+
+def exercise(data, export_folder=None):
     """Whatever loads must work, or refuse with a TallyError. Returns whether the file loaded."""
     try:
         model = modelfile.from_bytes(data)
     except TallyError:
         return False
-    _answers(model)
     modelfile.from_bytes(kinds.data(model))
+    if model.schema.encoder is not None:
+        model = model.relocate_encoder(_GOLDEN / "encoder")
+    _answers(model)
     for change in (
-        lambda: kinds.classifier(model).learn(_ROWS)._model,
-        lambda: kinds.classifier(model).forget(_FIRST)._model,
+        lambda: kinds.classifier(model).learn(_label(_ROWS, model))._model,
+        lambda: kinds.classifier(model).forget(_label(_FIRST, model))._model,
+        lambda: _merge_with_itself(model),
         lambda: shrink_model(model, 10**6),
     ):
         try:
@@ -123,10 +146,24 @@ def exercise(data):
             continue
         _answers(changed)
         modelfile.from_bytes(kinds.data(changed))
+    for target, name in _EXPORTS.items() if export_folder else ():
+        with suppress(TallyError):
+            kinds.classifier(model).export(target, export_folder / name)
     return True
 
 
-_FIRST = {name: cells[:3] for name, cells in kinds.rows().items()}
+_EXPORTS = {"js": "model.js", "sql": "model.sql", "weights": "weights.csv"}
+
+
+def _merge_with_itself(model):
+    """Saving may refuse the sum, since a slight excess of counts that loading allows is doubled in it."""
+    return modelfile.from_bytes(kinds.data(kinds.classifier(model).merge(kinds.classifier(model))._model))
+
+
+def _label(rows, model):
+    """Give the rows the model's first class, unless they have its column of labels."""
+    first = list(model.classes[:1]) or ["a"]
+    return {model.schema.label: [first if model.schema.multilabel else first[0]] * len(rows["seats"])} | rows
 
 
 def _answers(model):

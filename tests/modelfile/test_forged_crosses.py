@@ -60,3 +60,12 @@ def test_counts_of_cells_that_the_crosses_lack_do_no_harm(kind, path, value):
     model = kinds.classifier(modelfile.from_bytes(data))
     assert np.isfinite(model.predict_proba(kinds.rows())).all()
     assert all(model.info(top=100)["top"].values())
+
+
+def test_a_cell_whose_word_is_misspelled_is_not_exported(tmp_path):
+    file, model = lying.File.of(kinds.file("crosses")), kinds.model("crosses")
+    counts = model.state.counts[0]
+    word = max(counts.spellings(0, counts.keys(0)).to_bytes(), key=len)
+    file.arrays = file.arrays.replace(word, word[:-1] + b"\xff")
+    with pytest.raises(TallyError, match="damaged"):
+        kinds.classifier(modelfile.from_bytes(file.sealed())).export("sql", tmp_path / "model.sql")

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from tallybayes._util.typing import Floats
+from tallybayes.errors import TallyError
 from tallybayes.export.iterate import iterate_weights
 from tallybayes.export.sql.dialects import Dialect, ExactFloat, write_float
 from tallybayes.export.sql.features import Features
@@ -32,6 +33,8 @@ def add_crosses(features: Features, weights: CrossWeights, cols: Mapping[str, in
     for word, row in _iterate_cells(weights):
         if (feature := feature_by_row.get(row.tobytes())) is None:
             feature = feature_by_row[row.tobytes()] = features.add([row])
+        if not word.isalnum():
+            raise TallyError("the model is damaged: a cell of its crosses has no name; train it again")
         cells.append((int(word[:1:-1] + word[:2], _BASE), feature))
     fields = _describe_crosses(features.dialect, weights.crosses, cols)
     fields["cells"] = features.dialect.write_values(sorted(cells) or [(-1, 0)])
