@@ -4,11 +4,12 @@ DATA ?= ../shared/data
 SECONDS_EACH ?= 60
 BIN := .venv/bin
 OLDEST := build/oldest
+CROSS := build/cross
 BUILD_DOCS := $(BIN)/python -m mkdocs build
 BUILT_FROM := pyproject.toml CMakeLists.txt $(wildcard native/*/*)
-CPP_SOURCES := $(wildcard native/*/*.?pp fuzz/*.?pp)
+CPP_SOURCES := $(wildcard native/*/*.?pp fuzz/*.?pp portability/*.?pp)
 
-.PHONY: demo test test-oldest lint docs docs-update bench fuzz
+.PHONY: demo test test-oldest test-arm cross-compile lint docs docs-update bench fuzz
 
 demo: .venv/installed
 	@mkdir -p build
@@ -25,11 +26,20 @@ test: .venv/installed-dev
 test-oldest: $(OLDEST)/installed
 	$(OLDEST)/bin/python -m pytest -q $(TESTS)
 
+test-arm:
+	portability/run linux-arm
+
+# WINDOWS_PYTHON and MACOS_PYTHON add the bindings, as portability/run describes.
+cross-compile: $(CROSS)/installed
+	PYTHON=$(CROSS)/bin/python ZIG="$(CROSS)/bin/python -m ziglang" ZIG_GLOBAL_CACHE_DIR=$(CURDIR)/$(CROSS)/cache \
+		portability/run windows macos-arm macos-x86
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/clang-format --dry-run --Werror $(CPP_SOURCES)
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
 	$(BIN)/lint-imports --no-cache
 	$(BUILD_DOCS)
 
@@ -45,7 +55,7 @@ docs-update: .venv/installed-dev
 bench: .venv/installed-bench
 	@$(BIN)/python -m benchmarks $(DATA) $(SECTIONS)
 
-fuzz: .venv/installed
+fuzz: .venv/installed-dev
 	PYTHON=$(CURDIR)/$(BIN)/python fuzz/run $(SECONDS_EACH)
 
 $(BIN)/python:
@@ -60,6 +70,11 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	@$(BIN)/python -m compileall -q src
 	@touch .venv/installed $@
+
+$(CROSS)/installed:
+	$(PYTHON) -m venv --clear $(CROSS)
+	$(CROSS)/bin/python -m pip install --quiet "ziglang>=0.17,<0.18" nanobind
+	@touch $@
 
 # Prints what a user may install, with each `name>=version` as `name==version`, and then the tools of the tests.
 # The linters are left out, since they need newer libraries.

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "counts/counter.hpp"
+#include "counts/sums.hpp"
 #include "fit/svm.hpp"
 #include "parse/values.hpp"
 #include "text/unicode.hpp"
