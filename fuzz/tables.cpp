@@ -86,17 +86,18 @@ void score(FuzzedDataProvider& input, const CountTable& words, const CountTable&
         CHECK(std::ranges::all_of(sums, finite));
     }
 
-    LooTerms loo(tables, kConfig, multilabel);
     std::vector<double> removed(words.classes());
     removed.front() = input.PickValueInArray({0.0, 1.0, 300.0});
     if (multilabel) removed.back() = removed.front();
+    const std::vector<float> rounded(coefficients.begin(), coefficients.end());
+    const i64 first = 0, second = 1, starts[] = {0, 1};
     for (std::string_view text : texts) {
-        std::vector<float> terms(classes * kFamilies * kTerms);
-        double known_and_total[2];
-        loo.add_terms(text, removed.data(), terms.data(), kFamilies * kTerms, known_and_total);
+        const LeftOutTexts left_out{tables, kConfig, multilabel, {&text, 1}, removed.data()};
+        std::vector<float> terms(rounded.size()), scores(classes);
+        add_text_terms(left_out, true, {1, classes, terms.size(), terms.data(), nullptr, starts, &first}, 0);
+        add_text_terms(left_out, true, {1, classes, terms.size(), scores.data(), rounded.data()}, 0);
         CHECK(std::ranges::all_of(terms, finite));
-        std::array<Buffer<double>, kFamilies> margins;
-        loo.append_margins(text, removed.data(), coefficients.data(), 0, 1, margins);
+        const auto margins = compute_margins(left_out, coefficients.data(), &first, &second);
         find_top_words({&text, 1}, kConfig, true, {margins[Words], margins[Pairs], margins[Subwords]}, 3);
     }
 }
@@ -105,7 +106,7 @@ void score(FuzzedDataProvider& input, const CountTable& words, const CountTable&
 
 extern "C" int LLVMFuzzerTestOneInput(const u8* data, size_t size) {
     FuzzedDataProvider input(data, size);
-    const size_t classes = input.PickValueInArray<size_t>({1, 2, 3, 7, 70});
+    const size_t classes = input.PickValueInArray<size_t>({1, 2, 3, 7, 70, 200});
     const CountedBatch first(input, classes), second(input, classes);
     for (int family : {Words, Pairs}) {
         const CountTable &a = first.tables[family], &b = second.tables[family];

@@ -57,9 +57,8 @@ def make_problems(path, multilabel):
         tally, design = counted.tally, DesignMatrix(counted.tally)
         rows = counted.sample.to_holdout(tally.schema, tally.classes)
         rows = rows.head(min(len(rows), MOST_TERMS // (len(tally.classes) * design.width)))
-        terms = np.concatenate([chunk.terms for chunk in design.make_chunks(rows)])
+        terms = design.make_all_terms(rows)
         weights = weigh_for_fit(rows, tally.totals) / len(rows)
-        # With no rough scores given, every class stays in every set.
         yield design, make_choice_sets(terms, rows.truth(len(tally.classes)), weights, rows.folds, multilabel)
 
 

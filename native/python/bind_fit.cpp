@@ -1,4 +1,5 @@
 // Binds the softmax regression, the search for crosses and the SVM solver. Python drives each, step by step.
+#include "fit/calibration.hpp"
 #include "fit/cross_search.hpp"
 #include "fit/softmax_regression.hpp"
 #include "fit/svm.hpp"
@@ -33,6 +34,21 @@ auto solve_system(InArray<double> matrix, InArray<double> vector) {
 bool are_within(const InArray<i64>& indices, i64 lowest, size_t end) {
     return std::ranges::all_of(view(indices),
                                [&](i64 i) { return lowest <= i && i < static_cast<i64>(end); });
+}
+
+auto compute_calibration_derivatives(InArray<float> scores, InArray<bool> truth, InArray<double> weights,
+                                     InArray<i64> folds, size_t n_folds, bool multilabel, float scale,
+                                     InArray<float> offsets) {
+    const size_t classes = offsets.size();
+    require(classes && scores.size() == weights.size() * classes && truth.size() == scores.size(),
+            kShapeMismatch);
+    require(folds.size() == weights.size() && are_within(folds, 0, n_folds), "each row needs a fold");
+    const CalibrationProblem problem{scores.data(), truth.data(), view(weights), folds.data(),
+                                     classes,       n_folds,      multilabel};
+    auto result = run_without_gil([&] { return differentiate_calibration(problem, scale, offsets.data()); });
+    return nb::make_tuple(result.scale_slope, result.scale_curvature,
+                          to_array<double>(std::move(result.offset_slopes), {n_folds, classes}),
+                          to_array<double>(std::move(result.offset_curvatures), {n_folds, classes}));
 }
 
 auto compute_cross_ratings(InArray<u8> codes, InArray<i64> rows, InArray<i64> classes,
@@ -110,6 +126,8 @@ auto score(const SvmSolver& solver, InArray<u32> records, InArray<i64> starts, W
 void bind_fit(nb::module_& m) {
     m.def("loss_grad_hessian", compute_loss_grad_hessian, "terms"_a, "targets"_a, "weights"_a,
           "coefficients"_a);
+    m.def("differentiate_calibration", compute_calibration_derivatives, "scores"_a, "truth"_a, "weights"_a,
+          "folds"_a, "n_folds"_a, "multilabel"_a, "scale"_a, "offsets"_a);
     m.def("solve", solve_system, "matrix"_a, "vector"_a);
     m.attr("MOST_CELLS") = kMostCells;
     m.def("rate_crosses", compute_cross_ratings, "codes"_a, "rows"_a, "classes"_a, "weights"_a, "smoothing"_a,

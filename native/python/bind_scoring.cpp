@@ -1,10 +1,9 @@
-// Binds the scorer, the `auto` rule's weights and left-out terms, and word attribution.
+// Binds the scorer, the `auto` rule's weights, and word attribution.
 #include <nanobind/stl/shared_ptr.h>
 
 #include "python/python.hpp"
 #include "scoring/attribution.hpp"
 #include "scoring/auto_weights.hpp"
-#include "scoring/leave_one_out.hpp"
 #include "scoring/scorer.hpp"
 #include "scoring/value_term.hpp"
 
@@ -114,77 +113,6 @@ auto look_up_auto_weights(const AutoWeights& weights, int family, InArray<u64> k
                      to_array<double>(std::move(values), {known_count, classes}));
 }
 
-using TermArray = nb::ndarray<float, nb::ndim<3>, nb::c_contig, nb::device::cpu>;
-
-LooTerms make_loo_terms(FamilyTables tables, const FeatureConfig& config, bool multilabel,
-                        std::optional<double> min_quote_evidence = {}) {
-    require(std::ranges::count(tables, nullptr) == 0, "each family needs a table");
-    return LooTerms(tables, config, multilabel, min_quote_evidence);
-}
-
-auto add_loo_terms(FamilyTables tables, const FeatureConfig& config, bool multilabel,
-                   const StringColumn& texts, InArray<double> removed, TermArray terms, size_t first,
-                   std::optional<double> min_quote_evidence) {
-    LooTerms loo = make_loo_terms(tables, config, multilabel, min_quote_evidence);
-    const size_t rows = texts.cells.size();
-    const size_t classes = loo.classes();
-    const size_t table_classes = classes + multilabel;
-    const size_t width = terms.shape(2);
-    require(terms.shape(0) == rows && terms.shape(1) == classes, kShapeMismatch);
-    require(removed.size() == rows * table_classes && first + kFamilies * kTerms <= width, kShapeMismatch);
-    Buffer<double> known_and_total(rows * 2);
-    size_t work = 0;
-    run_without_gil([&] {
-        for (size_t row = 0; row < rows; ++row) {
-            float* out = terms.data() + row * classes * width + first;
-            work += loo.add_terms(texts.cells[row], removed.data() + row * table_classes, out, width,
-                                  &known_and_total[row * 2]);
-        }
-    });
-    return std::pair(to_array<double>(std::move(known_and_total), {rows, 2}), work);
-}
-
-auto summarise_quotes(const CountTable& pairs, FeatureConfig config, bool multilabel,
-                      const StringColumn& texts, InArray<double> removed, double min_evidence) {
-    const size_t rows = texts.cells.size(), classes = pairs.classes();
-    require(removed.size() == rows * classes && classes, kShapeMismatch);
-    config.subwords = false;
-    Buffer<double> summaries;
-    run_without_gil([&] {
-        QuoteFinder finder(pairs, multilabel, min_evidence);
-        TextFeatures features;
-        for (size_t row = 0; row < rows; ++row) {
-            features.read(texts.cells[row], config);
-            const QuoteSummary found = finder.find(features, view(removed).subspan(row * classes, classes));
-            for (const double value : {found.evidence, found.rare, found.share, found.weight})
-                summaries.push(value);
-        }
-    });
-    return to_array<double>(std::move(summaries), {rows, 4});
-}
-
-nb::list compute_loo_margins(FamilyTables tables, const FeatureConfig& config, bool multilabel,
-                             const StringColumn& texts, InArray<double> removed, InArray<double> coefficients,
-                             InArray<i64> favoured, InArray<i64> against) {
-    LooTerms loo = make_loo_terms(tables, config, multilabel);
-    const size_t rows = texts.cells.size();
-    const size_t table_classes = loo.classes() + multilabel;
-    require(removed.size() == rows * table_classes && coefficients.size() == kFamilies * kTerms,
-            kShapeMismatch);
-    require(favoured.size() == rows && against.size() == rows, kShapeMismatch);
-    std::array<Buffer<double>, kFamilies> margins;
-    run_without_gil([&] {
-        for (size_t row = 0; row < rows; ++row) {
-            loo.append_margins(texts.cells[row], removed.data() + row * table_classes, coefficients.data(),
-                               static_cast<size_t>(favoured.data()[row]),
-                               static_cast<size_t>(against.data()[row]), margins);
-        }
-    });
-    nb::list arrays;
-    for (Buffer<double>& family : margins) arrays.append(to_array(std::move(family)));
-    return arrays;
-}
-
 FamilyMargins view_margins(const std::vector<InArray<double>>& arrays) {
     require(arrays.size() == kFamilies, "each family needs an array of margins");
     return {view(arrays[Words]), view(arrays[Pairs]), view(arrays[Subwords])};
@@ -245,13 +173,6 @@ void bind_scoring(nb::module_& m) {
         .def("__init__", init_auto_weights, "tables"_a, "multilabel"_a, "coefficients"_a)
         .def("__call__", look_up_auto_weights, "family"_a, "keys"_a);
 
-    // `terms` is written in place, so nanobind must refuse the wrong type and not convert a copy.
-    m.def("loo_terms", add_loo_terms, "tables"_a, "config"_a, "multilabel"_a, "texts"_a, "removed"_a,
-          "terms"_a.noconvert(), "first"_a, "min_quote_evidence"_a = nb::none());
-    m.def("find_quotes", summarise_quotes, "pairs"_a, "config"_a, "multilabel"_a, "texts"_a, "removed"_a,
-          "min_evidence"_a);
-    m.def("loo_margins", compute_loo_margins, "tables"_a, "config"_a, "multilabel"_a, "texts"_a, "removed"_a,
-          "coefficients"_a, "favoured"_a, "against"_a);
     m.def("token_shares", compute_token_shares, "text"_a, "config"_a, "distinct"_a, "margins"_a);
     m.def("top_words", list_top_words, "texts"_a, "config"_a, "distinct"_a, "margins"_a, "most"_a);
 }

@@ -9,5 +9,6 @@ NB_MODULE(_native, m) {
     bind_parse(m);
     bind_counts(m);
     bind_scoring(m);
+    bind_leave_one_out(m);
     bind_fit(m);
 }

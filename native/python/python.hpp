@@ -26,6 +26,7 @@ void bind_text(nb::module_& m);
 void bind_parse(nb::module_& m);
 void bind_counts(nb::module_& m);
 void bind_scoring(nb::module_& m);
+void bind_leave_one_out(nb::module_& m);  // The rest of scoring/.
 void bind_fit(nb::module_& m);
 
 // An array argument. nanobind makes a converted copy of one that has another type or is not contiguous.

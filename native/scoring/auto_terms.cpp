@@ -10,7 +10,8 @@ ClassSizes::ClassSizes(const CountTable& table, bool multilabel)
     if (table.classes() <= size_t{multilabel}) throw std::invalid_argument("the table has no classes");
     mean = std::accumulate(totals.begin(), totals.end() - multilabel, 0.0) / static_cast<double>(classes);
     for (size_t label = 0; label < classes; ++label) {
-        inverse_scales.push_back(mean > 0 ? static_cast<float>(1 / compute_scale(label, 0)) : 0);
+        scales.push_back(compute_scale(label, 0));
+        inverse_scales.push_back(mean > 0 ? static_cast<float>(1 / scales.back()) : 0);
         size_terms.push_back(multilabel ? 1 : fast_log(static_cast<float>((totals[label] + 1) / (mean + 1))));
     }
 }
@@ -21,25 +22,8 @@ double ClassSizes::compute_scale(size_t label, double removed) const {
 
 AutoTerms::AutoTerms(const ClassSizes& sizes)
     : sizes_(sizes),
-      multilabel_(sizes.totals.size() > sizes.classes),
-      scales_(sizes.classes),
       labels_(kBatchEntries + sizes.classes),
       counts_(2 * labels_.size()),
-      logs_(counts_.size()) {
-    removed_.zero(sizes.classes);
-    for (size_t label = 0; label < sizes.classes; ++label) scales_[label] = sizes.compute_scale(label, 0);
-}
-
-void AutoTerms::leave_out(const double* removed, double presence) {
-    removed_total_ = 0;
-    for (size_t label = 0; label < sizes_.classes; ++label) {
-        // A scale changes only for the classes of this text and of the one before.
-        if (removed[label] != 0 || removed_[label] != 0)
-            scales_[label] = sizes_.compute_scale(label, removed[label] * presence);
-        removed_[label] = removed[label];
-        removed_total_ += removed[label];
-    }
-    if (multilabel_) removed_total_ = removed[sizes_.classes];
-}
+      logs_(counts_.size()) {}
 
 }  // namespace tally

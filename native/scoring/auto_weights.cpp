@@ -35,8 +35,7 @@ void AutoWeights::make_rows(Family family, std::span<const u64> keys, NewRows& m
     families_[family]->table.find(keys, records);
     AutoTerms auto_terms(families_[family]->sizes);
     run_vectorised([&, coefficients = &coefficients_[family * kTerms], slope = layout_.own_column(family)] {
-        auto nothing_left_out = [](size_t) { return FeatureAmounts{}; };
-        auto_terms.for_each(records, nothing_left_out, [&](const FeatureTerms& terms) {
+        auto_terms.for_each(records, [&](const FeatureTerms& terms) {
             made.ids[terms.index] = made.list.append_cells(terms.entries + 1, [&](auto set) {
                 terms.for_each_entry_weight(coefficients, set);
                 set(slope, terms.size_coefficient(coefficients));

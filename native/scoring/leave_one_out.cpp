@@ -1,128 +1,207 @@
-// Sums a left-out text's terms for tuning, and weighs them feature by feature for the audit.
+// Sums left-out texts' terms for tuning, and weighs them feature by feature for the audit.
 #include "scoring/leave_one_out.hpp"
+
+#include <deque>
+#include <numeric>
+
+#include "scoring/entry_summers.hpp"
+#include "scoring/quotes.hpp"
 
 namespace tally {
 
 namespace {
 
-// These two spread gates and terms over eight lanes, so that their product is in the order of the terms.
+// Reads texts one after another, and visits their features.
+class TextWalk {
+  public:
+    explicit TextWalk(const LeftOutTexts& texts) : texts_(texts) {
+        size_t bytes = 0;
+        for (const std::string_view text : texts.texts) bytes += text.size();
+        for (const CountTable* table : texts.tables) {
+            if (families_.emplace_back(*table, texts.multilabel, texts.texts.size(), bytes).sizes().classes !=
+                classes())
+                throw std::invalid_argument("the tables have different classes");
+        }
+        if (texts.min_quote_evidence)
+            quotes_.emplace(*texts.tables[Pairs], texts.multilabel, *texts.min_quote_evidence);
+        list_labels();
+    }
 
-// Turns (a, b, c, d) into (a, a, b, b, c, c, d, d).
-[[gnu::always_inline]] inline Float8 repeat_each(Float4 gates) {
-    return __builtin_shufflevector(gates, gates, 0, 0, 1, 1, 2, 2, 3, 3);
-}
+    size_t classes() const { return families_[0].sizes().classes; }
+    const LeftOutFamily& family(int index) const { return families_[index]; }
 
-// Turns (a, b) into (a, b, a, b, a, b, a, b).
-[[gnu::always_inline]] inline Float8 repeat_pair(const float* pair) {
-    using U64x4 = u64 __attribute__((vector_size(32)));
-    const u64 both = load<u64>(pair);
-    const U64x4 copies = {both, both, both, both};
-    return load<Float8>(&copies);
+    // Returns the rows in the order of their classes. Texts of one class share features, which are then more
+    // often in the processor's cache.
+    std::vector<u32> sort_by_class() const {
+        std::vector<u32> order = list_rows();
+        std::ranges::stable_sort(order, {},
+                                 [&](u32 row) { return get_labels(row).empty() ? 0 : get_labels(row)[0]; });
+        return order;
+    }
+
+    std::vector<u32> list_rows() const {
+        std::vector<u32> rows(texts_.texts.size());
+        std::iota(rows.begin(), rows.end(), 0);
+        return rows;
+    }
+
+    // For each text and family, calls `start(row, family, uses)`, then `visit_narrow(family, use, feature)`
+    // for each narrow feature, and then `finish(row, family)`. `visit_wide` gets the others at some later
+    // time.
+    void run(std::span<const u32> order, auto start, auto visit_narrow, auto finish, auto visit_wide) {
+        constexpr size_t kMostWaiting = size_t{1} << 19;
+        const size_t table_classes = texts_.tables[Words]->classes();
+        for (const u32 row : order) {
+            const double* removed = texts_.removed + row * table_classes;
+            const std::span<const u32> labels = get_labels(row);
+            features_.read(texts_.texts[row], texts_.config);
+            if (quotes_) {
+                quotes_->find(features_, {removed, table_classes});
+                quotes_->share_among_features(features_);
+            }
+            for (int family = 0; family < kFamilies; ++family) {
+                list_uses(row, family);
+                start(row, family, std::span<const FeatureUse>(uses_));
+                LeftOutFamily& own = families_[family];
+                own.visit_narrow(row, features_.bag(family).keys(), uses_, labels, removed,
+                                 [&](auto& use, const auto& feature) { visit_narrow(family, use, feature); });
+                finish(row, family);
+                if (row == order.back() || own.count_waiting() > kMostWaiting)
+                    own.visit_wide([&](auto& use, const auto& feature) { visit_wide(family, use, feature); });
+            }
+        }
+    }
+
+  private:
+    void list_labels() {
+        constexpr size_t kRun = 16;  // Nearly all the weights are zero, so whole runs are tested at once.
+        label_starts_.push(0);
+        run_vectorised([&, classes = classes(), stride = texts_.tables[Words]->classes()] {
+            for (size_t row = 0; row < texts_.texts.size(); ++row) {
+                const double* removed = texts_.removed + row * stride;
+                for (size_t first = 0; first < classes; first += kRun) {
+                    u64 bits = first + kRun > classes;
+                    if (!bits)
+                        for (size_t i = 0; i < kRun; ++i) bits |= load<u64>(removed + first + i);
+                    for (size_t label = first; bits && label < std::min(first + kRun, classes); ++label)
+                        if (removed[label] != 0) labels_.push(static_cast<u32>(label));
+                }
+                label_starts_.push(labels_.size());
+            }
+        });
+    }
+
+    std::span<const u32> get_labels(size_t row) const {
+        return {labels_.data() + label_starts_[row], labels_.data() + label_starts_[row + 1]};
+    }
+
+    void list_uses(size_t row, int family) {
+        const size_t words = features_.bag(Words).size();
+        const float norm = 1 / std::sqrt(static_cast<float>(std::max<size_t>(words, 1)));
+        uses_.resize(features_.bag(family).size());
+        for (u32 i = 0; i < uses_.size(); ++i) {
+            const u32 presence = features_.presence(family, i);
+            const float mass = family == Words ? token_mass(features_.word(i)) : 0;
+            uses_[i] = {static_cast<u32>(row),
+                        i,
+                        norm * static_cast<float>(presence),
+                        mass,
+                        double(presence),
+                        double(features_.occurrences(family, i))};
+        }
+        const auto quoted = quotes_ ? quotes_->extra(family) : std::span<const double>();
+        for (size_t i = 0; i < quoted.size(); ++i) {
+            uses_[i].occurrences *= 1 + quoted[i] / uses_[i].presence;
+            uses_[i].presence += quoted[i];
+        }
+    }
+
+    const LeftOutTexts& texts_;
+    std::deque<LeftOutFamily> families_;  // A deque never moves its elements.
+    std::optional<QuoteFinder> quotes_;
+    TextFeatures features_;
+    Buffer<u32> labels_;  // The classes that each row leaves.
+    Buffer<size_t> label_starts_;
+    Buffer<FeatureUse> uses_;
+};
+
+template <class Summer>
+TextMeasures sum_terms(const LeftOutTexts& texts, bool uses_words, const TermSink& sink, size_t first) {
+    TextWalk walk(texts);
+    Summer summer(sink, first);
+    const int first_family = uses_words ? Words : Pairs;
+    TextMeasures measures;
+    measures.known_and_total.zero(2 * sink.rows);
+    measures.work.zero(sink.rows);
+    std::vector<Float4> gate_sums(sink.rows * kFamilies);  // The class-size terms need nothing else.
+    auto note = [&](int family, const FeatureUse& use, const LeftOutFeature& feature) {
+        if (family == Words) measures.known_and_total[2 * use.row] += use.mass;
+        gate_sums[use.row * kFamilies + family] += feature.gates * use.share;
+        return family >= first_family;
+    };
+    walk.run(
+        walk.sort_by_class(),
+        [&](size_t row, int family, std::span<const FeatureUse> uses) {
+            if (family == Words)
+                for (const FeatureUse& use : uses) measures.known_and_total[2 * row + 1] += use.mass;
+            summer.start(row);
+        },
+        [&](int family, const FeatureUse& use, const LeftOutFeature& feature) {
+            if (note(family, use, feature)) summer.add_narrow(family, use, feature);
+        },
+        [&](size_t row, int family) { summer.finish(row, family); },
+        [&](int family, const FeatureUse& use, const LeftOutFeature& feature) {
+            if (note(family, use, feature)) summer.add_wide(family, use, feature);
+        });
+
+    run_vectorised([&] {
+        for (size_t row = 0; row < sink.rows; ++row) {
+            for (int family = 0; family < kFamilies; ++family) {
+                measures.work[row] += walk.family(family).work(row);
+                if (family < first_family) continue;
+                const float* size_terms = walk.family(family).sizes().size_terms.data();
+                sink.add_four(row, first + family * kTerms + kEntryTerms, gate_sums[row * kFamilies + family],
+                              size_terms);
+            }
+        }
+    });
+    return measures;
 }
 
 }  // namespace
 
-LooTerms::LooTerms(std::array<const CountTable*, kFamilies> tables, FeatureConfig config, bool multilabel,
-                   std::optional<double> min_quote_evidence)
-    : tables_(tables), config_(config) {
-    if (min_quote_evidence) quotes_.emplace(*tables[Pairs], multilabel, *min_quote_evidence);
-    for (const CountTable* table : tables) {
-        sizes_.emplace_back(*table, multilabel);
-        auto_terms_.emplace_back(sizes_.back());
-        if (sizes_.back().classes != classes())
-            throw std::invalid_argument("the tables have different classes");
-    }
+TextMeasures add_text_terms(const LeftOutTexts& texts, bool uses_words, const TermSink& sink, size_t first) {
+    return (sink.keeps_scores() ? sum_terms<ScoreSummer> : sum_terms<TermSummer>)(texts, uses_words, sink,
+                                                                                  first);
 }
 
-// Calls `visit` with the FeatureTerms of each of the current text's features that other rows also hold.
-template <class Visit>
-void LooTerms::for_each_known(int family, const double* removed, Visit visit) {
-    auto keys = features_.bag(family).keys();
-    const auto quoted = quotes_ ? quotes_->extra(family) : std::span<const double>();
-    double presence = 0;
-    for (size_t i = 0; i < keys.size(); ++i) presence += features_.presence(family, i);
-    for (const double extra : quoted) presence += extra;
-    AutoTerms& auto_terms = auto_terms_[family];
-    auto_terms.leave_out(removed, presence);
-    tables_[family]->find(keys, records_);
-    auto get_amounts = [&](size_t i) {
-        const FeatureAmounts own{double(features_.presence(family, i)),
-                                 double(features_.occurrences(family, i))};
-        if (quoted.empty()) return own;
-        return FeatureAmounts{own.presence + quoted[i], own.occurrences * (1 + quoted[i] / own.presence)};
+std::array<Buffer<double>, kFamilies> compute_margins(const LeftOutTexts& texts, const double* coefficients,
+                                                      const i64* favoured, const i64* against) {
+    TextWalk walk(texts);
+    const std::vector<float> rounded(coefficients, coefficients + kFamilies * kTerms);
+    std::array<Buffer<double>, kFamilies> margins;
+    std::array<Buffer<size_t>, kFamilies> starts;  // Of each row's margins.
+    Buffer<double> norms;
+    auto start = [&](size_t, int family, std::span<const FeatureUse> uses) {
+        if (family == Words) norms.push(1 / std::sqrt(static_cast<double>(std::max<size_t>(uses.size(), 1))));
+        starts[family].push(margins[family].size());
+        std::fill_n(margins[family].extend(uses.size()), uses.size(), 0.0);
     };
-    run_vectorised([&] { auto_terms.for_each(records_, get_amounts, visit); });
-}
-
-size_t LooTerms::add_terms(std::string_view text, const double* removed, float* out, size_t stride,
-                           double* known_and_total) {
-    features_.read(text, config_);
-    if (quotes_) quotes_->find(features_, {removed, tables_[Pairs]->classes()});
-    const size_t words = features_.bag(Words).size();
-    const float norm = 1 / std::sqrt(static_cast<float>(std::max<size_t>(words, 1)));
-    double& known_mass = known_and_total[0];
-    double& total_mass = known_and_total[1];
-    known_mass = 0;
-    total_mass = 0;
-    for (size_t i = 0; i < words; ++i) total_mass += token_mass(features_.word(i));
-    size_t work = 0;
-    for (int family = 0; family < kFamilies; ++family) {
-        // Entry terms are summed by class. The class-size terms need only the sum of the gates.
-        sums_.zero(classes() * kEntryTerms);
-        Float4 gate_sums{};
-        for_each_known(family, removed, [&, sums = sums_.data()](const FeatureTerms& terms) {
-            if (family == Words) known_mass += token_mass(features_.word(terms.index));
-            const Float4 gates =
-                terms.gates * (norm * static_cast<float>(features_.presence(family, terms.index)));
-            const float inverse_totals[] = {terms.inverse_q_total, terms.inverse_n_total};
-            const Float8 per_log = repeat_each(gates);
-            const Float8 per_count = per_log * repeat_pair(inverse_totals);
-            gate_sums += gates;
-            for (size_t entry = 0; entry < terms.entries; ++entry) {
-                float* to = sums + terms.labels[entry] * kEntryTerms;
-                store(to, load<Float8>(to) + per_log * repeat_pair(terms.logs + 2 * entry));
-                store(to + 8, load<Float8>(to + 8) + per_count * repeat_pair(terms.counts + 2 * entry));
-            }
-            work += terms.entries + 8;  // Finding a feature costs about as much as eight entries.
-        });
-        run_vectorised(
-            [&, sums = sums_.data(), size_terms = sizes_[family].size_terms.data(), classes = classes()] {
-                for (size_t label = 0; label < classes; ++label) {
-                    const float* from = sums + label * kEntryTerms;
-                    float* to = out + label * stride + family * kTerms;
-                    for (size_t i = 0; i < kEntryTerms; i += 8)
-                        store(to + i, load<Float8>(to + i) + load<Float8>(from + i));
-                    store(to + kEntryTerms, load<Float4>(to + kEntryTerms) + gate_sums * size_terms[label]);
-                }
-            });
-    }
-    return work;
-}
-
-void LooTerms::append_margins(std::string_view text, const double* removed, const double* coefficients,
-                              size_t favoured, size_t against,
-                              std::array<Buffer<double>, kFamilies>& margins) {
-    features_.read(text, config_);
-    const size_t words = features_.bag(Words).size();
-    const double norm = 1 / std::sqrt(static_cast<double>(std::max<size_t>(words, 1)));
-    for (int family = 0; family < kFamilies; ++family) {
-        float family_coefficients[kTerms];
-        std::copy_n(coefficients + family * kTerms, kTerms, family_coefficients);
-        auto weigh = [&](const FeatureTerms& terms, size_t label) {
-            if (label >= classes()) return 0.0;
-            double weight = terms.size_coefficient(family_coefficients) * sizes_[family].size_terms[label];
-            terms.for_each_entry_weight(family_coefficients, [&](u32 entry_label, float entry_weight) {
-                weight += entry_label == label ? entry_weight : 0;
+    auto visit = [&](int family, const FeatureUse& use, const LeftOutFeature& feature) {
+        auto weigh = [&, own = &rounded[family * kTerms]](size_t label) {
+            if (label >= walk.classes()) return 0.0;
+            double weight = feature.size_coefficient(own) * walk.family(family).sizes().size_terms[label];
+            feature.for_each([&](u32 entry_label, const Float4& terms) {
+                if (entry_label == label) weight += sum_lanes(feature.entry_coefficients(own) * terms);
             });
             return weight;
         };
-        const size_t count = features_.bag(family).size();
-        double* out = margins[family].extend(count);
-        std::fill_n(out, count, 0.0);
-        for_each_known(family, removed, [&](const FeatureTerms& terms) {
-            out[terms.index] = (weigh(terms, favoured) - weigh(terms, against)) * norm;
-        });
-    }
+        const double margin =
+            weigh(static_cast<size_t>(favoured[use.row])) - weigh(static_cast<size_t>(against[use.row]));
+        margins[family][starts[family][use.row] + use.position] = margin * norms[use.row];
+    };
+    walk.run(walk.list_rows(), start, visit, [](size_t, int) {}, visit);
+    return margins;
 }
 
 }  // namespace tally

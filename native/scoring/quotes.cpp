@@ -15,10 +15,18 @@ constexpr double kCut = -2.5;  // For each end of a passage that is not an end o
 constexpr double kMostCopies = 20;
 constexpr size_t kMostCounts = 64, kCountsTried = 3, kMostPassages = 12;
 
+double find_rows(Record record, size_t label) {
+    for (EntryReader<false> reader(record.entries); reader.has_more();) {
+        const Entry entry = reader.read();
+        if (entry.label >= label) return entry.label == label ? entry.rows : 0;
+    }
+    return 0;
+}
+
 }  // namespace
 
 QuoteSummary QuoteFinder::find(TextFeatures& text, std::span<const double> removed) {
-    for (auto& family : extra_) family.clear();
+    own_weight_ = 0;
     const size_t label =
         multilabel_ ? removed.size() - 1 : std::ranges::max_element(removed) - removed.begin();
     const double own_weight = removed[label];
@@ -26,21 +34,18 @@ QuoteSummary QuoteFinder::find(TextFeatures& text, std::span<const double> remov
     if (own_weight <= 0 || pairs.empty()) return {};
 
     pairs_.find(pairs, records_);
-    others_.assign(pairs.size(), 0);
+    others_.resize(pairs.size());
     quoted_.assign(pairs.size(), 0);
-    repeats_.resize(pairs.size());
-    KeyBag& bag = text.bag(Pairs);
-    for (size_t i = 0; i < pairs.size(); ++i) {
-        records_[i].for_each([&](Entry entry) {
-            if (entry.label == label) others_[i] = std::max(entry.rows - own_weight, 0.0);
-        });
-        repeats_[i] = bag.first_position(bag.find(pairs[i])) != i;
-    }
+    repeats_.assign(pairs.size(), true);
+    const KeyBag& bag = text.bag(Pairs);
+    for (size_t i = 0; i < bag.size(); ++i) repeats_[bag.first_position(i)] = false;
+    for (size_t i = 0; i < pairs.size(); ++i)
+        others_[i] = std::max(find_rows(records_[i], label) - own_weight, 0.0);
 
     Passage passage = find_likeliest_passage(kMostCopies * own_weight);
     QuoteSummary summary{.evidence = passage.evidence};
     for (size_t i = 0; i < pairs.size(); ++i)
-        summary.rare += !repeats_[i] && others_[i] <= std::max(passage.count, own_weight);
+        summary.rare += !repeats_[i] & (others_[i] <= std::max(passage.count, own_weight));
     for (size_t found = 0; found < kMostPassages && passage.count > 0; ++found) {
         // Only the first passage has the benefit of the doubt that the caller gives to the text.
         if (passage.evidence <= (found ? std::max(min_evidence_, -kCut) : min_evidence_)) break;
@@ -55,7 +60,7 @@ QuoteSummary QuoteFinder::find(TextFeatures& text, std::span<const double> remov
     if (n_quoted == 0) return summary;
     summary.share = n_quoted / static_cast<double>(pairs.size());
     for (const double weight : quoted_) summary.weight += weight / n_quoted;
-    share_among_features(text, own_weight);
+    own_weight_ = own_weight;
     return summary;
 }
 
@@ -63,8 +68,13 @@ QuoteSummary QuoteFinder::find(TextFeatures& text, std::span<const double> remov
 QuoteFinder::Passage QuoteFinder::find_likeliest_passage(double most_weight) {
     // A frequency is held as its negative, so that sorting puts the commonest count first.
     frequencies_.clear();
-    for (const double count : others_) {
-        if (count <= 0 || count > most_weight) continue;
+    possible_.resize(others_.size());
+    size_t n_possible = 0;
+    for (const double count : others_) {  // A branch here would often be mispredicted.
+        possible_[n_possible] = count;
+        n_possible += (count > 0) & (count <= most_weight);
+    }
+    for (const double count : std::span(possible_).first(n_possible)) {
         const auto seen = std::ranges::find(frequencies_, count, &std::pair<i64, double>::second);
         if (seen != frequencies_.end()) {
             --seen->first;
@@ -73,43 +83,57 @@ QuoteFinder::Passage QuoteFinder::find_likeliest_passage(double most_weight) {
         }
     }
     std::ranges::sort(frequencies_);
-    Passage best{-HUGE_VAL, 0, 0, 0};
-    for (size_t i = 0; i < std::min(frequencies_.size(), kCountsTried); ++i) {
-        const Passage passage = find_passage(frequencies_[i].second);
-        if (passage.evidence > best.evidence) best = passage;
-    }
-    return best;
+    const size_t tried = std::min(frequencies_.size(), kCountsTried);
+    Double4 counts{};
+    for (size_t i = 0; i < tried; ++i) counts[i] = frequencies_[i].second;
+    return tried ? find_passage(counts, tried) : Passage{-HUGE_VAL, 0, 0, 0};
 }
 
-// Finds the run of pairs with the largest sum of evidence, by Kadane's method.
-QuoteFinder::Passage QuoteFinder::find_passage(double count) const {
-    Passage best{-HUGE_VAL, count, 0, 0};
-    double sum = 0;
-    for (size_t i = 0, start = 0; i < others_.size(); ++i) {
-        if (sum < kCut) {
-            sum = kCut;
-            start = i;
+// Finds the run of pairs with the largest sum of evidence, by Kadane's method. Each count has a lane.
+QuoteFinder::Passage QuoteFinder::find_passage(const Double4& counts, size_t tried) const {
+    Passage likeliest{-HUGE_VAL, 0, 0, 0};
+    run_vectorised([&, size = others_.size()] {
+        constexpr Double4 zero{};
+        Double4 sum{}, start{}, position{}, best = zero - HUGE_VAL, best_start{}, best_end{};
+        for (size_t i = 0; i < size; ++i) {
+            start = sum < kCut ? position : start;
+            sum = sum < kCut ? zero + kCut : sum;
+            const Double4 count = zero + others_[i];
+            const Double4 evidence = count == counts ? zero + kHit : count < counts ? zero + kMiss : zero;
+            sum += evidence * static_cast<double>(!repeats_[i]);
+            position += 1;
+            const Double4 total = sum + (i + 1 == size ? 0 : kCut);
+            best_start = total >= best ? start : best_start;
+            best_end = total >= best ? position : best_end;
+            best = best > total ? best : total;
         }
-        if (!repeats_[i] && others_[i] <= count) sum += others_[i] == count ? kHit : kMiss;
-        const double evidence = i + 1 == others_.size() ? sum : sum + kCut;
-        if (evidence >= best.evidence) best = {evidence, count, start, i + 1};
-    }
-    return best;
+        for (size_t i = 0; i < tried; ++i) {
+            if (best[i] > likeliest.evidence)
+                likeliest = {best[i], counts[i], static_cast<size_t>(best_start[i]),
+                             static_cast<size_t>(best_end[i])};
+        }
+    });
+    return likeliest;
 }
 
 // A word is quoted if a pair on either side of it is, and a subword as often as the words that hold it are.
-void QuoteFinder::share_among_features(TextFeatures& text, double own_weight) {
+void QuoteFinder::share_among_features(TextFeatures& text) {
+    for (auto& family : extra_) family.clear();
+    if (own_weight_ == 0) return;
     for (int family = 0; family < kFamilies; ++family) extra_[family].assign(text.bag(family).size(), 0);
     auto raise = [&](int family, u64 key, double weight) {
+        if (weight == 0) return;
         double& extra = extra_[family][text.bag(family).find(key)];
-        extra = std::max(extra, weight / own_weight);
+        extra = std::max(extra, weight / own_weight_);
     };
     const auto words = text.tokens().keys();
     for (size_t i = 0; i < quoted_.size(); ++i) raise(Pairs, text.pairs()[i], quoted_[i]);
     for (size_t i = 0; i < words.size(); ++i) raise(Words, words[i], std::max(quoted_[i], quoted_[i + 1]));
-    for (size_t word = 0; word < extra_[Words].size(); ++word)
+    for (size_t word = 0; word < extra_[Words].size(); ++word) {
+        if (extra_[Words][word] == 0) continue;
         for (const u64 key : text.subwords(word))
             extra_[Subwords][text.bag(Subwords).find(key)] += extra_[Words][word];
+    }
 }
 
 }  // namespace tally

@@ -29,8 +29,11 @@ class QuoteFinder {
     // `removed` is the weight that the text has in each of the table's classes.
     QuoteSummary find(TextFeatures& text, std::span<const double> removed);
 
-    // After `find`, what the quoting rows add to each feature's count of rows, as a multiple of the weight
-    // that leaves with the text. It is empty if there are no such rows.
+    // After `find`, works out `extra` for the same text.
+    void share_among_features(TextFeatures& text);
+
+    // What the quoting rows add to each feature's count of rows, as a multiple of the weight that leaves with
+    // the text. It is empty if there are no such rows.
     std::span<const double> extra(int family) const { return extra_[family]; }
 
   private:
@@ -40,18 +43,20 @@ class QuoteFinder {
     };
 
     Passage find_likeliest_passage(double most_weight);
-    Passage find_passage(double count) const;
-    void share_among_features(TextFeatures& text, double own_weight);
+    Passage find_passage(const Double4& counts, size_t tried) const;
 
     const CountTable& pairs_;
     bool multilabel_;
     double min_evidence_;
+    double own_weight_ = 0;  // The last text's, or 0 if it had no quoted passage.
     Buffer<Record> records_;
     // For each pair in the order of the text: the weight of the other rows of the class that hold it, the
     // part of that which has been put down to quoting, and whether the text has had the pair already.
     std::vector<double> others_, quoted_;
     std::vector<u8> repeats_;
-    std::vector<std::pair<i64, double>> frequencies_;  // Of each distinct value of `others_`.
+    // Those of `others_` that a passage could have, and the frequency of each distinct one.
+    std::vector<double> possible_;
+    std::vector<std::pair<i64, double>> frequencies_;
     std::array<std::vector<double>, kFamilies> extra_;
 };
 

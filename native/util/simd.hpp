@@ -62,6 +62,11 @@ void run_vectorised(Loop loop) {
     loop();
 }
 
+[[gnu::always_inline]] inline float sum_lanes(Float4 lanes) {
+    lanes += __builtin_shufflevector(lanes, lanes, 2, 3, 2, 3);
+    return lanes[0] + lanes[1];
+}
+
 // A loop that calls std::log does not vectorise, and one that calls this does. It gives the natural logarithm
 // of a positive, normal float to about one part in 10^7.
 [[gnu::always_inline]] inline float fast_log(float x) {

@@ -310,21 +310,66 @@ def return_freed_memory() -> None:
 
 # Leave-one-out and attribution
 
+class TermSink:
+    """Receives the `auto` terms of some left-out rows, and adds them to a float32 array."""
+
+    @staticmethod
+    def for_scores(scores: Floats, coefficients: Floats) -> TermSink:
+        """Add each term, times `coefficients[row, term]`, to `scores[row, class]`."""
+
+    @staticmethod
+    def for_terms(terms: Floats, n_classes: int, starts: Ints, candidates: Ints) -> TermSink:
+        """Add the terms of the class `candidates[i]` to `terms[i]`.
+
+        A row's candidates are those from `starts[row]` to `starts[row + 1]`, and they must ascend.
+        """
+
+    def add(self, terms: Floats, first: int, first_row: int = 0) -> None:
+        """Take terms by term, row and class. They are those from `first` on, of the rows from `first_row`."""
+
+    def add_to_all_rows(self, by_class: Floats, term: int) -> None:
+        """Take one term that is the same for every row."""
+
 def loo_terms(
     tables: Sequence[CountTable],
     config: FeatureConfig,
     multilabel: bool,
     texts: StringColumn,
     removed: Floats,
-    terms: Floats,
+    sink: TermSink,
     first: int,
+    uses_words: bool = True,
     min_quote_evidence: float | None = None,
-) -> tuple[Floats, int]:
-    """Add each row's `auto` terms, without its own counts, to the float32 `terms[row, class, first:]`.
+) -> tuple[Floats, Ints]:
+    """Give the sink each text's `auto` terms, without its own counts, as the terms from `first` on.
 
     `tables` has one for each family, and `removed[row, class]` is the weight that leaves with the row.
-    Returns each row's known and total token mass, and the work done, in entries read. With
+    Returns each row's known and total token mass, and the work done on it, in entries read. With
     `min_quote_evidence`, the passages that `find_quotes` would accept leave the rows that quote them too.
+    """
+
+def loo_value_term(
+    counts: Floats,
+    totals: Floats,
+    multilabel: bool,
+    prior_rows: float,
+    indices: Ints,
+    removed: Floats,
+    sink: TermSink,
+    term: int,
+) -> Flags:
+    """Give the sink the `value_term` of `counts[indices[row]] - removed[row]`, unless the index is −1.
+
+    `totals` are the rows of each class. A value that every row has gets 0, since all that it could show is
+    which class is one row short. Returns which rows have any count left.
+    """
+
+def loo_gaussian_term(
+    rows: Floats, sums: Floats, multilabel: bool, z: Floats, removed: Floats, sink: TermSink, term: int
+) -> None:
+    """Give the sink each number's linear Gaussian term, without its own row, unless the number is NaN.
+
+    `rows` and `sums`, which are Σ z, are for each class as `one_vs_rest` has them.
     """
 
 def find_quotes(
@@ -381,6 +426,21 @@ def loss_grad_hessian(
 
     `targets` gives each row's right candidate; a lone candidate competes with a candidate 1 whose terms are
     zero. The number of terms must be a multiple of 8.
+    """
+
+def differentiate_calibration(
+    scores: Floats,
+    truth: Flags,
+    weights: Floats,
+    folds: Ints,
+    n_folds: int,
+    multilabel: bool,
+    scale: float,
+    offsets: Floats,
+) -> tuple[float, float, Floats, Floats]:
+    """Differentiate the weighted log loss of the logits `scale * scores + offsets`.
+
+    Returns its slope and its curvature in the scale, and then the same in the offsets, by fold and class.
     """
 
 def solve(matrix: Floats, vector: Floats) -> Floats:

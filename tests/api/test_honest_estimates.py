@@ -338,8 +338,8 @@ def test_a_rare_class_is_sampled_from_groups_too(monkeypatch, caplog):
 
 
 def test_long_texts_leave_time_for_earlier_rows_and_for_every_group(monkeypatch):
-    monkeypatch.setattr("tallybayes.tuning.blend.MAX_ENTRIES_READ", 1)
-    monkeypatch.setattr("tallybayes.tuning.blend.MIN_ROWS", 200)
+    monkeypatch.setattr("tallybayes.tuning.sample_terms.MAX_ENTRIES_READ", 1)
+    monkeypatch.setattr("tallybayes.tuning.sample_terms.MIN_ROWS", 200)
     rows = sentences(1200, seed=0).assign(g=np.arange(1200) % 3)
     seen = []
     monkeypatch.setattr(

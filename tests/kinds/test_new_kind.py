@@ -61,9 +61,9 @@ class Terms(AutoTerms):
         super().__init__(column, totals)
         self.counts = counts
 
-    def add_to(self, terms, first, values, removed):
+    def add_to(self, sink, first, values, removed):
         same = self.counts.rows[values.astype(int)] - removed
-        terms[:, :, first] += log_likelihood(same, self.totals.rows - removed, self.totals.multilabel)
+        sink.add(log_likelihood(same, self.totals.rows - removed, self.totals.multilabel)[None], first)
         return np.ones((len(values), 2)), 0
 
 

@@ -102,9 +102,11 @@ def left_out():
 
 def test_left_out_margins_add_up_to_the_difference_of_left_out_scores(left_out):
     coefficients = np.random.default_rng(0).normal(size=3 * _native.TERMS)
-    terms = np.zeros((len(ROWS), 3, len(coefficients)), np.float32)
-    _native.loo_terms(*left_out, terms, 0)
-    scores = np.column_stack([terms @ coefficients, np.zeros(len(ROWS))])  # Index 3 is past the classes.
+    scores = np.zeros((len(ROWS), 3), np.float32)
+    _native.loo_terms(
+        *left_out, _native.TermSink.for_scores(scores, np.tile(coefficients, (len(ROWS), 1))), 0
+    )
+    scores = np.column_stack([scores, np.zeros(len(ROWS))])  # Index 3 is past the classes.
     against = np.array([1, 3, 0, 2, 0, 3, 1])
     margins = _native.loo_margins(*left_out, coefficients, LABELS, against)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from support.crossed import make_table, train
 
+from tallybayes._native import TermSink
 from tallybayes.io.python_data import open_data
 from tallybayes.kinds.crosses import find_crosses_column
 
@@ -22,13 +23,14 @@ def test_a_left_out_term_is_the_term_after_forgetting(multilabel):
     for row in rows[:8]:
         values = model.read(next(iter(open_data([row]).batches())))[index]
         after = copy.deepcopy(classifier).forget([row])._model.state
-        terms = np.zeros((1, totals.n_classes, n_terms))
+        terms = np.zeros((totals.n_classes, n_terms), np.float32)
+        sink = TermSink.for_terms(terms, len(terms), np.array([0, len(terms)]), np.arange(len(terms)))
         removed = (totals.rows - after.totals.rows)[None]
-        column.auto_terms(model.state.counts[index], totals).add_to(terms, 0, values, removed)
+        column.auto_terms(model.state.counts[index], totals).add_to(sink, 0, values, removed)
         for cross, only_this in enumerate(np.eye(n_terms)):
             # The prior keeps its full value, as it does for a row that is left out.
             weights = column.auto_weights(after.counts[index], totals, only_this, 2**16)
-            found, expected = terms[0, :, cross], weights.score(values).by_class[0]
+            found, expected = terms[:, cross], weights.score(values).by_class[0]
             if not multilabel:
                 found, expected = found - found[0], expected - expected[0]
             np.testing.assert_allclose(found, expected, atol=1e-5)

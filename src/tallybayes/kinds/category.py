@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from tallybayes._native import FeatureConfig, StringColumn
+from tallybayes._native import FeatureConfig, StringColumn, TermSink
 from tallybayes._util.typing import Floats, Ints, Keys
 from tallybayes.errors import notice, quote_all
 from tallybayes.io import convert, spelling
@@ -124,11 +124,11 @@ class _CategoryTerms(AutoTerms[StringColumn]):
         super().__init__(column, totals)
         self._table = counts.table(WORDS)
 
-    def add_to(self, terms: Floats, first: int, values: StringColumn, removed: Floats) -> tuple[Floats, int]:
-        same = value_term.count_same_value(self._table, values, self.totals)
-        terms[:, :, first] += value_term.left_out_value_term(same, removed, self.totals)
-        present = values.sizes() > 0
-        return np.column_stack([present & (same > removed).any(axis=1), present]).astype(np.float64), 0
+    def add_to(self, sink: TermSink, first: int, values: StringColumn, removed: Floats) -> tuple[Floats, int]:
+        left_out, present = value_term.LeftOutValues(sink, removed, self.totals), values.sizes() > 0
+        known = left_out.add_keys(first, self._table, values.keys())
+        left_out.add_missing(first, self._table, ~present)
+        return np.column_stack([known, present]).astype(np.float64), 0
 
 
 def _as_categorical(rule: ClassicRule) -> ClassicRule:

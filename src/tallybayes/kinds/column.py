@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 
+from tallybayes._native import TermSink
 from tallybayes._util.typing import Flags, Floats, Ints, Keys
 from tallybayes._util.validate import check_type
 from tallybayes.errors import TallyError
@@ -294,11 +295,11 @@ class AutoTerms(ABC, Generic[V]):
         self.column, self.totals = column, totals
 
     @abstractmethod
-    def add_to(self, terms: Floats, first: int, values: V, removed: Floats) -> tuple[Floats, int]:
-        """Add the column's terms to `terms[row, class, first : first + n_terms]`.
+    def add_to(self, sink: TermSink, first: int, values: V, removed: Floats) -> tuple[Floats, Ints | int]:
+        """Give the sink the column's terms, as those from `first` to `first + n_terms`.
 
-        Return the rows' `known_and_total`, as in `Scores`, and how many entries of text counts were read.
-        Tuning takes fewer rows when that work mounts up.
+        Return the rows' `known_and_total`, as in `Scores`, and how many entries of text counts were read for
+        each. Tuning takes fewer rows when that work mounts up.
         """
 
     def without_quotes(self, min_evidence: float) -> "AutoTerms[V]":
@@ -309,9 +310,9 @@ class AutoTerms(ABC, Generic[V]):
         self, values: V, removed: Floats, coefficients: Sequence[float], pairs: ClassPairs, most: int
     ) -> list[Contributions]:
         """Return, for each row, up to `most` features that add most to its margin."""
-        terms = np.zeros((len(values), self.totals.n_classes, self.column.n_terms), np.float32)
-        self.add_to(terms, 0, values, removed)
-        return _name_reasons(self.column, values, (terms * np.array(coefficients)).sum(axis=2), pairs)
+        scores = np.zeros((len(values), self.totals.n_classes), np.float32)
+        self.add_to(TermSink.for_scores(scores, np.tile(coefficients, (len(values), 1))), 0, values, removed)
+        return _name_reasons(self.column, values, scores, pairs)
 
 
 class ClassicScores(ABC, Generic[V]):

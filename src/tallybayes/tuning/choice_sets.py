@@ -1,12 +1,13 @@
 """`ChoiceSets`: left-out terms as the data of a regression, in which each row chooses its class."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from tallybayes._util.typing import Flags, Floats, Ints
 from tallybayes.kinds.classes import ClassTotals
+from tallybayes.tuning.loo.auto import Candidates
 from tallybayes.tuning.loo.rows import HoldoutRows
 
 NEGATIVES = 11
@@ -30,11 +31,6 @@ class ChoiceSets:
     weights: Floats
     folds: Ints
 
-    @staticmethod
-    def concat(parts: Sequence["ChoiceSets"]) -> "ChoiceSets":
-        names = [field.name for field in fields(ChoiceSets)]
-        return ChoiceSets(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
-
     def measure_spreads(self) -> Floats:
         """Return how far each term differs among the candidates of a set, as a root mean square."""
         some = self.terms[:: max(self.terms.size >> 17, 1)].astype(np.float64)
@@ -44,31 +40,47 @@ class ChoiceSets:
 
 
 def make_choice_sets(
-    terms: Floats,
+    terms: Floats, truth: Flags, weights: Floats, folds: Ints, multilabel: bool
+) -> ChoiceSets:
+    """Make the sets of some rows, with every class. `terms` are by row, class and term."""
+    if not multilabel:
+        return ChoiceSets(terms, truth.argmax(axis=1), weights, folds)
+    n_classes, targets = truth.shape[1], 1 - truth.ravel().astype(np.int64)
+    return ChoiceSets(
+        terms.reshape(truth.size, 1, -1), targets, weights.repeat(n_classes), folds.repeat(n_classes)
+    )
+
+
+def choose_rivals(
+    get_terms: Callable[[Candidates], Floats], scores: Floats, truth: Flags, weights: Floats, folds: Ints
+) -> ChoiceSets:
+    """Make sets of each row's own class, and of the others that have the highest scores."""
+    behind = -scores
+    behind[truth] = -np.inf
+    classes = np.sort(np.argpartition(behind, NEGATIVES, axis=1)[:, : NEGATIVES + 1], axis=1)
+    terms = get_terms(Candidates.from_matrix(classes)).reshape(*classes.shape, -1)
+    return ChoiceSets(terms, np.take_along_axis(truth, classes, axis=1).argmax(axis=1), weights, folds)
+
+
+def choose_labels(
+    get_terms: Callable[[Candidates], Floats],
+    scores: Floats,
     truth: Flags,
     weights: Floats,
     folds: Ints,
-    multilabel: bool,
-    rough_scores: Floats | None = None,
+    turns: Ints,
 ) -> ChoiceSets:
-    """Make the sets of some rows. Given `rough_scores`, leave out most of the classes that are far behind."""
-    n_rows, n_classes = truth.shape
-    if multilabel:
-        stands_for = np.ones((n_rows, n_classes))
-        if rough_scores is not None:
-            ranks = np.argsort(np.argsort(-rough_scores, axis=1, kind="stable"), axis=1)
-            is_drawn = (ranks + np.arange(n_rows)[:, None]) % _UNLIKELY_LABEL_STRIDE == 0
-            stands_for = np.where(truth | (ranks < NEGATIVES), 1, is_drawn * _UNLIKELY_LABEL_STRIDE)
-        rows, labels = np.nonzero(stands_for)
-        targets = 1 - truth[rows, labels].astype(np.int64)
-        return ChoiceSets(
-            terms[rows, labels][:, None], targets, weights[rows] * stands_for[rows, labels], folds[rows]
-        )
-    if rough_scores is not None:
-        ranked = np.argpartition(np.where(truth, -np.inf, -rough_scores), NEGATIVES, axis=1)
-        kept = np.arange(n_rows)[:, None], np.sort(ranked[:, : NEGATIVES + 1], axis=1)
-        terms, truth = terms[kept], truth[kept]
-    return ChoiceSets(terms, truth.argmax(axis=1), weights, folds)
+    """Make sets of each row's labels, of those with the highest scores, and of a few of the rest.
+
+    Rows whose `turns` follow one another draw different ones of the rest.
+    """
+    ranks = np.argsort(np.argsort(-scores, axis=1, kind="stable"), axis=1)
+    is_drawn = (ranks + turns[:, None]) % _UNLIKELY_LABEL_STRIDE == 0
+    stands_for = np.where(truth | (ranks < NEGATIVES), 1, is_drawn * _UNLIKELY_LABEL_STRIDE)
+    rows, labels = np.nonzero(stands_for)
+    terms = get_terms(Candidates(np.searchsorted(rows, np.arange(len(truth) + 1)), labels))
+    targets = 1 - truth[rows, labels].astype(np.int64)
+    return ChoiceSets(terms[:, None], targets, weights[rows] * stands_for[rows, labels], folds[rows])
 
 
 def weigh_for_fit(rows: HoldoutRows, totals: ClassTotals) -> Floats:

@@ -12,7 +12,7 @@ from tallybayes.model.weights import class_offsets
 from tallybayes.training.count import CountSpec
 from tallybayes.training.first_pass import count_for_training
 from tallybayes.training.options import TrainOptions
-from tallybayes.tuning.loo.auto import DesignMatrix, apply_coefficients
+from tallybayes.tuning.loo.auto import Candidates, DesignMatrix, apply_coefficients
 from tallybayes.tuning.loo.rows import HoldoutRows
 
 
@@ -73,10 +73,43 @@ def test_left_out_terms_are_those_of_recounting_without_the_row_and_its_copies(m
     rows = [(text, sorted(set(own))) for text, own in zip(texts, sets, strict=True)]
     count = counted(texts, sets if multilabel else labels)
     holdout = count.sample.to_holdout(count.tally.schema, count.tally.classes)
-    found = np.concatenate([chunk.terms for chunk in DesignMatrix(count.tally).make_chunks(holdout)])
+    found = DesignMatrix(count.tally).make_all_terms(holdout)
     for terms, text in zip(found, map(bytes.decode, holdout.values[0].to_bytes()), strict=True):
         expected = naive_terms(text, [row for row in rows if row[0] != text], rows, 3, multilabel)
         np.testing.assert_allclose(terms[:, :60], expected, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("multilabel", [False, True])
+def test_with_many_classes_the_terms_of_some_and_the_scores_of_all_are_those_of_recounting(multilabel):
+    classes = 140  # Nearly all hold "an" and "of", so those are too wide for the cache of decoded features.
+    rows = [
+        (
+            f"{'an ' * (at % 9 > 0)}of w{at % 40} n{at}",
+            sorted({at % classes, 7 if multilabel else at % classes}),
+        )
+        for at in range(200)
+    ]
+    count = counted([text for text, _ in rows], [own if multilabel else own[0] for _, own in rows])
+    design, sample = (
+        DesignMatrix(count.tally),
+        count.sample.to_holdout(count.tally.schema, count.tally.classes),
+    )
+    texts = [text.decode() for text in sample.values[0].to_bytes()[:2]]
+    expected = np.array(
+        [
+            naive_terms(text, [row for row in rows if row[0] != text], rows, classes, multilabel)
+            for text in texts
+        ]
+    )
+    coefficients = np.random.default_rng(0).normal(size=design.width) * (np.arange(design.width) < 60)
+    for holdout in sample, sample.head(2):  # A feature that many of the rows have is laid out differently.
+        chosen = np.tile([0, 7, 139], (len(holdout), 1))
+        some = design.make_terms(holdout, Candidates.from_matrix(chosen)).reshape(*chosen.shape, -1)
+        np.testing.assert_allclose(some[:2, :, :60], expected[:, chosen[0]], rtol=1e-4, atol=1e-4)
+        np.testing.assert_allclose(design.make_all_terms(holdout)[:2, :, :60], expected, rtol=1e-4, atol=1e-4)
+        scores = np.zeros((len(holdout), classes), np.float32)
+        design.add_scores(scores, holdout, slice(0, len(holdout)), coefficients)
+        np.testing.assert_allclose(scores[:2], expected @ coefficients[:60], rtol=1e-4, atol=1e-3)
 
 
 def test_a_text_model_scores_by_its_terms_and_recipe():
@@ -93,7 +126,7 @@ def test_a_tables_left_out_terms_are_those_of_recounting_without_the_row():
     X, labels = table(60)
     tally = counted(X, labels).tally
     [(_, examples, _)] = CountSpec(tally.schema).extract(MemorySource(X, {"label": labels}).batches())
-    [chunk] = DesignMatrix(tally).make_chunks(HoldoutRows.from_examples(examples, tally))
+    terms = DesignMatrix(tally).make_all_terms(HoldoutRows.from_examples(examples, tally))
     kinds, sizes = np.array(X["kind"]), X["size"]
     z = (sizes - np.nanmean(sizes)) / np.nanstd(sizes)
     for row in range(60):
@@ -103,7 +136,7 @@ def test_a_tables_left_out_terms_are_those_of_recounting_without_the_row():
             n = np.bincount(labels[alike & others], minlength=3)
             return np.log((n + 2 / 3) / ((n.sum() + 2) / 3))
 
-        category, missing, exact, gaussian = chunk.terms[row, :, :4].T
+        category, missing, exact, gaussian = terms[row, :, :4].T
         np.testing.assert_allclose(category, term(kinds == kinds[row]), atol=1e-5)
         if np.isnan(sizes[row]):
             np.testing.assert_allclose(missing, term(np.isnan(sizes)), atol=1e-5)
@@ -124,9 +157,12 @@ def test_a_table_model_scores_new_rows_by_the_terms_that_tuned_it(multilabel):
     holdout = counted(table(200, seed=1)[0], y).sample.to_holdout(
         tally.schema, tally.classes, are_counted=False
     )
-    [chunk] = design.make_chunks(holdout)
-    expected = apply_coefficients(chunk.terms, design.to_vector(model.recipe)) + class_offsets(
-        tally, model.settings, model.recipe.offsets
-    )
+    terms = design.make_all_terms(holdout)
+    coefficients, scores = design.to_vector(model.recipe), np.zeros(terms.shape[:2], np.float32)
+    design.add_scores(scores, holdout, slice(0, len(holdout)), coefficients)
+    np.testing.assert_allclose(scores, apply_coefficients(terms, coefficients), atol=1e-4)
+    last = design.make_terms(holdout, Candidates.from_matrix(np.full((len(holdout), 1), 2)))
+    np.testing.assert_array_equal(last, terms[:, 2])
+    expected = scores + class_offsets(tally, model.settings, model.recipe.offsets)
     difference = model.decide(holdout.values).scores - expected
     np.testing.assert_allclose(difference - (0 if multilabel else difference[:, :1]), 0, atol=1e-4)

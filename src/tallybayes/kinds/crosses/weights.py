@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from tallybayes import _native
-from tallybayes._native import StringColumn
+from tallybayes._native import TermSink
 from tallybayes._util.typing import Codes, Flags, Floats, Keys
 from tallybayes.kinds.classes import ClassPairs, ClassTotals
 from tallybayes.kinds.column import AutoTerms, Column
 from tallybayes.kinds.crosses.cells import PLAIN_WORDS, Crosses
 from tallybayes.kinds.interfaces import WORDS, Contributions, Scores
 from tallybayes.kinds.tokens.counts import TokenCounts
-from tallybayes.kinds.tokens.value_term import left_out_value_term, value_term
+from tallybayes.kinds.tokens.value_term import LeftOutValues, value_term
 from tallybayes.kinds.tokens.weights import TokenWeights
 
 PRIOR_ROWS = 1.0
@@ -65,28 +65,25 @@ class CrossTerms(AutoTerms[Codes]):
         super().__init__(column, totals)
         self._crosses, self._table = crosses, counts.table(WORDS)
 
-    def add_to(self, terms: Floats, first: int, values: Codes, removed: Floats) -> tuple[Floats, int]:
-        own_terms = self._make_terms(self._crosses.write_words(values), removed)
-        terms[:, :, first : first + len(self._crosses)] += own_terms.transpose(0, 2, 1)
+    def add_to(self, sink: TermSink, first: int, values: Codes, removed: Floats) -> tuple[Floats, int]:
+        _, keys, _, _ = _native.row_features(self._crosses.write_words(values), PLAIN_WORDS, WORDS)
+        left_out = LeftOutValues(sink, removed, self.totals, PRIOR_ROWS)
+        for term, own_keys in enumerate(keys.reshape(len(values), -1).T, first):
+            left_out.add_keys(term, self._table, own_keys)
         return np.zeros((len(values), 2)), 0
 
     def find_reasons(
         self, values: Codes, removed: Floats, coefficients: Sequence[float], pairs: ClassPairs, most: int
     ) -> list[Contributions]:
         texts, signs = self._crosses.write_words(values), pairs.signs(self.totals.n_classes)
-        margins = (self._make_terms(texts, removed) * signs[:, None]).sum(axis=2) * coefficients
+        rows, classes = np.nonzero(signs)
+        terms = np.zeros((len(rows), len(self._crosses)), np.float32)
+        starts = np.searchsorted(rows, np.arange(len(values) + 1))
+        self.add_to(TermSink.for_terms(terms, self.totals.n_classes, starts, classes), 0, values, removed)
+        margins = np.zeros((len(values), len(self._crosses)))
+        np.add.at(margins, rows, terms * signs[rows, classes, None] * coefficients)
         reasons = []
         for text, own in zip(texts.to_bytes(), margins, strict=True):
             cells = self._crosses.sum_by_description(text, own)
             reasons.append(sorted((cell for cell in cells if cell[1] > 0), key=lambda cell: -cell[1])[:most])
         return reasons
-
-    def _make_terms(self, texts: StringColumn, removed: Floats) -> Floats:
-        """Return the terms by row, cross and class."""
-        _, keys, _, _ = _native.row_features(texts, PLAIN_WORDS, WORDS)
-        known, same = self._table.lookup(keys, rows=True)
-        if not known.all():
-            same, found = np.zeros((len(keys), same.shape[1])), same
-            same[known] = found
-        terms = left_out_value_term(same, removed.repeat(len(self._crosses), axis=0), self.totals, PRIOR_ROWS)
-        return terms.reshape(len(texts), len(self._crosses), -1)

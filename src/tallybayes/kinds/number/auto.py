@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes import rules
+from tallybayes import _native, rules
+from tallybayes._native import TermSink
 from tallybayes._util.typing import Floats
-from tallybayes.kinds.classes import ClassTotals, contrast, one_vs_rest
+from tallybayes.kinds.classes import ClassTotals, contrast
 from tallybayes.kinds.column import AutoTerms, Column
 from tallybayes.kinds.number.counts import NumberCounts, to_tokens
 from tallybayes.kinds.number.distribution import Moments, quantile_bins
 from tallybayes.kinds.number.weights import NumberWeights, count_known_and_total
 from tallybayes.kinds.tokens.counts import TokenCounts
 from tallybayes.kinds.tokens.value_term import (
-    count_same_value,
-    left_out_value_term,
+    LeftOutValues,
     missing_term,
     value_term,
     value_weights,
@@ -72,25 +72,21 @@ class NumberTerms(AutoTerms[Floats]):
         super().__init__(column, totals)
         self._counts = counts
         self._moments = Moments.from_counts(counts, totals.multilabel)
-        self._histograms = [quantile_bins(counts, totals.multilabel, n_bins) for n_bins in BIN_COUNTS]
+        histograms = (quantile_bins(counts, totals.multilabel, n_bins) for n_bins in BIN_COUNTS)
+        self._histograms = [(edges, np.ascontiguousarray(binned.T)) for edges, binned in histograms]
 
-    def add_to(self, terms: Floats, first: int, values: Floats, removed: Floats) -> tuple[Floats, int]:
-        totals, counts, moments = self.totals, self._counts, self._moments
-        same = count_same_value(counts.histogram, to_tokens(values, counts.dropped_bits), totals)
-        exact = left_out_value_term(same, removed, totals)
-
-        z = moments.standardise(values, _MAX_LEFT_OUT_Z)
-        leaving = one_vs_rest(removed.T, totals.multilabel)
-        rows, sums = moments.rows[..., None], (moments.rows * moments.mean)[..., None]
-        constant, slope = _gaussian_term((rows - leaving).clip(0), sums - leaving * z)
-
-        if_present = [exact, contrast(constant + slope * z, totals.multilabel).T]
-        for edges, binned in self._histograms:
-            same_bin = binned.T[np.searchsorted(edges, values, "right")]
-            if_present.append(left_out_value_term(same_bin, removed, totals))
-        missing = np.isnan(values)[:, None]
-        own_terms = [exact * missing, *(term * ~missing for term in if_present)]
-        terms[:, :, first : first + len(own_terms)] += np.stack(own_terms, axis=-1)
+    def add_to(self, sink: TermSink, first: int, values: Floats, removed: Floats) -> tuple[Floats, int]:
+        counts, moments, is_missing = self._counts, self._moments, np.isnan(values)
+        left_out = LeftOutValues(sink, removed, self.totals)
+        left_out.add_missing(first, counts.histogram, is_missing)
+        left_out.add_keys(first + 1, counts.histogram, to_tokens(values, counts.dropped_bits).keys())
+        z = np.where(is_missing, np.nan, moments.standardise(values, _MAX_LEFT_OUT_Z))
+        sums = moments.rows * moments.mean
+        _native.loo_gaussian_term(moments.rows, sums, self.totals.multilabel, z, removed, sink, first + 2)
+        for term, (edges, binned) in enumerate(self._histograms, first + 3):
+            left_out.add_counts(
+                term, binned, np.where(is_missing, -1, np.searchsorted(edges, values, "right"))
+            )
         return count_known_and_total(values), 0
 
 

@@ -6,8 +6,8 @@ from copy import copy
 import numpy as np
 
 from tallybayes import _native
-from tallybayes._native import FeatureConfig, StringColumn
-from tallybayes._util.typing import Floats
+from tallybayes._native import FeatureConfig, StringColumn, TermSink
+from tallybayes._util.typing import Floats, Ints
 from tallybayes.kinds.classes import ClassPairs, ClassTotals
 from tallybayes.kinds.column import AutoTerms
 from tallybayes.kinds.interfaces import FAMILIES, WORDS, Contributions
@@ -34,20 +34,20 @@ class TextTerms(AutoTerms[StringColumn]):
         terms._min_evidence = min_evidence
         return terms
 
-    def add_to(self, terms: Floats, first: int, values: StringColumn, removed: Floats) -> tuple[Floats, int]:
-        known_and_total, entries_read = _native.loo_terms(
+    def add_to(
+        self, sink: TermSink, first: int, values: StringColumn, removed: Floats
+    ) -> tuple[Floats, Ints]:
+        return _native.loo_terms(
             self._tables,
             self._config,
             self.totals.multilabel,
             values,
             removed,
-            terms,
+            sink,
             first,
+            self._uses_words,
             self._min_evidence,
         )
-        if not self._uses_words:
-            terms[:, :, first : first + _native.TERMS] = 0
-        return known_and_total, entries_read
 
     def find_reasons(
         self,

@@ -4,11 +4,13 @@ The term for value v and class c is log ((n_cv + 2 π_c) / ((n_v + 2) π_c)), wh
 prior. It says how much likelier the class is among the rows with that value than among all rows.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from tallybayes import _native
-from tallybayes._native import CountTable, FeatureConfig, StringColumn
-from tallybayes._util.typing import Flags, Floats, Keys
+from tallybayes._native import CountTable, FeatureConfig, TermSink
+from tallybayes._util.typing import Flags, Floats, Ints, Keys
 from tallybayes.kinds.classes import ClassTotals
 from tallybayes.kinds.tokens.counts import TokenCounts
 from tallybayes.kinds.tokens.weights import TokenWeights
@@ -42,25 +44,33 @@ def value_weights(
     return TokenWeights(WHOLE_CELL, weigh, counts, totals.n_classes, centred, cache_bytes, missing=missing)
 
 
-def count_same_value(table: CountTable, values: StringColumn, totals: ClassTotals) -> Floats:
-    """Return, by row and class, how many counted rows have the row's value, or lack one as it does."""
-    known, counts = table.lookup(values.keys(), rows=True)
-    same = np.zeros((len(values), len(totals.rows)))
-    same[known] = counts
-    same[values.sizes() == 0] = totals.rows - table.totals(rows=True)
-    return same
+@dataclass(frozen=True, eq=False)
+class LeftOutValues:
+    """Gives a sink the value terms of some rows, once `removed` has left the counts with each."""
 
+    sink: TermSink
+    removed: Floats
+    totals: ClassTotals
+    prior_rows: float = _PRIOR_ROWS
 
-def left_out_value_term(
-    same: Floats, removed: Floats, totals: ClassTotals, prior_rows: float = _PRIOR_ROWS
-) -> Floats:
-    """Return each row's term once `removed` has left `same`, the counts of its value.
+    def add_counts(self, term: int, counts: Floats, indices: Ints) -> Flags:
+        """Add the term of `counts[indices[row]]`, or none for −1. Return which values other rows have too."""
+        rows, multilabel = self.totals.rows, self.totals.multilabel
+        return _native.loo_value_term(
+            counts, rows, multilabel, self.prior_rows, indices, self.removed, self.sink, term
+        )
 
-    A value that every row has gets 0. All that it could show is which class is one row short.
-    """
-    is_telling = (same != totals.rows).any(axis=1, keepdims=True)
-    term: Floats = value_term(same - removed, totals, prior_rows) * is_telling
-    return term
+    def add_keys(self, term: int, table: CountTable, keys: Keys) -> Flags:
+        """Do the same for each row's key in a table. A key that the table lacks has a term of 0."""
+        distinct, positions = np.unique(keys, return_inverse=True)
+        known, counts = table.lookup(distinct, rows=True)
+        return self.add_counts(term, counts, np.where(known, known.cumsum() - 1, -1)[positions])
+
+    def add_missing(self, term: int, table: CountTable, is_missing: Flags) -> None:
+        """Add the term of a missing cell to the rows that have one."""
+        if is_missing.any():
+            counts = self.totals.rows - table.totals(rows=True)
+            self.add_counts(term, counts[None], np.where(is_missing, 0, -1))
 
 
 def describe_value(column: str, value: str) -> str:

@@ -1,11 +1,12 @@
 """A vector column's scores: for new rows, and for rows that are left out of its counts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from tallybayes._native import TermSink
 from tallybayes._util.chunks import chunk_slices
 from tallybayes._util.typing import Floats
 from tallybayes.kinds.classes import ClassTotals
@@ -45,12 +46,19 @@ class VectorTerms(AutoTerms[Floats]):
         super().__init__(column, totals)
         self._rule, self._known_values = rule, known_values
 
-    def add_to(self, terms: Floats, first: int, values: Floats, removed: Floats) -> tuple[Floats, int]:
+    def add_to(self, sink: TermSink, first: int, values: Floats, removed: Floats) -> tuple[Floats, int]:
+        for rows, terms in self.make_terms(values, removed):
+            sink.add(terms, first, rows.start)
+        return self.count_known_and_total(values), 0
+
+    def make_terms(self, values: Floats, removed: Floats) -> Iterator[tuple[slice, Floats]]:
+        """Yield some rows at a time, with their terms by term, row and class."""
         present = is_present(values)[:, None]
         for rows in chunk_slices(*values.shape):
-            found = self._rule.left_out_terms(values[rows], removed[rows] * present[rows]) * present[rows]
-            terms[rows, :, first : first + N_TERMS] += np.moveaxis(found, 0, 2)
-        return present * np.full(2, self._known_values), 0
+            yield rows, self._rule.left_out_terms(values[rows], removed[rows] * present[rows]) * present[rows]
+
+    def count_known_and_total(self, values: Floats) -> Floats:
+        return np.outer(is_present(values), np.full(2, self._known_values))
 
 
 class VectorClassicScores(ClassicScores[Floats]):
@@ -61,10 +69,10 @@ class VectorClassicScores(ClassicScores[Floats]):
         self._terms = terms
 
     def score(self, values: Floats, removed: Floats, alphas: Sequence[float]) -> tuple[Floats, Floats]:
-        terms = np.zeros((len(values), self.totals.n_classes, N_TERMS))
-        known_and_total, _ = self._terms.add_to(terms, 0, values, removed)
-        scores = terms @ np.array(classic_coefficients(self.rule, self.totals))
-        return np.stack([scores.T] * len(alphas)), known_and_total
+        scores = np.zeros((len(values), self.totals.n_classes))
+        for rows, terms in self._terms.make_terms(values, removed):
+            scores[rows] = np.tensordot(classic_coefficients(self.rule, self.totals), terms, 1)
+        return np.stack([scores.T] * len(alphas)), self._terms.count_known_and_total(values)
 
 
 def classic_coefficients(rule: ClassicRule, totals: ClassTotals) -> list[float]:

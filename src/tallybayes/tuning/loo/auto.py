@@ -1,12 +1,13 @@
 """Leave-one-out under `auto`. A left-out row's scores are its terms times the recipe's coefficients."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes._util.chunks import chunk_size
-from tallybayes._util.typing import Floats
+from tallybayes._native import TermSink
+from tallybayes._util.chunks import chunk_slices
+from tallybayes._util.typing import Floats, Ints
 from tallybayes.kinds.classes import ClassPairs
 from tallybayes.kinds.interfaces import Contributions, Scores
 from tallybayes.model.settings import Settings
@@ -17,29 +18,44 @@ from tallybayes.tuning.loo.rows import HoldoutRows
 TERM_ALIGNMENT = 8
 """The native regression works on a multiple of this many terms."""
 
-# Tuning stops after a whole chunk once it has done enough work, so these two sizes affect the recipe.
-_CHUNK_TERMS = 2**20
-_CHUNK_TEXTS = 250
 _MAX_UNTIED_TERMS = 400
+# Texts that are left out together share the work on their features, so many are taken at once. Other columns
+# pass over the same rows many times, so those take few enough to stay in the processor's cache.
+_TEXT_SCORES = 2**22
+_TABLE_SCORES = 2**16
+_TABLE_TERMS = 2**20
 
 
-@dataclass(frozen=True, eq=False)
-class Chunk:
-    """Some consecutive rows of the design matrix."""
+class Candidates(NamedTuple):
+    """Some classes for each row: those from `starts[row]` to `starts[row + 1]`, in ascending order."""
 
-    rows: slice
-    terms: Floats
-    """By row, class and term."""
+    starts: Ints
+    classes: Ints
+
+    @staticmethod
+    def from_matrix(classes: Ints) -> "Candidates":
+        return Candidates(np.arange(len(classes) + 1) * classes.shape[1], classes.ravel())
+
+    @property
+    def rows(self) -> Ints:
+        """Each candidate's row."""
+        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+
+
+class RowMeasures(NamedTuple):
+    """What leaving some rows out shows of each, besides its terms."""
+
     known_and_total: Floats
-    entries_read: int
-    """How many entries of text counts were read to make it, as a measure of the work."""
+    entries_read: Ints
+    """How many entries of text counts were read for it, as a measure of the work."""
 
 
 class DesignMatrix:
     """The terms of all of a tally's columns side by side, and then those of the bias.
 
-    It is made a chunk at a time. In a very wide table, the columns of one kind share their coefficients, and
-    so their terms are added together.
+    With many classes the whole matrix is too large to make, so it gives the terms of chosen classes, or the
+    scores of all. In a very wide table, the columns of one kind share their coefficients, and so their terms
+    are added together.
     """
 
     def __init__(self, tally: Tally) -> None:
@@ -59,7 +75,8 @@ class DesignMatrix:
         self.bias_block = slice(end, end + BIAS_TERMS)
         self.width = -(-self.bias_block.stop // TERM_ALIGNMENT) * TERM_ALIGNMENT
         self.columns = [column.auto_terms(counts, tally.totals) for column, counts in tally.columns]
-        self._bias_terms = bias_terms(tally)
+        self._bias_terms = bias_terms(tally).T
+        self._parts: dict[int, DesignMatrix] = {}
 
     def to_vector(self, recipe: Recipe) -> Floats:
         """Lay out a recipe's coefficients as the terms are laid out."""
@@ -73,33 +90,88 @@ class DesignMatrix:
         values = vector.tolist()
         return Recipe(tuple(tuple(values[block]) for block in self.blocks), tuple(values[self.bias_block]))
 
-    def make_chunks(self, rows: HoldoutRows) -> Iterator[Chunk]:
-        step = chunk_size(self.tally.totals.n_classes * self.width, _CHUNK_TERMS)
-        if self.tally.schema.has_text:
-            step = min(step, _CHUNK_TEXTS)
+    def make_terms(self, rows: HoldoutRows, candidates: Candidates) -> Floats:
+        """Return the terms by candidate and term."""
+        terms = np.zeros((len(candidates.classes), self.width), np.float32)
+        self._add(rows, slice(0, len(rows)), lambda span: self._make_term_sink(terms, candidates, span))
+        return terms
+
+    def make_all_terms(self, rows: HoldoutRows) -> Floats:
+        """Return the terms by row, class and term."""
+        terms = np.zeros((len(rows), self.tally.totals.n_classes, self.width), np.float32)
+        self.add_all_terms(terms, rows, slice(0, len(rows)))
+        return terms
+
+    def add_all_terms(self, terms: Floats, rows: HoldoutRows, span: slice) -> RowMeasures:
+        """Add a span of the rows' terms to the float32 `terms[row, class, term]`."""
+
+        def make_sink(own: slice) -> TermSink:
+            every = Candidates.from_matrix(np.tile(np.arange(terms.shape[1]), (own.stop - own.start, 1)))
+            return TermSink.for_terms(terms[own].reshape(-1, self.width), terms.shape[1], *every)
+
+        return self._add(rows, span, make_sink, terms[0].size)
+
+    def add_scores(self, scores: Floats, rows: HoldoutRows, span: slice, coefficients: Floats) -> RowMeasures:
+        """Add a span of the rows' scores to the float32 `scores[row, class]`.
+
+        There is one vector of coefficients, or one for each row.
+        """
+        by_row = np.broadcast_to(coefficients, (len(rows), self.width))
+        return self._add(
+            rows, span, lambda own: TermSink.for_scores(scores[own], by_row[own].astype("f4", "C"))
+        )
+
+    def _make_term_sink(self, terms: Floats, candidates: Candidates, span: slice) -> TermSink:
+        starts = candidates.starts[span.start : span.stop + 1]
+        return TermSink.for_terms(terms, self.tally.totals.n_classes, starts, candidates.classes)
+
+    def _add(
+        self, rows: HoldoutRows, span: slice, make_sink: Callable[[slice], TermSink], row_terms: int = 1
+    ) -> RowMeasures:
+        """Give sinks the terms of a span of the rows. `row_terms` is how many numbers they keep for each."""
+        measures = RowMeasures(np.zeros((len(rows), 2)), np.zeros(len(rows), np.int64))
+        n_classes, is_text = self.tally.totals.n_classes, [c.is_text for c in self.tally.schema.columns]
+        texts, others = (np.flatnonzero(np.equal(is_text, wanted)).tolist() for wanted in (True, False))
+        table_width = max(n_classes * _TABLE_TERMS // _TABLE_SCORES, row_terms)
         for part, tally in rows.list_parts(self.tally):
-            design = self if tally is self.tally else DesignMatrix(tally)
-            for start in range(part.start, part.stop, step):
-                yield design._make_chunk(rows, slice(start, min(start + step, part.stop)))
+            start, stop = max(part.start, span.start), min(part.stop, span.stop)
+            if start >= stop:
+                continue
+            design = self._for_part(tally)
+            for columns, width, most in (texts, n_classes, _TEXT_SCORES), (others, table_width, _TABLE_TERMS):
+                for chunk in chunk_slices(stop - start, width, most) if columns else ():
+                    own = slice(start + chunk.start, start + chunk.stop)
+                    design._add_columns(columns, rows, own, make_sink(own), measures)
+            sink = make_sink(slice(start, stop))
+            for term, by_class in enumerate(design._bias_terms, self.bias_block.start):
+                sink.add_to_all_rows(by_class, term)
+        return RowMeasures(measures.known_and_total[span], measures.entries_read[span])
 
-    def _make_chunk(self, rows: HoldoutRows, part: slice) -> Chunk:
-        totals = self.tally.totals
-        values, removed = rows.take(part, totals)
-        terms = np.zeros((len(removed), totals.n_classes, self.width), np.float32)
-        terms[:, :, self.bias_block] = self._bias_terms
-        known_and_total, entries_read = np.zeros((len(removed), 2)), 0
-        for index, (column, block) in enumerate(zip(self.columns, self.blocks, strict=True)):
-            own_terms, own_removed = rows.leave_out_near_copies(column, index, part, removed)
-            known, entries = own_terms.add_to(terms, block.start, values[index], own_removed)
-            known_and_total += known
-            entries_read += entries
-        return Chunk(part, terms, known_and_total, entries_read)
+    def _add_columns(
+        self, columns: Sequence[int], rows: HoldoutRows, span: slice, sink: TermSink, measures: RowMeasures
+    ) -> None:
+        values, removed = rows.take(span, self.tally.totals)
+        for index in columns:
+            terms, own_removed = rows.leave_out_near_copies(self.columns[index], index, span, removed)
+            known_and_total, entries = terms.add_to(
+                sink, self.blocks[index].start, values[index], own_removed
+            )
+            measures.known_and_total[span] += known_and_total
+            measures.entries_read[span] += entries
+
+    def _for_part(self, tally: Tally) -> "DesignMatrix":
+        """Return the design matrix of the counts that predict some part of the rows."""
+        if tally is self.tally:
+            return self
+        if id(tally) not in self._parts:  # The value keeps the tally alive, so its id stays its own.
+            self._parts[id(tally)] = DesignMatrix(tally)
+        return self._parts[id(tally)]
 
 
-def apply_coefficients(terms: Floats, coefficients: Floats) -> Floats:
+def apply_coefficients(terms: Floats, coefficients: Floats, dtype: type[np.floating] = np.float64) -> Floats:
     """Turn terms into scores, with one vector of coefficients, or with one for each row."""
     scores: Floats = np.einsum("...mt,...t->...m", terms, coefficients.astype(np.float32))
-    return scores.astype(np.float64)
+    return scores.astype(dtype, copy=False)
 
 
 class AutoLOO:
@@ -111,12 +183,9 @@ class AutoLOO:
         self._offsets = class_offsets(tally, settings, recipe.offsets)
 
     def score(self, rows: HoldoutRows) -> Scores:
-        by_class, known_and_total = np.empty((len(rows), len(self._offsets))), np.empty((len(rows), 2))
-        for chunk in self._design.make_chunks(rows):
-            coefficients = np.broadcast_to(self._coefficients, (len(chunk.terms), self._design.width))
-            by_class[chunk.rows] = apply_coefficients(chunk.terms, coefficients)
-            known_and_total[chunk.rows] = chunk.known_and_total
-        return Scores(by_class + self._offsets, known_and_total)
+        by_class = np.zeros((len(rows), len(self._offsets)), np.float32)
+        measures = self._design.add_scores(by_class, rows, slice(0, len(rows)), self._coefficients)
+        return Scores(by_class + self._offsets, measures.known_and_total)
 
     def find_reasons(self, rows: HoldoutRows, pairs: ClassPairs, most: int) -> list[list[Contributions]]:
         values, removed = rows.take(slice(None), self._design.tally.totals)
