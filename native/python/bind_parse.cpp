@@ -40,12 +40,25 @@ auto find_positions(nb::bytes data, char character) {
     return to_array(std::move(found));
 }
 
+size_t count_lines(nb::bytes data) {
+    constexpr size_t kBlock = 240;  // A block's count fits in a byte, so a vector holds many partial counts.
+    const std::string_view text = view(data);
+    size_t lines = 0, at = 0;
+    for (; at + kBlock <= text.size(); at += kBlock) {
+        u8 in_block = 0;
+        for (size_t i = 0; i < kBlock; ++i) in_block += text[at + i] == '\n';
+        lines += in_block;
+    }
+    return lines + static_cast<size_t>(std::ranges::count(text.substr(at), '\n'));
+}
+
 }  // namespace
 
 void bind_parse(nb::module_& m) {
     m.def("valid_csv_prefix", find_valid_csv_prefix, "text"_a, "start"_a, "separator"_a);
     m.def("split_csv", split_records, "records"_a, "separator"_a, "width"_a);
     m.def("join_csv", join_columns, "columns"_a, "separator"_a);
+    m.def("count_lines", count_lines, "data"_a);
     m.def("positions", find_positions, "data"_a, "character"_a);
 }
 

@@ -280,6 +280,9 @@ def split_csv(records: _Bytes, separator: str, width: int) -> list[tuple[_Bytes,
 def join_csv(columns: Sequence[StringColumn], separator: str) -> _Bytes:
     """A line for each row, with quotes round the cells that hold the separator, a quote or a line break."""
 
+def count_lines(data: bytes) -> int:
+    """The number of line feeds. This is many times quicker than `bytes.count`."""
+
 def positions(data: bytes, character: str) -> Ints:
     """The offset of every occurrence of an ASCII character."""
 

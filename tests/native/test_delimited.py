@@ -35,3 +35,8 @@ def test_cells_are_quoted_as_the_csv_module_quotes_them(rows):
 
     columns = [StringColumn.from_strings([row[index] for row in rows]) for index in range(2)]
     assert _native.join_csv(columns, ",").tobytes().decode() == "".join(map(write, rows))
+
+
+@given(texts, st.integers(0, 300))
+def test_lines_are_counted(text, times):
+    assert _native.count_lines(text.encode() * times) == text.count("\n") * times

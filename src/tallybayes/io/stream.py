@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import TYPE_CHECKING, Protocol, cast
 
-import numpy as np
-
+from tallybayes import _native
 from tallybayes._util import limits
 from tallybayes._util.pipes import wait_for_input
 from tallybayes.errors import TallyError
@@ -175,8 +174,7 @@ class Stream:
 
                 block, self.has_bad_bytes = block.decode(errors=MARK_BAD_BYTES).encode(), True
             yield block if index else block.removeprefix(codecs.BOM_UTF8)
-            # This is many times quicker than `bytes.count`.
-            lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            lines += _native.count_lines(block)
 
     def _cut_at_line_breaks(self) -> Iterator[bytes]:
         rest = b""
