@@ -51,7 +51,7 @@ class SampleTerms:
         """Return float32 scores by row and class, given one vector of coefficients or one for each row."""
         if self.kept is not None:
             return apply_coefficients(self.kept, coefficients, np.float32)
-        scores: Floats = np.zeros((len(self.rows), self._design.tally.totals.n_classes), np.float32)
+        scores = np.zeros((len(self.rows), self._design.tally.totals.n_classes), np.float32)
         self._design.add_scores(scores, self.rows, slice(0, len(self.rows)), coefficients)
         return scores
 
@@ -60,7 +60,9 @@ class SampleTerms:
         if self.kept is None:
             return self._design.make_terms(self.rows, candidates)
         _, n_classes, width = self.kept.shape
-        return self.kept.reshape(-1, width).take(candidates.rows * n_classes + candidates.classes, axis=0)
+        positions = candidates.rows * n_classes + candidates.classes
+        terms: Floats = self.kept.reshape(-1, width).take(positions, axis=0)
+        return terms
 
     def list_turns(self) -> Ints:
         """Return each row's position in its batch."""
