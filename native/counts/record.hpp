@@ -123,6 +123,27 @@ struct EntryReader : ByteReader<Checked> {
         return {static_cast<u32>(next_label - 1), rows, occurrences};
     }
 
+    // Moves past the entries of the classes before `label`. The bytes must have been checked.
+    [[gnu::always_inline]] void skip_to(u32 label) {
+        while (has_more()) {
+            ByteReader<false> rest{this->at, this->end};
+            const u64 head = rest.take_varint();
+            const u64 form = head & 3;
+            if (next_label + (head >> 2) >= label) return;
+            next_label += (head >> 2) + 1;
+            // As in `read`, a byte that the form lacks is stood in for by the last byte of the head.
+            const u8* bytes = rest.at - 1;
+            if (((bytes[form != One] | bytes[form & Whole]) < 0x80) & (form != Fraction)) [[likely]] {
+                rest.take(form);
+            } else if (form == Fraction) {
+                rest.take(2 * sizeof(double));
+            } else {
+                for (u64 i = 0; i < form; ++i) rest.take_varint();
+            }
+            this->at = rest.at;
+        }
+    }
+
     u64 next_label = 0;  // The class after that of the last entry.
 };
 

@@ -119,12 +119,10 @@ void add_entries(Record base, Record change, double sign, EntryWriter& writer) {
         if (pending.label < entry.label) {
             writer.write(pending);
             const u8* from = reader.at;
-            const u8* to = from;
-            for (pending = read_base(); pending.label < entry.label; pending = read_base()) {
-                writer.next_label = pending.label + 1;
-                to = reader.at;
-            }
-            writer.out = std::copy(from, to, writer.out);
+            reader.skip_to(entry.label);
+            writer.out = std::copy(from, reader.at, writer.out);
+            writer.next_label = static_cast<u32>(reader.next_label);
+            pending = read_base();
         }
         Entry old = kNone;
         if (pending.label == entry.label) {
@@ -198,7 +196,9 @@ CountTable CountTable::plus(const CountTable& other, double sign) const {
     CountTable result = *this;
     const auto changes = other.merge_runs();
     auto patch = std::make_shared<SortedRun>();  // The new record of each feature that `other` has.
-    patch->reserve(changes->size(), 2 * changes->bytes().size());
+    // A few rows have mostly common features, whose new records have an entry for most classes.
+    const size_t for_common = std::min<size_t>(changes->size(), 256) * std::min<size_t>(2 * classes(), 256);
+    patch->reserve(changes->size(), 2 * changes->bytes().size() + for_common);
     Buffer<Record> found;
     constexpr size_t kBatch = 256;
     for (size_t i = 0; i < changes->size(); ++i) {

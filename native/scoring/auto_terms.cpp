@@ -9,6 +9,8 @@ ClassSizes::ClassSizes(const CountTable& table, bool multilabel)
     : classes(table.classes() - multilabel), totals(table.rows()) {
     if (table.classes() <= size_t{multilabel}) throw std::invalid_argument("the table has no classes");
     mean = std::accumulate(totals.begin(), totals.end() - multilabel, 0.0) / static_cast<double>(classes);
+    inverse_scales.reserve(classes);
+    size_terms.reserve(classes);
     for (size_t label = 0; label < classes; ++label) {
         scales.push_back(compute_scale(label, 0));
         inverse_scales.push_back(mean > 0 ? static_cast<float>(1 / scales.back()) : 0);

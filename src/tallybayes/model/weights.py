@@ -44,8 +44,9 @@ def make_auto_scorer(tally: Tally, settings: Settings, recipe: Recipe) -> Linear
         lambda i: schema.columns[i].auto_weights(counts[i], totals, recipe.columns[i], cache_bytes),
         lambda i: schema.columns[i].auto_missing_weights(counts[i], totals, recipe.columns[i]),
     )
-    of_log_rows, constant = recipe.bias
-    bias = of_log_rows * _log_rows(tally) + constant + class_offsets(tally, settings, recipe.offsets)
+    bias = recipe.bias[0] * _log_rows(tally) + _lay_out_constants(recipe, tally.classes)
+    if settings.prior != "counted":
+        bias += _shift_to_prior(tally, settings)
     return LinearScorer(columns, bias)
 
 
@@ -66,13 +67,28 @@ def class_offsets(tally: Tally, settings: Settings, offsets: Mapping[Label, floa
 
     That is its offset, and the shift from the counted prior to the one that the user chose.
     """
-    bias = np.fromiter(map(offsets.get, tally.classes, repeat(0.0)), np.float64, len(tally.classes))
-    if settings.prior != "counted":
-        multilabel = tally.schema.multilabel
-        counted = normalise(one_vs_rest(tally.rows, multilabel)).clip(1e-300)
-        chosen = rules.prior_bias("auto", settings.choose_prior(tally.classes, counted))
-        bias += contrast(chosen - np.log(counted), multilabel)
-    return bias
+    bias = _lay_out(offsets, tally.classes)
+    return bias if settings.prior == "counted" else bias + _shift_to_prior(tally, settings)
+
+
+def _lay_out(offsets: Mapping[Label, float], classes: tuple[Label, ...]) -> Floats:
+    return np.fromiter(map(offsets.get, classes, repeat(0.0)), np.float64, len(classes))
+
+
+def _lay_out_constants(recipe: Recipe, classes: tuple[Label, ...]) -> Floats:
+    """Return each class's offset plus the constant term. The recipe keeps them for the next edit."""
+    known = vars(recipe).get("_constants")
+    if known is None or known[0] is not classes:
+        known = vars(recipe)["_constants"] = classes, _lay_out(recipe.offsets, classes) + recipe.bias[1]
+    constants: Floats = known[1]
+    return constants
+
+
+def _shift_to_prior(tally: Tally, settings: Settings) -> Floats:
+    multilabel = tally.schema.multilabel
+    counted = normalise(one_vs_rest(tally.rows, multilabel)).clip(1e-300)
+    chosen = rules.prior_bias("auto", settings.choose_prior(tally.classes, counted))
+    return contrast(chosen - np.log(counted), multilabel)
 
 
 def make_classic_scorer(tally: Tally, settings: Settings) -> LinearScorer:
