@@ -204,9 +204,9 @@ class Column(ABC, Generic[V, C, W]):
 
     def auto_missing_weights(
         self, counts: C, totals: ClassTotals, coefficients: Sequence[float]
-    ) -> Floats | None:
-        """Return what those weights add to each class for a missing cell, or None if they add nothing."""
-        return None
+    ) -> Floats | float:
+        """Return what those weights add to each class for a missing cell, or 0 if they add nothing."""
+        return 0.0
 
     @abstractmethod
     def auto_terms(self, counts: C, totals: ClassTotals) -> "AutoTerms[V]":

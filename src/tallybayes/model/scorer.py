@@ -26,12 +26,12 @@ class LazyWeights(Sequence[ColumnWeights[Any]]):
         self,
         schema: Schema,
         make: Callable[[int], ColumnWeights[Any]],
-        weigh_missing: Callable[[int], Floats | None] | None = None,
+        weigh_missing: Callable[[int], Floats | float],
     ) -> None:
-        """Both functions take a column's index. Without the second, a missing cell adds nothing."""
+        """Both functions take a column's index. The second gives what its weights add for a missing cell."""
         self._columns, self._make, self._weigh_missing = schema.columns, make, weigh_missing
         self._made: list[ColumnWeights[Any] | None] = [None] * len(schema.columns)
-        self._missing: dict[int, Floats | None] = {}
+        self._missing: dict[int, Floats | float] = {}
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
@@ -43,13 +43,13 @@ class LazyWeights(Sequence[ColumnWeights[Any]]):
                 weights = self._made[index] = self._make(index)
         return weights
 
-    def score(self, index: int, values: Values) -> Scores | Floats | None:
-        """Return a column's scores or, if all its cells are missing, what each adds by class, if anything."""
+    def weigh_if_missing(self, index: int, values: Values) -> Floats | float | None:
+        """If all of a column's cells are missing, return what each adds to the classes. Else return None."""
         if not self._columns[index].are_missing(values):
-            return self[index].score(values)
-        if self._weigh_missing is not None and index not in self._missing:
+            return None
+        if index not in self._missing:
             self._missing[index] = self._weigh_missing(index)
-        return self._missing.get(index)
+        return self._missing[index]
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,24 +62,35 @@ class LinearScorer:
 
     def score(self, values: Sequence[Values]) -> Scores:
         columns, total = self.columns, None
+        # The columns are added in their order, so that a row's scores do not depend on the other rows.
+        leading: Floats | float = 0.0  # What the empty columns add that come before any other.
         for index, own in enumerate(values):
-            added = columns.score(index, own) if type(columns) is LazyWeights else columns[index].score(own)
-            if total is None and isinstance(added, Scores):
-                total = added
-            elif added is not None:
-                total = total or self._make_zeros(len(own))
-                by_class, known_and_total = total
-                if isinstance(added, Scores):
-                    by_class += added.by_class
-                    known_and_total += added.known_and_total
-                else:
-                    by_class += added
-        total = total or self._make_zeros(len(values[0]))
-        np.add(total.by_class, self.bias, out=total.by_class)
-        return total
+            missing = columns.weigh_if_missing(index, own) if type(columns) is LazyWeights else None
+            if missing is None:
+                added = columns[index].score(own)
+                total = _add_to_rows(added, leading) if total is None else _add_scores(total, added)
+            elif total is None:
+                leading = leading + missing
+            else:
+                _add_to_rows(total, missing)
+        if total is None:
+            n_rows = len(values[0])
+            total = Scores(np.full((n_rows, len(self.bias)), leading), np.zeros((n_rows, 2)))
+        return _add_to_rows(total, self.bias)
 
-    def _make_zeros(self, n_rows: int) -> Scores:
-        return Scores(np.zeros((n_rows, len(self.bias))), np.zeros((n_rows, 2)))
+
+def _add_scores(total: Scores, added: Scores) -> Scores:
+    by_class, known_and_total = total
+    by_class += added.by_class
+    known_and_total += added.known_and_total
+    return total
+
+
+def _add_to_rows(total: Scores, weights: Floats | float) -> Scores:
+    """Add the same weights to every row, in place. A plain number is always 0."""
+    if not isinstance(weights, float):
+        np.add(total.by_class, weights, out=total.by_class)
+    return total
 
 
 def cache_bytes_per_column(schema: Schema) -> int:

@@ -34,6 +34,18 @@ class Recipe:
     """What tuning gave, if the model has outgrown that, and this recipe stands in for it."""
     is_refitted: bool = False
     """Whether this one was fitted on rows that the model learned later, and is not a mix with the default."""
+    _constants: list[tuple[tuple[Label, ...], Floats]] = field(
+        default_factory=list, init=False, compare=False, repr=False
+    )
+
+    def lay_out_constants(self, classes: tuple[Label, ...]) -> Floats:
+        """Return each class's offset plus the constant term. They are kept for the next edit."""
+        for known_classes, constants in self._constants:
+            if known_classes is classes:
+                return constants
+        constants = _lay_out(self.offsets, classes) + self.bias[1]
+        self._constants[:] = [(classes, constants)]
+        return constants
 
 
 def make_auto_scorer(tally: Tally, settings: Settings, recipe: Recipe) -> LinearScorer:
@@ -44,7 +56,7 @@ def make_auto_scorer(tally: Tally, settings: Settings, recipe: Recipe) -> Linear
         lambda i: schema.columns[i].auto_weights(counts[i], totals, recipe.columns[i], cache_bytes),
         lambda i: schema.columns[i].auto_missing_weights(counts[i], totals, recipe.columns[i]),
     )
-    bias = recipe.bias[0] * _log_rows(tally) + _lay_out_constants(recipe, tally.classes)
+    bias = recipe.bias[0] * _log_rows(tally) + recipe.lay_out_constants(tally.classes)
     if settings.prior != "counted":
         bias += _shift_to_prior(tally, settings)
     return LinearScorer(columns, bias)
@@ -75,15 +87,6 @@ def _lay_out(offsets: Mapping[Label, float], classes: tuple[Label, ...]) -> Floa
     return np.fromiter(map(offsets.get, classes, repeat(0.0)), np.float64, len(classes))
 
 
-def _lay_out_constants(recipe: Recipe, classes: tuple[Label, ...]) -> Floats:
-    """Return each class's offset plus the constant term. The recipe keeps them for the next edit."""
-    known = vars(recipe).get("_constants")
-    if known is None or known[0] is not classes:
-        known = vars(recipe)["_constants"] = classes, _lay_out(recipe.offsets, classes) + recipe.bias[1]
-    constants: Floats = known[1]
-    return constants
-
-
 def _shift_to_prior(tally: Tally, settings: Settings) -> Floats:
     multilabel = tally.schema.multilabel
     counted = normalise(one_vs_rest(tally.rows, multilabel)).clip(1e-300)
@@ -95,7 +98,9 @@ def make_classic_scorer(tally: Tally, settings: Settings) -> LinearScorer:
     schema, counts, totals = tally.schema, tally.counts, tally.totals
     rule, cache_bytes = settings.classic_rule, cache_bytes_per_column(schema)
     columns = LazyWeights(
-        schema, lambda i: schema.columns[i].classic_weights(counts[i], totals, rule, cache_bytes)
+        schema,
+        lambda i: schema.columns[i].classic_weights(counts[i], totals, rule, cache_bytes),
+        lambda _: 0.0,
     )
     bias = classic_prior_bias(tally, settings)
     for column, own in zip(schema.columns, counts, strict=True):
