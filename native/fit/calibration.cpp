@@ -11,16 +11,18 @@ namespace {
 
 constexpr float kLeastLogit = -50;  // Smaller odds count as zero, so that no product of them is subnormal.
 
-// Gives e^x for x ≤ 0 to about one part in 10^7. Unlike std::exp, it lets a loop vectorise.
-[[gnu::always_inline]] inline float fast_exp(float x) {
+// Gives e^x for x ≤ 0 to about one part in 10^7.
+[[gnu::always_inline]] inline Float8 fast_exp(Float8 x) {
+    using Int8 = int __attribute__((vector_size(32)));
     // Write x as k log 2 + r, where k is whole and r is small enough for a short series.
-    const float within = x > kLeastLogit ? x : kLeastLogit;
-    const int k = static_cast<int>(within * 1.44269504f - 0.5f);
-    const float r = (within - static_cast<float>(k) * 0.693359375f) + static_cast<float>(k) * 2.12194440e-4f;
-    const float series =
-        1 + r * (1 + r * (0.49999994f +
-                          r * (0.16666521f + r * (0.04166839f + r * (0.00836871f + r * 0.00138146f)))));
-    return series * std::bit_cast<float>(x > kLeastLogit ? (k + 127) << 23 : 0);
+    const Int8 counts = x > kLeastLogit;
+    x = counts ? x : 0;
+    const Int8 whole = __builtin_convertvector(x * 1.44269504f - 0.5f, Int8);
+    const Float8 k = __builtin_convertvector(whole, Float8);
+    const Float8 r = (x - k * 0.693359375f) + k * 2.12194440e-4f;
+    const Float8 tail = 0.16666521f + r * (0.04166839f + r * (0.00836871f + r * 0.00138146f));
+    const Int8 power = ((whole + 127) << 23) & counts;
+    return (1 + r * (1 + r * (0.49999994f + r * tail))) * load<Float8>(&power);
 }
 
 // Combines a multiple of 8 values in eight lanes, which vectorises and gives the same result on any machine.
@@ -60,13 +62,15 @@ CalibrationDerivatives differentiate_calibration(const CalibrationProblem& probl
             const u8* truth = reinterpret_cast<const u8*>(problem.truth) + row * classes;
             for (size_t c = 0; c < classes; ++c) logits[c] = scale * scores[c] + offsets[c];
             if (problem.multilabel) {
-                for (size_t c = 0; c < classes; ++c) p[c] = fast_exp(-std::abs(logits[c]));
-                for (size_t c = 0; c < classes; ++c) p[c] = (logits[c] < 0 ? p[c] : 1) / (1 + p[c]);
+                for (size_t c = 0; c < padded; c += 8) {
+                    const Float8 x = load<Float8>(logits + c), odds = fast_exp(x < 0 ? x : -x);
+                    store(p + c, (x < 0 ? odds : 1) / (1 + odds));
+                }
                 result.scale_curvature +=
                     weight * sum([&](size_t c) { return p[c] * (1 - p[c]) * scores[c] * scores[c]; });
             } else {
                 const float top = reduce(logits, padded, [](auto a, auto b) { return a > b ? a : b; });
-                for (size_t c = 0; c < classes; ++c) p[c] = fast_exp(logits[c] - top);
+                for (size_t c = 0; c < padded; c += 8) store(p + c, fast_exp(load<Float8>(logits + c) - top));
                 const float inverse_total = 1 / reduce(p, padded, add);
                 for (size_t c = 0; c < classes; ++c) p[c] *= inverse_total;
                 const float mean = sum([&](size_t c) { return p[c] * scores[c]; });

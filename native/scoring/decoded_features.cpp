@@ -25,8 +25,7 @@ DecodedFeatures::DecodedFeatures(const CountTable& table, const ClassSizes& size
     words_.resize(1);
 }
 
-void DecodedFeatures::find(std::span<const u64> keys, Buffer<DecodedFeature*>& found,
-                           Buffer<WideFeature>& wide) {
+void DecodedFeatures::find(std::span<const u64> keys, Buffer<DecodedFeature*>& found, Buffer<u32>& wide) {
     make_room(keys.size());
     places_.resize(keys.size());
     new_keys_.resize(keys.size());
@@ -50,7 +49,7 @@ void DecodedFeatures::find(std::span<const u64> keys, Buffer<DecodedFeature*>& f
     for (size_t i = 0; i < n_new; ++i) {
         const Record record = new_records_[i];
         if (std::min(record.entries.size(), sizes_.classes) > kMostEntries) {
-            wide.push({new_positions_[i], record});
+            wide.push(new_positions_[i]);
         } else if (record) {
             if (words_.size() >= kNone) throw std::length_error("a text has too many features");
             places_[new_positions_[i]] = find_slot(new_keys_[i]) = static_cast<u32>(words_.size());
@@ -63,10 +62,10 @@ void DecodedFeatures::find(std::span<const u64> keys, Buffer<DecodedFeature*>& f
     for (size_t i = 0; i < keys.size(); ++i) found[i] = places_[i] ? &get_feature(places_[i]) : nullptr;
 }
 
-DecodedFeature& DecodedFeatures::decode_wide(Record record) {
+DecodedFeature& DecodedFeatures::decode_wide(u64 key) {
     entries.resize(kept_entries_);
     wide_words_.clear();
-    decode(0, record, wide_words_);
+    decode(key, table_.find(key), wide_words_);
     return *reinterpret_cast<DecodedFeature*>(wide_words_.data());
 }
 

@@ -33,20 +33,16 @@ class DecodedFeatures {
     // A feature is wide if it may have more entries than this. The cache would not have room for those.
     static constexpr size_t kMostEntries = 128;
 
-    struct WideFeature {
-        size_t position;  // Among the keys.
-        Record record;
-    };
-
     // `text_bytes` is the size of all the texts, from which the cache guesses how much room it will need.
     DecodedFeatures(const CountTable& table, const ClassSizes& sizes, size_t text_bytes);
 
-    // Sets `found` to each key's feature, and lists the wide ones. The keys must be distinct. A feature that
-    // is wide or unknown is null. The features are valid until the next call of any method that decodes.
-    void find(std::span<const u64> keys, Buffer<DecodedFeature*>& found, Buffer<WideFeature>& wide);
+    // Sets `found` to each key's feature, and lists the positions of the wide ones. The keys must be
+    // distinct. A feature that is wide or unknown is null. The features are valid until the next call of any
+    // method that decodes.
+    void find(std::span<const u64> keys, Buffer<DecodedFeature*>& found, Buffer<u32>& wide);
 
     // Decodes a wide feature, which is not kept.
-    DecodedFeature& decode_wide(Record record);
+    DecodedFeature& decode_wide(u64 key);
 
     // Sets `feature.found` and `feature.found_code`. It is quickest if the class is the same as last time.
     [[gnu::always_inline]] void seek(DecodedFeature& feature, u32 label) const {

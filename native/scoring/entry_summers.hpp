@@ -109,11 +109,18 @@ class ScoreSummer {
         if (!feature.planes) return add_narrow(family, use, feature);
         const Float4 per = find_factors(family, use, feature);
         const size_t classes = sink_.classes;
-        float* __restrict scores = sink_.out + use.row * classes;
-        const float *light = feature.planes, *heavy = light + classes, *q = heavy + classes, *n = q + classes;
+        float* scores = sink_.out + use.row * classes;
         // This adds in the order of sum_lanes, so that a score does not depend on whether there are planes.
-        for (size_t c = 0; c < classes; ++c)
-            scores[c] += (per[0] * light[c] + per[2] * q[c]) + (per[1] * heavy[c] + per[3] * n[c]);
+        auto add = [=, planes = feature.planes]<class Lanes>(size_t first, Lanes) {
+            auto weigh = [&](size_t term) {
+                return per[term] * load<Lanes>(planes + term * classes + first);
+            };
+            store(scores + first,
+                  load<Lanes>(scores + first) + ((weigh(0) + weigh(2)) + (weigh(1) + weigh(3))));
+        };
+        size_t label = 0;
+        for (; label + 8 <= classes; label += 8) add(label, Float8{});
+        for (; label < classes; ++label) add(label, float{});
     }
 
   private:

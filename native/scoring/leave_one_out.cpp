@@ -64,31 +64,26 @@ class TextWalk {
                 start(row, family, std::span<const FeatureUse>(uses_));
                 LeftOutFamily& own = families_[family];
                 own.visit_narrow(row, features_.bag(family).keys(), uses_, labels, removed,
-                                 [&](auto& use, const auto& feature) { visit_narrow(family, use, feature); });
+                                 [&](auto& use, const auto& feature)
+                                     __attribute__((always_inline)) { visit_narrow(family, use, feature); });
                 finish(row, family);
                 if (row == order.back() || own.count_waiting() > kMostWaiting)
-                    own.visit_wide([&](auto& use, const auto& feature) { visit_wide(family, use, feature); });
+                    own.visit_wide([&](auto& use, const auto& feature)
+                                       __attribute__((always_inline)) { visit_wide(family, use, feature); });
             }
         }
     }
 
   private:
     void list_labels() {
-        constexpr size_t kRun = 16;  // Nearly all the weights are zero, so whole runs are tested at once.
         label_starts_.push(0);
-        run_vectorised([&, classes = classes(), stride = texts_.tables[Words]->classes()] {
-            for (size_t row = 0; row < texts_.texts.size(); ++row) {
-                const double* removed = texts_.removed + row * stride;
-                for (size_t first = 0; first < classes; first += kRun) {
-                    u64 bits = first + kRun > classes;
-                    if (!bits)
-                        for (size_t i = 0; i < kRun; ++i) bits |= load<u64>(removed + first + i);
-                    for (size_t label = first; bits && label < std::min(first + kRun, classes); ++label)
-                        if (removed[label] != 0) labels_.push(static_cast<u32>(label));
-                }
-                label_starts_.push(labels_.size());
-            }
-        });
+        for (size_t row = 0; row < texts_.texts.size(); ++row) {
+            const std::span removed(texts_.removed + row * texts_.tables[Words]->classes(), classes());
+            for (size_t at = find_nonzero(removed, 0); at < removed.size();
+                 at = find_nonzero(removed, at + 1))
+                labels_.push(static_cast<u32>(at));
+            label_starts_.push(labels_.size());
+        }
     }
 
     std::span<const u32> get_labels(size_t row) const {
@@ -134,11 +129,12 @@ TextMeasures sum_terms(const LeftOutTexts& texts, bool uses_words, const TermSin
     measures.known_and_total.zero(2 * sink.rows);
     measures.work.zero(sink.rows);
     std::vector<Float4> gate_sums(sink.rows * kFamilies);  // The class-size terms need nothing else.
-    auto note = [&](int family, const FeatureUse& use, const LeftOutFeature& feature) {
-        if (family == Words) measures.known_and_total[2 * use.row] += use.mass;
-        gate_sums[use.row * kFamilies + family] += feature.gates * use.share;
-        return family >= first_family;
-    };
+    auto note = [&](int family, const FeatureUse& use, const LeftOutFeature& feature)
+                    __attribute__((always_inline)) {
+                        if (family == Words) measures.known_and_total[2 * use.row] += use.mass;
+                        gate_sums[use.row * kFamilies + family] += feature.gates * use.share;
+                        return family >= first_family;
+                    };
     walk.run(
         walk.sort_by_class(),
         [&](size_t row, int family, std::span<const FeatureUse> uses) {
@@ -146,11 +142,11 @@ TextMeasures sum_terms(const LeftOutTexts& texts, bool uses_words, const TermSin
                 for (const FeatureUse& use : uses) measures.known_and_total[2 * row + 1] += use.mass;
             summer.start(row);
         },
-        [&](int family, const FeatureUse& use, const LeftOutFeature& feature) {
+        [&](int family, const FeatureUse& use, const LeftOutFeature& feature) __attribute__((always_inline)) {
             if (note(family, use, feature)) summer.add_narrow(family, use, feature);
         },
         [&](size_t row, int family) { summer.finish(row, family); },
-        [&](int family, const FeatureUse& use, const LeftOutFeature& feature) {
+        [&](int family, const FeatureUse& use, const LeftOutFeature& feature) __attribute__((always_inline)) {
             if (note(family, use, feature)) summer.add_wide(family, use, feature);
         });
 
@@ -187,7 +183,8 @@ std::array<Buffer<double>, kFamilies> compute_margins(const LeftOutTexts& texts,
         starts[family].push(margins[family].size());
         std::fill_n(margins[family].extend(uses.size()), uses.size(), 0.0);
     };
-    auto visit = [&](int family, const FeatureUse& use, const LeftOutFeature& feature) {
+    auto visit = [&](int family, const FeatureUse& use,
+                     const LeftOutFeature& feature) __attribute__((always_inline)) {
         auto weigh = [&, own = &rounded[family * kTerms]](size_t label) {
             if (label >= walk.classes()) return 0.0;
             double weight = feature.size_coefficient(own) * walk.family(family).sizes().size_terms[label];

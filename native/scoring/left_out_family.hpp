@@ -2,7 +2,7 @@
 #pragma once
 
 #include "scoring/decoded_features.hpp"
-#include "text/features.hpp"
+#include "util/sort.hpp"
 
 namespace tally {
 
@@ -68,8 +68,7 @@ class LeftOutFamily {
                       std::span<const u32> labels, const double* removed, Visit visit) {
         add_row(row, uses, labels, removed);
         decoded_.find(keys, found_, new_wide_);
-        for (const auto& [position, record] : new_wide_)
-            waiting_.push({keys[position], record, uses[position]});
+        for (const u32 position : new_wide_) waiting_.push({keys[position], uses[position]});
         auto get_use = [&](size_t i) { return std::pair(&uses[i], found_[i]); };
         run_vectorised([&] { visit_uses(uses.size(), get_use, nullptr, visit); });
     }
@@ -77,12 +76,12 @@ class LeftOutFamily {
     template <class Visit>
     void visit_wide(Visit visit) {
         // In the order of the keys, a row's sums do not depend on which other rows there are.
-        std::ranges::sort(waiting_, {}, [](const WaitingUse& w) { return std::pair(w.key, w.use.row); });
-        for (WaitingUse *first = waiting_.begin(), *last; first != waiting_.end(); first = last) {
+        sort_by_key<WaitingUse>(waiting_, 0, sorted_, sort_ends_);
+        for (WaitingUse *first = sorted_.begin(), *last; first != sorted_.end(); first = last) {
             last =
-                std::find_if(first, waiting_.end(), [&](const WaitingUse& w) { return w.key != first->key; });
+                std::find_if(first, sorted_.end(), [&](const WaitingUse& w) { return w.key != first->key; });
             const auto n_uses = static_cast<size_t>(last - first);
-            DecodedFeature& feature = decoded_.decode_wide(first->record);
+            DecodedFeature& feature = decoded_.decode_wide(first->key);
             const bool is_dense =
                 n_uses >= kUsesForPlanes && feature.size * kClassesPerEntry >= sizes_.classes;
             float* planes = is_dense ? make_planes(feature) : nullptr;
@@ -110,7 +109,6 @@ class LeftOutFamily {
     };
     struct WaitingUse {
         u64 key;
-        Record record;
         FeatureUse use;
     };
     // A use in the present batch. The changes to its feature's entries end at `changes_end`.
@@ -243,8 +241,9 @@ class LeftOutFamily {
     Buffer<Removal> removals_;
 
     Buffer<DecodedFeature*> found_;
-    Buffer<DecodedFeatures::WideFeature> new_wide_;
-    Buffer<WaitingUse> waiting_;
+    Buffer<u32> new_wide_;
+    Buffer<WaitingUse> waiting_, sorted_;
+    Buffer<size_t> sort_ends_;
     Buffer<float> planes_;
 
     // The present batch, with the positions of the entries that change, and what they change to.

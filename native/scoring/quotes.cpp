@@ -15,6 +15,14 @@ constexpr double kCut = -2.5;  // For each end of a passage that is not an end o
 constexpr double kMostCopies = 20;
 constexpr size_t kMostCounts = 64, kCountsTried = 3, kMostPassages = 12;
 
+// Returns the index of the first of the largest weights. Nearly all are zero, and those need no comparing.
+size_t find_heaviest(std::span<const double> weights) {
+    size_t best = 0;
+    for (size_t i = find_nonzero(weights, 0); i < weights.size(); i = find_nonzero(weights, i + 1))
+        if (weights[i] > weights[best]) best = i;
+    return best;
+}
+
 double find_rows(Record record, size_t label) {
     for (EntryReader<false> reader(record.entries); reader.has_more();) {
         const Entry entry = reader.read();
@@ -27,8 +35,7 @@ double find_rows(Record record, size_t label) {
 
 QuoteSummary QuoteFinder::find(TextFeatures& text, std::span<const double> removed) {
     own_weight_ = 0;
-    const size_t label =
-        multilabel_ ? removed.size() - 1 : std::ranges::max_element(removed) - removed.begin();
+    const size_t label = multilabel_ ? removed.size() - 1 : find_heaviest(removed);
     const double own_weight = removed[label];
     const auto pairs = text.pairs();
     if (own_weight <= 0 || pairs.empty()) return {};

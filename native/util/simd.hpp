@@ -2,7 +2,9 @@
 #pragma once
 
 #include <bit>
+#include <cstdint>
 #include <cstring>
+#include <span>
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -65,6 +67,19 @@ void run_vectorised(Loop loop) {
 [[gnu::always_inline]] inline float sum_lanes(Float4 lanes) {
     lanes += __builtin_shufflevector(lanes, lanes, 2, 3, 2, 3);
     return lanes[0] + lanes[1];
+}
+
+// Returns the index of the first value from `start` on that is not zero, or the number of values. It is quick
+// if nearly all are zero.
+inline std::size_t find_nonzero(std::span<const double> values, std::size_t start) {
+    constexpr std::size_t kRun = 16;
+    for (; start + kRun <= values.size(); start += kRun) {
+        std::uint64_t bits = 0;
+        for (std::size_t i = 0; i < kRun; ++i) bits |= load<std::uint64_t>(&values[start + i]);
+        if (bits) break;
+    }
+    while (start < values.size() && values[start] == 0) ++start;
+    return start;
 }
 
 // A loop that calls std::log does not vectorise, and one that calls this does. It gives the natural logarithm
