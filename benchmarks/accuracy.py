@@ -1,8 +1,10 @@
 """Accuracy, calibration and CPU time on ten text sets, with default settings."""
 
+from functools import partial
 from pathlib import Path
 from statistics import fmean, geometric_mean
 
+import tallybayes
 from benchmarks import peers
 from benchmarks.measure import accuracy, calibration_error, cpu, load, show
 from tallybayes import Classifier
@@ -20,10 +22,11 @@ SETS = (
     "trec",
 )
 NAMES = ("MultinomialNB", "fastText, tuned", "LinearSVC, word + char", "auto", "refined")
+PREDICT_TURNS = 7
 
 
 def run(data: Path, scratch: Path) -> None:
-    right, errors, fits, predicts = zip(*(_measured(data, name, scratch) for name in SETS), strict=True)
+    right, errors, fits, predicts = zip(*(_measure_set(data, name, scratch) for name in SETS), strict=True)
     figures = [[*a, *b] for a, b in zip(right, errors, strict=True)]
     show(
         "Test accuracy (%) and calibration error",
@@ -48,17 +51,21 @@ def run(data: Path, scratch: Path) -> None:
             *([f"**times {NAMES[ours]}**", *(f"{x / means[ours]:.1f}" for x in means)] for ours in (3, 4)),
         ],
     )
+    rows = [[theirs, first, theirs / first, again, loading] for theirs, first, again, loading in predicts]
     show(
-        "CPU seconds to predict the test rows",
-        ["Set", "fastText, tuned", "auto", "Times faster", "auto, first call"],
+        "CPU milliseconds to predict the test rows",
+        ["Set", "fastText, tuned", "auto, first call", "Times faster", "auto, second call", "`load`"],
         (
-            [name, f"{theirs:.3f}", f"{ours:.3f}", f"{theirs / ours:.1f}", f"{cold:.3f}"]
-            for name, (theirs, ours, cold) in zip(SETS, predicts, strict=True)
+            [name, *(f"{x:.1f}" for x in row)]
+            for name, row in [
+                *zip(SETS, rows, strict=True),
+                ("**geometric mean**", list(map(geometric_mean, zip(*rows, strict=True)))),
+            ]
         ),
     )
 
 
-def _measured(data: Path, name: str, scratch: Path) -> tuple[list[float], ...]:
+def _measure_set(data: Path, name: str, scratch: Path) -> tuple[list[float], ...]:
     (texts, labels), (tests, truth) = load(data, name, "train"), load(data, name, "test")
     fast, prepared = peers.FastText(name, texts, labels, scratch), peers.spaced(tests, name)
     trainers = (
@@ -75,8 +82,18 @@ def _measured(data: Path, name: str, scratch: Path) -> tuple[list[float], ...]:
         for (first, _), train in zip(runs, trainers, strict=True)
     ]
     bayes, _, svm, auto, refined = (model for _, model in runs)
-    cold, _ = cpu(lambda: auto.predict(tests))
-    (theirs, guessed), (ours, _) = cpu(lambda: fast.predict(prepared), 3), cpu(lambda: auto.predict(tests), 3)
+    auto.save(path := scratch / "model.tally")
+    turns = [_time_predictions(fast, prepared, path, tests) for _ in range(PREDICT_TURNS)]
+    predicts = [1000 * min(column) for column in zip(*turns, strict=True)]
+    guessed = fast.predict(prepared)
     answers = bayes.predict(tests), fast.labels(guessed), *(m.predict(tests) for m in (svm, auto, refined))
     errors = [calibration_error(m.predict_proba(tests), m.classes_, truth) for m in (bayes, auto, refined)]
-    return [accuracy(answer, truth) for answer in answers], errors, fits, [theirs, ours, cold]
+    return [accuracy(answer, truth) for answer in answers], errors, fits, predicts
+
+
+def _time_predictions(fast: peers.FastText, prepared: list[str], path: Path, tests: list[str]) -> list[float]:
+    """Return the seconds of fastText's call, of a newly loaded model's first and second, and of loading it."""
+    theirs, _ = cpu(partial(fast.predict, prepared))
+    loading, model = cpu(partial(tallybayes.load, path))
+    first, second = (cpu(partial(model.predict, tests))[0] for _ in range(2))
+    return [theirs, first, second, loading]
