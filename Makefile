@@ -6,6 +6,7 @@ BIN := .venv/bin
 OLDEST := build/oldest
 CROSS := build/cross
 BUILD_DOCS := $(BIN)/python -m mkdocs build
+ON_EVERY_CORE := --numprocesses auto --maxprocesses 4 --dist loadfile
 BUILT_FROM := pyproject.toml CMakeLists.txt $(wildcard native/*/*)
 CPP_SOURCES := $(wildcard native/*/*.?pp fuzz/*.?pp portability/*.?pp)
 
@@ -20,11 +21,11 @@ demo: .venv/installed
 	$(BIN)/tallybayes explain build/desk.tally 'I was charged twice for one invoice'
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q $(ON_EVERY_CORE)
 
 # TESTS chooses some of the tests, as in `make test-oldest TESTS=tests/io`.
 test-oldest: $(OLDEST)/installed
-	$(OLDEST)/bin/python -m pytest -q $(TESTS)
+	$(OLDEST)/bin/python -m pytest -q $(ON_EVERY_CORE) $(TESTS)
 
 test-arm:
 	portability/run linux-arm
