@@ -22,9 +22,7 @@ def chunk_size(width: int, most_values: int = CHUNK_VALUES) -> int:
     return max(most_values // width, 1)
 
 
-def chunk_slices(
-    n_items: int, width: int, most_values: int = CHUNK_VALUES, threads: int = 1
-) -> Iterator[slice]:
-    """Cut `n_items` items, each of which takes `width` numbers, into a chunk for each thread or more."""
-    step = min(chunk_size(width, most_values), max(-(-n_items // threads), 1))
+def chunk_slices(n_items: int, width: int, most_values: int = CHUNK_VALUES) -> Iterator[slice]:
+    """Cut `n_items` items, each of which takes `width` numbers, into chunks."""
+    step = chunk_size(width, most_values)
     return (slice(start, min(start + step, n_items)) for start in range(0, n_items, step))

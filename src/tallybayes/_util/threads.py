@@ -3,7 +3,6 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -45,19 +44,3 @@ def ordered_map(work: Callable[[Item], Result], items: Iterable[Item], threads: 
             yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-@contextmanager
-def run_alongside(work: Callable[[], Result], threads: int) -> Iterator[Callable[[], Result]]:
-    """Do `work` on another thread during the block, or before it if `threads` is 1.
-
-    Yield a function that waits for the result.
-    """
-    if threads == 1:
-        result = work()
-        yield lambda: result
-        return
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(1) as pool:
-        yield pool.submit(work).result

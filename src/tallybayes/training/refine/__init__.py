@@ -6,7 +6,6 @@ whose scores decide how the two are mixed, and then goes on with all the rows.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from io import BufferedRandom
 from itertools import count
 
@@ -14,7 +13,7 @@ import numpy as np
 
 from tallybayes._util.chunks import PART_BYTES
 from tallybayes._util.progress import start_stage
-from tallybayes._util.threads import ordered_map, run_alongside
+from tallybayes._util.threads import ordered_map
 from tallybayes._util.typing import Flags, Ints
 from tallybayes.errors import notice
 from tallybayes.features.examples import Examples
@@ -48,12 +47,12 @@ def refine(
 ) -> Model:
     """Return the tuned and refined model. The tally and the sample are of the spool's rows."""
     schema, n_classes = tally.schema, len(tally.classes)
-    scorer = make_auto_scorer(tally, settings, make_default_recipe(schema))
-    with run_alongside(partial(LinearSVM, tally, spool.n_rows, scorer, threads), threads) as get_svm:
-        rows = sample.to_holdout(schema, tally.classes) if validation is None else validation.make_rows(tally)
-        start_stage("tuning")
-        recipe, held_out = fit_recipe(tally, settings, rows, threads)
-        svm = get_svm()
+    svm = LinearSVM(
+        tally, spool.n_rows, make_auto_scorer(tally, settings, make_default_recipe(schema)), threads
+    )
+    rows = sample.to_holdout(schema, tally.classes) if validation is None else validation.make_rows(tally)
+    start_stage("tuning")
+    recipe, held_out = fit_recipe(tally, settings, rows)
 
     start_stage("refining")
     n_distinct = (sample.contents[-1] + 1) * spool.n_rows / sample.copies.sum()  # An estimate, for all rows.

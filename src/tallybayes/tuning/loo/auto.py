@@ -1,14 +1,12 @@
 """Leave-one-out under `auto`. A left-out row's scores are its terms times the recipe's coefficients."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from tallybayes._native import TermSink
 from tallybayes._util.chunks import chunk_slices
-from tallybayes._util.threads import ordered_map
 from tallybayes._util.typing import Floats, Ints
 from tallybayes.kinds.classes import ClassPairs
 from tallybayes.kinds.interfaces import Contributions, Scores
@@ -60,9 +58,8 @@ class DesignMatrix:
     are added together.
     """
 
-    def __init__(self, tally: Tally, threads: int = 1) -> None:
-        """A row's terms are the same for any number of `threads`."""
-        self.tally, self._threads = tally, threads
+    def __init__(self, tally: Tally) -> None:
+        self.tally = tally
         columns = tally.schema.columns
         are_tied = sum(column.n_terms for column in columns if not column.sources) > _MAX_UNTIED_TERMS
         blocks: dict[str, slice] = {}
@@ -142,26 +139,17 @@ class DesignMatrix:
                 continue
             design = self._for_part(tally)
             for columns, width, most in (texts, n_classes, _TEXT_SCORES), (others, table_width, _TABLE_TERMS):
-                # A BLAS may round a table's terms differently in other chunks, so those are always the same.
-                least = self._threads if columns is texts else 1
-                chunks = chunk_slices(stop - start, width, most, least) if columns else ()
-                spans = (slice(start + chunk.start, start + chunk.stop) for chunk in chunks)
-                add = partial(design._add_columns, columns, rows, make_sink, measures)
-                list(ordered_map(add, spans, self._threads))
+                for chunk in chunk_slices(stop - start, width, most) if columns else ():
+                    own = slice(start + chunk.start, start + chunk.stop)
+                    design._add_columns(columns, rows, own, make_sink(own), measures)
             sink = make_sink(slice(start, stop))
             for term, by_class in enumerate(design._bias_terms, self.bias_block.start):
                 sink.add_to_all_rows(by_class, term)
         return RowMeasures(measures.known_and_total[span], measures.entries_read[span])
 
     def _add_columns(
-        self,
-        columns: Sequence[int],
-        rows: HoldoutRows,
-        make_sink: Callable[[slice], TermSink],
-        measures: RowMeasures,
-        span: slice,
+        self, columns: Sequence[int], rows: HoldoutRows, span: slice, sink: TermSink, measures: RowMeasures
     ) -> None:
-        sink = make_sink(span)
         values, removed = rows.take(span, self.tally.totals)
         for index in columns:
             terms, own_removed = rows.leave_out_near_copies(self.columns[index], index, span, removed)
