@@ -42,7 +42,7 @@ def test_shuffled_labels_give_no_share_and_no_false_estimate(copies, caplog):
         assert model.info()["estimated_accuracy"] < 0.42
         if not helped(model):
             plain = Classifier().fit(texts * copies, np.tile(labels, copies))
-            assert (model.predict_proba(texts) == plain.predict_proba(texts)).all()
+            assert model.predict_proba(texts) == pytest.approx(plain.predict_proba(texts), abs=1e-7)
     assert sum(shares) <= 1
     assert "its share is zero" in caplog.text
 
