@@ -191,6 +191,20 @@ void CountTable::find(std::span<const u64> keys, Buffer<Record>& records) const 
     }
 }
 
+Buffer<u64> CountTable::list_first_keys(size_t most) const {
+    std::vector<std::span<const u64>> unread;
+    for (const auto& run : runs_) unread.push_back(run->keys());
+    Buffer<u64> first;
+    while (first.size() < most) {
+        std::erase_if(unread, [](auto keys) { return keys.empty(); });
+        if (unread.empty()) break;
+        const u64 key = std::ranges::min(unread, {}, [](auto keys) { return keys[0]; })[0];
+        for (auto& keys : unread) keys = keys.subspan(keys[0] == key);
+        if (find(key)) first.push(key);
+    }
+    return first;
+}
+
 CountTable CountTable::plus(const CountTable& other, double sign) const {
     if (other.classes() != classes()) throw std::invalid_argument("the tables have different classes");
     CountTable result = *this;

@@ -124,6 +124,8 @@ class CountTable {
     // An unknown key gives an empty record.
     Record find(u64 key) const;
     void find(std::span<const u64> keys, Buffer<Record>& records) const;
+    // Returns the lowest keys, up to `most` of them, without merging the runs.
+    Buffer<u64> list_first_keys(size_t most) const;
 
     // Returns this table with `other` added (sign 1) or subtracted (sign -1). On average, the cost depends on
     // the size of `other` and hardly on that of this table. Throws NegativeCount.

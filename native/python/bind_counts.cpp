@@ -39,6 +39,10 @@ auto find_known(const CountTable& table, InArray<u64> keys) {
     return to_array<bool>(std::move(known), {keys.size()});
 }
 
+auto list_first_keys(const CountTable& table, size_t most) {
+    return to_array(table.list_first_keys(most));
+}
+
 auto look_up_counts(const CountTable& table, InArray<u64> keys, bool rows) {
     const size_t classes = table.classes();
     Buffer<u8> known;
@@ -134,6 +138,7 @@ void bind_counts(nb::module_& m) {
         .def("plus", &CountTable::plus, "other"_a, "sign"_a, without_gil)
         .def("relabel", relabel, "labels"_a, "n_classes"_a)
         .def("contains", find_known, "keys"_a)
+        .def("first_keys", list_first_keys, "most"_a)
         .def("lookup", look_up_counts, "keys"_a, "rows"_a)
         .def("entries", list_entries, "least_rows"_a = nb::none())
         .def("spellings", look_up_spellings, "keys"_a);

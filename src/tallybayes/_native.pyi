@@ -123,6 +123,8 @@ class CountTable:
         """Move class i to index `labels[i]`. Classes with the same index are merged, and -1 drops one."""
     def contains(self, keys: Keys) -> Flags:
         """Which keys the table has."""
+    def first_keys(self, most: int) -> Keys:
+        """The lowest keys. Unlike `arrays`, this is quick for a table that has been edited."""
     def lookup(self, keys: Keys, rows: bool) -> tuple[Flags, Floats]:
         """Which keys the table has, and the counts of just those, by (feature, class).
 

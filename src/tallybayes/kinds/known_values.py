@@ -22,10 +22,8 @@ _PROBED_VALUES = 16
 class KnownValues:
     """The values of one column of a trained model."""
 
-    def __init__(self, vocabulary: Vocabulary, before: "KnownValues | None" = None) -> None:
-        """`before` has the column's values before an edit. If they were many, they are not probed again."""
+    def __init__(self, vocabulary: Vocabulary) -> None:
         self.vocabulary = vocabulary
-        self._probed: bool | None = None if before is None else before._probed
 
     def respell(self, values: StringColumn, cells: Cells) -> StringColumn:
         """Return `values`, which were read from `cells`, in the model's spelling where it has another."""
@@ -58,12 +56,12 @@ class KnownValues:
 
     @cached_property
     def _has_spellings(self) -> bool:
-        if self._probed is not None:
-            return self._probed
-        keys = self.vocabulary.keys(WORDS)[:_PROBED_VALUES]
-        found = any(map(spelling.HAS_SPELLINGS.match, self.vocabulary.spellings(WORDS, keys).to_bytes()))
-        self._probed = found if len(keys) == _PROBED_VALUES else None
-        return found
+        vocabulary = self.vocabulary
+        if isinstance(vocabulary, TokenCounts):
+            keys = vocabulary.tables[WORDS].first_keys(_PROBED_VALUES)
+        else:
+            keys = vocabulary.keys(WORDS)[:_PROBED_VALUES]
+        return any(map(spelling.HAS_SPELLINGS.match, vocabulary.spellings(WORDS, keys).to_bytes()))
 
     @cached_property
     def _index(self) -> IdentityIndex:

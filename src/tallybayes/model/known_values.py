@@ -17,7 +17,7 @@ def attach_known_values(model: Model) -> Model:
             source: Any = state.counts[index] if isinstance(state, Tally) else state.scorer.columns[index]
             vocabulary = source if isinstance(state, Tally) else source.vocabulary
             if column.known is None or column.known.vocabulary is not vocabulary:
-                changed[index] = replace(column, known=KnownValues(vocabulary, column.known))
+                changed[index] = replace(column, known=KnownValues(vocabulary))
     if not changed:
         return model
     columns = tuple(changed.get(index, column) for index, column in enumerate(state.schema.columns))
