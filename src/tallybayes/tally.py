@@ -49,16 +49,12 @@ class Tally:
         then quick to add to a tally that has them.
         """
         labels, weights = examples.labels, examples.weights
-        known_indices = (
-            [find_class(label, known_classes) for label in labels.classes] if known_classes else [-1]
-        )
-        use_known = -1 not in known_indices
-        classes = known_classes if use_known else labels.classes
-        check_class_count(len(classes))
-        rows, indices = (
-            labels.rows,
-            np.array(known_indices, np.int64)[labels.codes] if use_known else labels.codes,
-        )
+        classes, rows, indices = labels.classes, labels.rows, labels.codes
+        if classes is not known_classes:
+            known_indices = [find_class(label, known_classes) for label in classes]
+            if known_classes and -1 not in known_indices:
+                classes, indices = known_classes, np.array(known_indices, np.int64)[indices]
+            check_class_count(len(classes))
         if schema.multilabel:
             rows = np.concatenate([rows, np.arange(len(weights))])
             indices = np.concatenate([indices, np.full(len(weights), len(classes))])
@@ -71,7 +67,7 @@ class Tally:
         )
         class_rows = np.bincount(indices, weights[rows], assignments.n_classes).astype(np.float64, copy=False)
         tally = Tally(schema, classes, class_rows, counts)
-        return tally if use_known else tally._drop_empty_classes()
+        return tally if classes is known_classes else tally._drop_empty_classes()
 
     @property
     def columns(self) -> list[tuple[AnyColumn, ColumnCounts]]:

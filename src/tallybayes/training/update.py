@@ -6,6 +6,7 @@ from typing import Any
 
 from tallybayes._util.typing import Label
 from tallybayes.errors import TallyError, notice, quote_all
+from tallybayes.features.examples import Examples
 from tallybayes.features.label_types import cast_label, fits_int64
 from tallybayes.io.convert import to_builtin
 from tallybayes.model.model import Model
@@ -22,6 +23,12 @@ def learn(model: Model, rows: LabelledSource) -> Model:
     tally = model.require_tally("learn").plus(added := count_for(model, rows).tally)
     _report_new_classes(model, tally)
     return refit_if_outgrown(_with_tally(model, tally), rows, added)
+
+
+def learn_example(model: Model, example: Examples) -> Model:
+    """Learn one row that has been read already, and whose class the model has."""
+    tally = model.require_tally("learn")
+    return _with_tally(model, tally.plus(Tally.from_examples(example, model.schema, model.classes)))
 
 
 def forget(model: Model, rows: LabelledSource) -> Model:
