@@ -23,7 +23,6 @@ size_t RowCache::add_cached(Family family, std::span<const u64> keys, double* su
         found[i] = slots[at].row;
         misses[miss_count] = i;
         miss_count += found[i] == kNoRow;
-        rows_.prefetch(found[i]);
     }
     rows_.add_to({found, keys.size()}, sum);
     return miss_count;
@@ -55,7 +54,7 @@ void RowCache::Index::reserve(size_t more) {
     if (2 * (used + more) <= slots.size()) return;
     Index old = std::exchange(*this, {});
     // A small table grows by more, since moving its slots costs more than the room that it may leave unused.
-    slots.zero(std::bit_ceil((old.used < (1 << 15) ? 8 : 2) * (old.used + more)));
+    slots.zero(std::bit_ceil((old.used < (1 << 15) ? 4 : 2) * (old.used + more)));
     size_t count = 0;
     for (Slot slot : old.slots) {  // Gathering the used slots first takes no branch.
         old.slots[count] = slot;

@@ -9,22 +9,43 @@ constexpr size_t kBatch = 256;
 
 // Adds 4 × Lanes columns of dense rows to `out`. A fixed width lets the sums stay in registers.
 template <size_t Lanes>
-[[gnu::always_inline]] inline void add_columns(const float* numbers, std::span<const u32> offsets,
+[[gnu::always_inline]] inline void add_columns(const float* numbers, std::span<const RowId> rows,
                                                double* out) {
     Double4 sums[Lanes] = {};
-    for (u32 offset : offsets) {
+    for (RowId row : rows) {
 #pragma GCC unroll 8
         for (size_t i = 0; i < Lanes; ++i) {
-            const float* four = numbers + offset + 4 * i;
+            const float* four = numbers + row / 2 + 4 * i;
             sums[i] += Double4{four[0], four[1], four[2], four[3]};
         }
     }
     for (size_t i = 0; i < Lanes; ++i) store(out + 4 * i, load<Double4>(out + 4 * i) + sums[i]);
 }
 
+[[gnu::always_inline]] inline void add_dense(const float* numbers, std::span<const RowId> rows, size_t stride,
+                                             double* sum) {
+    for (; stride >= 32; stride -= 32, numbers += 32, sum += 32) add_columns<8>(numbers, rows, sum);
+    switch (stride / 4) {
+        case 1:
+            return add_columns<1>(numbers, rows, sum);
+        case 2:
+            return add_columns<2>(numbers, rows, sum);
+        case 3:
+            return add_columns<3>(numbers, rows, sum);
+        case 4:
+            return add_columns<4>(numbers, rows, sum);
+        case 5:
+            return add_columns<5>(numbers, rows, sum);
+        case 6:
+            return add_columns<6>(numbers, rows, sum);
+        case 7:
+            return add_columns<7>(numbers, rows, sum);
+    }
+}
+
 // Adds sparse rows to `sum`. Their lengths are too mixed for a branch to be predicted, so the cells of the
 // short ones are first copied end to end, always in a block of the same size.
-[[gnu::always_inline]] inline void add_sparse(const float* numbers, std::span<const u32> offsets,
+[[gnu::always_inline]] inline void add_sparse(const float* numbers, std::span<const RowId> rows,
                                               double* sum) {
     auto add_cells = [=](const void* cells, size_t count) {
         for (size_t i = 0; i < count; ++i) {
@@ -34,13 +55,13 @@ template <size_t Lanes>
     };
     Cell gathered[kBatch * kBlockCells];
     size_t gathered_count = 0;
-    for (u32 offset : offsets) {
-        const u32 count = load<u32>(numbers + offset);
+    for (RowId row : rows) {
+        const u32 count = load<u32>(numbers + row / 2);
         if (count > kBlockCells) {
-            add_cells(numbers + offset + 1, count);
+            add_cells(numbers + row / 2 + 1, count);
             continue;
         }
-        std::memcpy(gathered + gathered_count, numbers + offset + 1, kBlockCells * sizeof(Cell));
+        std::memcpy(gathered + gathered_count, numbers + row / 2 + 1, kBlockCells * sizeof(Cell));
         gathered_count += count;
     }
     add_cells(gathered, gathered_count);
@@ -66,33 +87,23 @@ RowId RowList::append(const double* weights) {
     return id;
 }
 
-RowId RowList::append_copy(const RowList& from, RowId row) {
-    if (row <= kZeroRow) return kZeroRow;
-    const float* start = &from.numbers_[row / 2];
-    const auto id = static_cast<RowId>(2 * numbers_.size() + row % 2);
-    const size_t size = row % 2 ? 1 + 2 * size_t{load<u32>(start)} : stride_;
-    std::copy_n(start, size, extend(size));
-    return id;
-}
-
 void RowList::add_to(std::span<const RowId> rows, double* sum) const {
     run_vectorised([=, numbers = numbers_.data(), stride = stride_] {
+        if (stride <= kNarrowStride) return add_dense(numbers, rows, stride, sum);
         for (size_t start = 0; start < rows.size(); start += kBatch) {
-            // To save a branch, every offset is written to both lists, and kept in at most one.
-            u32 dense[kBatch], sparse[kBatch];
+            // To save a branch, every row is written to both lists, and kept in at most one.
+            RowId dense[kBatch], sparse[kBatch];
             size_t dense_count = 0, sparse_count = 0;
             for (RowId row : rows.subspan(start, std::min(kBatch, rows.size() - start))) {
-                dense[dense_count] = sparse[sparse_count] = row / 2;
+                dense[dense_count] = sparse[sparse_count] = row;
+                __builtin_prefetch(numbers + row / 2);
                 dense_count += (row > kZeroRow) & ~row;
                 sparse_count += (row > kZeroRow) & row;
             }
+            for (size_t at = 16; at < std::min<size_t>(stride, 96) + 16; at += 16)
+                for (size_t i = 0; i < dense_count; ++i) __builtin_prefetch(numbers + dense[i] / 2 + at);
             add_sparse(numbers, {sparse, sparse_count}, sum);
-            if (!dense_count) continue;
-            const std::span<const u32> offsets(dense, dense_count);
-            size_t at = 0;
-            for (; at + 24 <= stride; at += 24) add_columns<6>(numbers + at, offsets, sum + at);
-            for (; at + 8 <= stride; at += 8) add_columns<2>(numbers + at, offsets, sum + at);
-            if (at < stride) add_columns<1>(numbers + at, offsets, sum + at);
+            if (dense_count) add_dense(numbers, {dense, dense_count}, stride, sum);
         }
     });
 }

@@ -24,6 +24,8 @@ struct Cell {
 };
 // So many cells may be read from any sparse row, even a shorter one at the end of its list.
 constexpr size_t kBlockCells = 8;
+// Rows of up to so many columns are always dense.
+constexpr size_t kNarrowStride = 16;
 
 // A dense row is `stride` floats. A sparse row is a count, and then that many cells. The two forms of a row
 // add exactly the same, so the choice between them is only one of speed and memory.
@@ -32,7 +34,8 @@ class RowList {
     // `stride` must be a multiple of 4.
     explicit RowList(size_t stride) : stride_(stride) { clear(); }
 
-    void clear() { numbers_.zero(1); }
+    // The list starts with zeros, which kNoRow and kZeroRow both name.
+    void clear() { numbers_.zero(kNarrowStride); }
     size_t bytes() const { return numbers_.size() * sizeof(float); }
 
     // Appends a row that is zero but for `cells` columns. `fill(set)` calls `set(column, weight)` for each.
@@ -55,14 +58,18 @@ class RowList {
     }
     // Appends a row that is given in full.
     RowId append(const double* weights);
-    RowId append_copy(const RowList& from, RowId row);
-
-    void prefetch(RowId row) const {
-        const float* start = numbers_.data() + row / 2;
-        const size_t last = row % 2 ? 0 : std::min<size_t>(stride_, 96) - 1;
-        __builtin_prefetch(start + last);
-        for (size_t at = 0; at < last; at += 16) __builtin_prefetch(start + at);
+    [[gnu::always_inline]] RowId append_copy(const RowList& from, RowId row) {
+        if (row <= kZeroRow) return kZeroRow;
+        const float* start = &from.numbers_[row / 2];
+        const auto id = static_cast<RowId>(2 * numbers_.size() + row % 2);
+        const size_t size = row % 2 ? 1 + 2 * size_t{load<u32>(start)} : stride_;
+        // Both lists have room to spare at their ends, so whole blocks are copied.
+        float* out = extend(size);
+        for (size_t at = 0; at < size; at += 2 * kBlockCells)
+            std::memcpy(out + at, start + at, kBlockCells * sizeof(Cell));
+        return id;
     }
+
     // Adds rows to `sum`, which has `stride` numbers. kNoRow adds nothing.
     void add_to(std::span<const RowId> rows, double* sum) const;
 
@@ -73,7 +80,7 @@ class RowList {
     }
     // A cell takes about as long to add as four columns of a dense row, and a sparse row has a fixed cost
     // too.
-    bool is_sparse_enough(size_t cells) const { return 4 * cells + 8 < stride_; }
+    bool is_sparse_enough(size_t cells) const { return stride_ > kNarrowStride && 4 * cells + 8 < stride_; }
 
     size_t stride_;
     Buffer<float> numbers_;

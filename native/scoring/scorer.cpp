@@ -39,7 +39,7 @@ class Scorer::RowAdder {
         : cache_(scorer.cache_),
           family_(family),
           maker_(scorer, family),
-          most_missing_(std::clamp<size_t>((1 << 16) / scorer.layout_.stride(), 16, 2048)) {}
+          most_missing_(std::clamp<size_t>((1 << 16) / scorer.layout_.stride(), 16, 2000)) {}
 
     // `sum` is complete only after flush(). `get_spelling(i)` returns the spelling of the word `keys[i]`.
     template <class GetSpelling>

@@ -38,18 +38,31 @@ void append_subwords(std::string_view word, Buffer<u64>& subwords) {
     // There are (n - 2) + (n - 3) + (n - 4) pieces of n characters.
     u64* first = subwords.extend(3 * characters - 9);
     u64* out = first;
-    for (size_t length = 3; length <= 5; ++length)
-        for (size_t i = 0; i + length <= characters; ++i)
-            *out++ = hash_padded(marked + starts[i], starts[i + length] - starts[i]);
-
-    // A longer piece can repeat only if one of three characters does, so only those need comparing.
-    bool repeats = false;
-    for (size_t i = 1; i + 3 <= characters; ++i)
-        for (size_t j = 0; j < i; ++j) repeats |= first[i] == first[j];
-    if (repeats) {
-        std::sort(first, out);
-        subwords.resize(static_cast<size_t>(std::unique(first, out) - subwords.data()));
+    auto add_piece = [&](size_t start, size_t length) __attribute__((always_inline)) {
+        return *out++ = hash_padded(marked + starts[start], starts[start + length] - starts[start]);
+    };
+    // A longer piece can repeat only if one of three characters does. Those go through a small Bloom filter.
+    u64 seen_low = 0, seen_high = 0, may_repeat = 0;
+    auto add_shortest = [&](size_t start) __attribute__((always_inline)) {
+        const u64 key = add_piece(start, 3);
+        may_repeat |= (seen_low >> (key & 63)) & (seen_high >> (key >> 58));
+        seen_low |= u64{1} << (key & 63);
+        seen_high |= u64{1} << (key >> 58);
+    };
+    for (size_t start = 0; start + 5 <= characters; ++start) {
+        add_shortest(start);
+        add_piece(start, 4);
+        add_piece(start, 5);
     }
+    add_shortest(characters - 4);
+    add_piece(characters - 4, 4);
+    add_shortest(characters - 3);
+
+    if (!(may_repeat & 1)) return;
+    u64* end = first;
+    for (const u64 key : std::span(first, out))
+        if (std::find(first, end, key) == end) *end++ = key;
+    subwords.resize(static_cast<size_t>(end - subwords.data()));
 }
 
 u64 fingerprint(const TokenList& tokens) {

@@ -53,48 +53,52 @@ class KeyBag {
     void reset(size_t most) {
         shift_ = std::countl_zero(4 * u64{most} + 15);
         slots_.zero(size_t{1} << (64 - shift_));
-        keys_.clear();
-        keys_.reserve(most);
-        counts_.reserve(most);
-        firsts_.reserve(most);
+        size_ = 0;
+        keys_.reserve(most + 2);
+        counts_.reserve(most + 1);
+        firsts_.reserve(most + 1);
     }
 
     // Counts a key and returns its index. The bag keeps the `position` of the key's first appearance.
-    u32 add(u64 key, size_t position, u32 count = 1) {
+    [[gnu::always_inline]] u32 add(u64 key, size_t position, u32 count = 1) {
+        // New and repeated keys are too mixed for a branch to be predicted. So a free slot leads to a copy of
+        // the key, which ends the search as a match does, and every key is written down as if it were new.
+        const size_t size = size_, mask = slots_.size() - 1;
+        keys_[0] = keys_[size + 1] = key;
         size_t slot = key >> shift_;
-        for (; slots_[slot]; slot = (slot + 1) & (slots_.size() - 1)) {
-            u32 index = slots_[slot] - 1;
-            if (keys_[index] == key) {
-                counts_[index] += count;
-                return index;
-            }
-        }
-        auto index = static_cast<u32>(keys_.size());
+        while (keys_[slots_[slot]] != key) [[unlikely]]
+            slot = (slot + 1) & mask;
+        const u32 found = slots_[slot], is_new = found == 0;
+        const u32 index = found - 1 + (-is_new & static_cast<u32>(size + 1));
         slots_[slot] = index + 1;
-        keys_.push(key);
-        counts_[index] = count;
-        firsts_[index] = static_cast<u32>(position);
+        firsts_[size] = static_cast<u32>(position);
+        counts_[size] = 0;
+        counts_[index] += count;
+        size_ = size + is_new;
         return index;
     }
 
     // Replaces the bag's contents with these keys.
     void fill(std::span<const u64> keys) {
         reset(keys.size());
-        for (size_t i = 0; i < keys.size(); ++i) add(keys[i], i);
+        KeyBag local = std::move(*this);  // The members of a local stay in registers.
+        for (size_t i = 0; i < keys.size(); ++i) local.add(keys[i], i);
+        *this = std::move(local);
     }
 
     // Finds the index of a key, which must be in the bag.
     u32 find(u64 key) { return add(key, 0, 0); }
 
-    size_t size() const { return keys_.size(); }
-    std::span<const u64> keys() const { return keys_; }
+    size_t size() const { return size_; }
+    std::span<const u64> keys() const { return {keys_.data() + 1, size_}; }
     u32 count(size_t index) const { return counts_[index]; }
     u32 first_position(size_t index) const { return firsts_[index]; }
 
   private:
     Buffer<u32> slots_;  // A hash table. A slot holds one more than a key's index, or 0 if it is free.
     Buffer<u32> counts_, firsts_;
-    Buffer<u64> keys_;
+    Buffer<u64> keys_;  // The keys start at the second element.
+    size_t size_ = 0;
     int shift_ = 0;
 };
 
