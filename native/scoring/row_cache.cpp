@@ -5,14 +5,15 @@
 
 namespace tally {
 
-RowCache::RowCache(RowLayout layout, size_t most_bytes) : most_bytes_(most_bytes), rows_(layout.stride()) {
-    clear();
-}
+RowCache::RowCache(RowLayout layout, size_t most_bytes)
+    : stride_(layout.stride()),
+      most_bytes_(most_bytes),
+      families_{FamilyRows(stride_), FamilyRows(stride_), FamilyRows(stride_)} {}
 
 size_t RowCache::add_cached(Family family, std::span<const u64> keys, double* sum, u32* misses) const {
     std::shared_lock lock(mutex_);
-    const Slot* slots = indices_[family].slots.data();
-    const size_t mask = indices_[family].slots.size() - 1;
+    const Slot* slots = families_[family].slots.data();
+    const size_t mask = families_[family].slots.size() - 1;
     for (u64 key : keys) __builtin_prefetch(slots + (key & mask));
     RowId found[kBatch];
     size_t miss_count = 0;
@@ -24,50 +25,52 @@ size_t RowCache::add_cached(Family family, std::span<const u64> keys, double* su
         misses[miss_count] = i;
         miss_count += found[i] == kNoRow;
     }
-    rows_.add_to({found, keys.size()}, sum);
+    families_[family].list.add_to({found, keys.size()}, sum);
     return miss_count;
 }
 
 void RowCache::insert(Family family, std::span<const u64> keys, const NewRows& made) {
     if (!made.worth_caching.size()) return;
     std::unique_lock lock(mutex_);
-    // A full cache is simply emptied. Common features soon return, and a hit needs no bookkeeping.
-    size_t bytes = rows_.bytes();
-    for (const Index& index : indices_) bytes += index.slots.size() * sizeof(Slot);
-    if (bytes > most_bytes_) clear();
-
-    Index& index = indices_[family];
-    index.reserve(made.worth_caching.size());
-    for (u32 i : made.worth_caching) __builtin_prefetch(&index.slots[keys[i] & (index.slots.size() - 1)]);
-    for (u32 i : made.worth_caching) index.insert({keys[i], rows_.append_copy(made.list, made.ids[i])});
+    make_room(family);
+    FamilyRows& own = families_[family];
+    own.reserve_slots(made.worth_caching.size());
+    for (u32 i : made.worth_caching) __builtin_prefetch(&own.slots[keys[i] & (own.slots.size() - 1)]);
+    for (u32 i : made.worth_caching) own.insert({keys[i], own.list.append_copy(made.list, made.ids[i])});
 }
 
-void RowCache::clear() {
-    for (Index& index : indices_) {
-        index = {};
-        index.slots.zero(512);
-    }
-    rows_.clear();
+// A full cache simply forgets a whole family. Common features soon return, and a hit needs no bookkeeping.
+void RowCache::make_room(Family growing) {
+    const size_t words = families_[Words].bytes(), pairs = families_[Pairs].bytes();
+    const size_t subwords = families_[Subwords].bytes();
+    if (words + pairs + subwords <= most_bytes_) return;
+    // Subwords are kept the longest, since a word's row is quick to make again from theirs.
+    const Family forgotten = subwords > 4 * (words + pairs) ? Subwords : words > pairs ? Words : Pairs;
+    FamilyRows old = std::exchange(families_[forgotten], FamilyRows(stride_));
+    if (forgotten != growing) return;
+    old.list.clear();  // Its memory is about to be needed again, and new pages are slow to get.
+    families_[forgotten].list = std::move(old.list);
 }
 
-void RowCache::Index::reserve(size_t more) {
-    if (2 * (used + more) <= slots.size()) return;
-    Index old = std::exchange(*this, {});
+void RowCache::FamilyRows::reserve_slots(size_t more) {
+    if (2 * (used_slots + more) <= slots.size()) return;
+    Buffer<Slot> old = std::move(slots);
     // A small table grows by more, since moving its slots costs more than the room that it may leave unused.
-    slots.zero(std::bit_ceil((old.used < (1 << 15) ? 4 : 2) * (old.used + more)));
+    slots.zero(std::bit_ceil((used_slots < (1 << 15) ? 4 : 2) * (used_slots + more)));
     size_t count = 0;
-    for (Slot slot : old.slots) {  // Gathering the used slots first takes no branch.
-        old.slots[count] = slot;
+    for (Slot slot : old) {  // Gathering the used slots first takes no branch.
+        old[count] = slot;
         count += slot.row != kNoRow;
     }
-    for (size_t i = 0; i < count; ++i) insert(old.slots[i]);
+    used_slots = 0;
+    for (size_t i = 0; i < count; ++i) insert(old[i]);
 }
 
-void RowCache::Index::insert(Slot slot) {
+void RowCache::FamilyRows::insert(Slot slot) {
     const size_t mask = slots.size() - 1;
     size_t at = slot.key & mask;
     while (slots[at].row && slots[at].key != slot.key) at = (at + 1) & mask;
-    used += !slots[at].row;  // Another thread may have cached the same key meanwhile.
+    used_slots += !slots[at].row;  // Another thread may have cached the same key meanwhile.
     slots[at] = slot;
 }
 

@@ -26,21 +26,24 @@ class RowCache {
         u64 key;
         RowId row;  // kNoRow if the slot is free.
     };
-    // One family's hash table from keys to rows.
-    struct Index {
-        Buffer<Slot> slots;
-        size_t used = 0;
+    // One family's rows, and a hash table from keys to them.
+    struct FamilyRows {
+        explicit FamilyRows(size_t stride) : list(stride) { slots.zero(512); }
 
-        void reserve(size_t more);
+        size_t bytes() const { return list.bytes() + slots.size() * sizeof(Slot); }
+        void reserve_slots(size_t more);
         void insert(Slot slot);
+
+        RowList list;
+        Buffer<Slot> slots;
+        size_t used_slots = 0;
     };
 
-    void clear();
+    void make_room(Family growing);
 
-    size_t most_bytes_;
-    mutable std::shared_mutex mutex_;  // It guards the members below.
-    std::array<Index, kFamilies> indices_;
-    RowList rows_;
+    size_t stride_, most_bytes_;
+    mutable std::shared_mutex mutex_;  // It guards `families_`.
+    std::array<FamilyRows, kFamilies> families_;
 };
 
 }  // namespace tally
