@@ -168,11 +168,20 @@ def test_the_page_works_by_keys_and_keeps_text_as_text(browser, tmp_path):
         press("ArrowLeft")
         assert (page.inner_text("#fields dd"), len(read(labels))) == (skipped, 4)
         undone = last_saved()[0]
+        # While a review runs, the page polls. This holds a poll back until the rows below are labelled.
+        page.route("**/undo", lambda route: route.fulfill(json=route.fetch().json() | {"is_reviewing": True}))
+        polls = []
+        page.route("**/state", lambda route: polls.append(route))
         press("Control+z")
         assert (page.inner_text("#fields dd"), len(read(labels))) == (undone, 3)
 
         while (state := server.ask("/state"))["labelled"] < 25:
             act(server, "label", label="billing" if "refund" in shown(state) else "shipping")
+        while not polls:
+            page.wait_for_timeout(20)
+        with page.expect_request_finished():
+            polls[0].continue_()
+        page.unroute("**/state")
         press("Enter")  # The page is out of date, as a second tab would be.
         assert ("out of date" in page.inner_text("#error"), len(read(labels))) == (True, 25)
         suggested = page.locator("#choices b").first.inner_text()

@@ -125,13 +125,15 @@ function show(next) {
   if (isNewRow) showRow();
   showProgress();
   clearTimeout(poll);
-  if (state.is_reviewing) poll = setTimeout(refresh, POLL_MILLISECONDS);
+  if (state.is_reviewing) poll = setTimeout(() => refresh({ keepsRow: true }), POLL_MILLISECONDS);
 }
 
-async function refresh() {
+async function refresh({ keepsRow = false } = {}) {
   const before = state;
   try {
     const next = await request("state");
+    // Another tab may have moved on. To follow it unasked would let the next key label an unseen row.
+    if (keepsRow && next.turn !== before.turn) return;
     if (state === before && !isBusy) show(next);
   } catch (error) {
     showError(error);
