@@ -10,8 +10,11 @@ import argparse
 import contextlib
 import difflib
 import doctest
+import gc
+import io
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -25,6 +28,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 BLOCK = re.compile(r'^```(?P<language>[\w-]*)(?: title="(?P<file>[^"]+)")?\n(?P<body>.*?)^```$', re.M | re.S)
 COMMAND = re.compile(r"^\$ (?P<command>(?:.*\\\n)*.*)\n(?P<shown>(?:(?!\$ ).*\n)*)", re.M)
+# A command that needs nothing of a shell but its quotes, and starts no workers that might print.
+PLAIN_COMMAND = re.compile(r"(?!.*--cluster)tallybayes (?:[\w ,./:=+-]|'[^']*'|\\\n)*", re.S)
 NEEDS_NODE = re.compile(r"^node |--to js\b.*--verify", re.S)
 ERROR = re.compile(r"^(error:|Error:|Traceback)", re.M)
 LONG_DECIMAL = re.compile(r"(\d\.\d{3})\d{4,}(?!\d*e)")  # Its last digits differ between processors.
@@ -77,30 +82,48 @@ def output_lines(output: str) -> list[str]:
     return [line.rstrip() for line in output.rstrip().splitlines()]
 
 
-def run_console(body: str, first_line: int) -> Iterator[Result]:
-    """Run each `$ ` command in a shell of its own. It may fail only if the page shows an error."""
+def run_in_shell(command: str) -> tuple[int, str]:
+    """Return a command's exit status, and all that it prints."""
     environment = {
-        **{name: value for name, value in os.environ.items() if name not in ("FORCE_COLOR", "COLUMNS")},
+        **os.environ,
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "PYTHONUNBUFFERED": "1",  # Keeps standard output and standard error in order.
         "PYTHONUTF8": "1",
     }
+    done = subprocess.run(
+        ["sh", "-c", command],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        env=environment,
+    )
+    return done.returncode, done.stdout
+
+
+def run_here(command: str) -> tuple[int, str]:
+    """Do the same for a plain `tallybayes` command in this process, since starting takes most of its time."""
+    from tallybayes import cli
+
+    with tempfile.TemporaryFile(buffering=0) as file:
+        output = io.TextIOWrapper(file, encoding="utf-8", write_through=True)
+        with contextlib.redirect_stdout(output), contextlib.redirect_stderr(output):
+            status = cli.run(shlex.split(command.replace("\\\n", ""))[1:])
+        output.seek(0)
+        return status, output.read()
+
+
+def run_console(body: str, first_line: int) -> Iterator[Result]:
+    """Run each `$ ` command. It may fail only if the page shows an error."""
     for example in COMMAND.finditer(body):
         command, shown = example["command"], example["shown"]
         if NEEDS_NODE.search(command) and not shutil.which("node"):
             continue
-        done = subprocess.run(
-            ["sh", "-c", command],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            encoding="utf-8",
-            env=environment,
-        )
-        if bool(done.returncode or ERROR.search(done.stdout)) != bool(ERROR.search(shown)):
-            raise ExampleError(f"$ {command}\n{done.stdout}(exit status {done.returncode})")
+        status, printed = (run_here if PLAIN_COMMAND.fullmatch(command) else run_in_shell)(command)
+        if bool(status or ERROR.search(printed)) != bool(ERROR.search(shown)):
+            raise ExampleError(f"$ {command}\n{printed}(exit status {status})")
         line = first_line + body.count("\n", 0, example.start("shown"))
-        yield Result(f"$ {command}", line, output_lines(shown), output_lines(done.stdout))
+        yield Result(f"$ {command}", line, output_lines(shown), output_lines(printed))
 
 
 class Recorder(doctest.DocTestRunner):
@@ -169,7 +192,11 @@ def main() -> int:
     parser.add_argument("pages", metavar="PAGE", nargs="*", type=Path, default=PAGES)
     parser.add_argument("--update", action="store_true", help="rewrite the outputs that no longer match")
     arguments = parser.parse_args()
+    for name in ("FORCE_COLOR", "COLUMNS"):
+        os.environ.pop(name, None)
+    gc.set_threshold(100_000)  # Importing makes many objects and no garbage.
     wrong = [page for page in arguments.pages if not check_page(page, arguments.update)]
+    gc.freeze()  # Nor is there any worth looking for on the way out.
     return 1 if wrong else 0
 
 

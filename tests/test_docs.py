@@ -2,13 +2,11 @@
 
 import doctest
 import importlib
-import os
 import pkgutil
 import re
 import runpy
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -32,20 +30,9 @@ def name(page):
 WITH_EXAMPLES = [page for page in runner.PAGES if re.search(r"^```(console|pycon)$", read(page), re.M)]
 
 
-@pytest.fixture(scope="module")
-def runs():
-    """Each page's run, in a process of its own. They start together, since most of their time is start-up."""
-    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-        yield {
-            page: pool.submit(subprocess.run, [sys.executable, RUNNER, page], capture_output=True, text=True)
-            for page in WITH_EXAMPLES
-        }
-        pool.shutdown(cancel_futures=True)
-
-
 @pytest.mark.parametrize("page", WITH_EXAMPLES, ids=name)
-def test_a_pages_examples_print_what_it_shows(page, runs):
-    done = runs[page].result()
+def test_a_pages_examples_print_what_it_shows(page):
+    done = subprocess.run([sys.executable, RUNNER, page], capture_output=True, text=True)
     if done.returncode:
         pytest.fail(f"{done.stdout}{done.stderr}If the new output is right, run `make docs-update`.", False)
 
@@ -58,6 +45,7 @@ def test_docstring_examples_hold(tmp_path, monkeypatch, examples):
         tallybayes,
         *(importlib.import_module(name) for name in names if name != "tallybayes.__main__"),
     ]
+    modules = [module for module in modules if b">>>" in Path(module.__file__).read_bytes()]
     results = [doctest.testmod(module, verbose=False, optionflags=doctest.ELLIPSIS) for module in modules]
     assert any(result.attempted for result in results)
     assert not any(result.failed for result in results)

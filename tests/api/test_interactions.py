@@ -231,5 +231,7 @@ def test_a_cluster_gives_the_same_counts(model, command, tmp_path):
     pytest.importorskip("distributed")
     for name, rows in (("a.csv", ROWS[:250]), ("b.csv", ROWS[250:])):
         pyarrow.csv.write_csv(pa.Table.from_pylist(rows), tmp_path / name)
-    command("train", "a.csv", "b.csv", "--interactions", "--cluster", "local", "-o", "m.tally")
+    command(
+        "train", "a.csv", "b.csv", "--interactions", "--cluster", "local", "--threads", 1, "-o", "m.tally"
+    )
     assert json.loads(command("info", "m.tally", "--json").out)["tally_digest"] == digest(model)

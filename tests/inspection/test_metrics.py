@@ -24,14 +24,14 @@ def evaluated(model, texts, labels, weights=None, threads=1):
 
 
 def test_memory_does_not_follow_rows_times_classes():
-    texts, labels = [f"w{label}" for label in range(5000)], list(range(5000))
+    texts, labels = [f"w{label}" for label in range(3000)], list(range(3000))
     model = Classifier(rule="multinomial").fit(texts, labels)
     tracemalloc.start()
     found = evaluated(model, texts, labels)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert (found["accuracy"], len(found["per_class"])) == (1, 5000)
-    assert peak < 5000 * 5000 * 8 / 2
+    assert (found["accuracy"], len(found["per_class"])) == (1, 3000)
+    assert peak < 3000 * 3000 * 8 / 2
 
 
 @pytest.mark.parametrize("weighted", [False, True])

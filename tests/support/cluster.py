@@ -12,7 +12,8 @@ import pytest
 from distributed import Client
 
 LOOPBACK = '''
-import asyncio, os, signal, sys
+import asyncio, gc, os, signal, sys
+gc.set_threshold(100_000)  # Importing makes many objects and no garbage.
 from distributed import Scheduler, Worker, WorkerPlugin
 
 PLACE = dict(host="127.0.0.1", protocol="tcp://", port=0, dashboard=False, dashboard_address="127.0.0.1:0")
