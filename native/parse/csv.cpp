@@ -10,6 +10,8 @@ namespace tally {
 
 namespace {
 
+constexpr size_t kFewColumns = 4;
+
 // Returns the offset of the first of the `marks` at or after `at`, or the size of the text if there is none.
 template <class... Marks>
 [[gnu::always_inline]] inline size_t find_any(std::string_view text, size_t at, Marks... marks) {
@@ -67,7 +69,11 @@ bool is_line_break(char character) {
 std::optional<std::vector<CsvColumn>> split_csv(std::string_view text, char separator, size_t width) {
     if (!width || text.size() > INT32_MAX) return std::nullopt;
     std::vector<CsvColumn> columns(width);
-    for (CsvColumn& column : columns) column.offsets.push(0);
+    for (CsvColumn& column : columns) {
+        column.offsets.push(0);
+        // One column often holds nearly all the text. Room that is never written to takes no memory.
+        column.bytes.reserve(width <= kFewColumns ? text.size() : text.size() / width);
+    }
     for (size_t at = 0; at < text.size();) {
         if (is_line_break(text[at])) {
             ++at;
