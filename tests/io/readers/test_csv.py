@@ -28,6 +28,7 @@ def spelled(rows, **options):
         "text,label\ngood day,ham\nwin cash,spam",
         "\ufefftext,label\ngood day,ham\nwin cash,spam\n",
         '\ufeff"text","label"\n"good day","ham"\n"win cash","spam"\n',
+        'text,label\n\ufeff"good day",ham\nwin cash,spam\n',
         "text,label\r\ngood day,ham\r\nwin cash,spam\r\n",
         "text,label\rgood day,ham\rwin cash,spam\r",
         "text;label\ngood day;ham\nwin cash;spam\n",

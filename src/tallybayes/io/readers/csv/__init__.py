@@ -1,5 +1,6 @@
 """Reading CSV and TSV. `sniff` finds the dialect, `quotes` checks the quoting, and `parse` makes batches."""
 
+import codecs
 import re
 from collections.abc import Iterator
 from itertools import chain
@@ -30,7 +31,8 @@ def read(stream: Stream, part: FilePart, request: Request) -> Iterator[Batch]:
         notice(f'{part.name} has \\" in quoted cells, which is read as it stands; {SPARK_QUOTES}')
     checker = QuoteChecker(dialect.separator, len(dialect.names))
     rest = b""
-    for more in chain([head[dialect.start :]], blocks, [None]):
+    # A header may have been put in front of a file that starts with a byte-order mark.
+    for more in chain([head[dialect.start :].removeprefix(codecs.BOM_UTF8)], blocks, [None]):
         whole, rest, broken = checker.split(rest + (more or b""), final=more is None)
         while (
             broken and request.marks_bad_rows
