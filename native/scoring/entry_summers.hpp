@@ -38,6 +38,12 @@ class TermSummer {
     [[gnu::always_inline]] void add_wide(int family, const FeatureUse& use, const LeftOutFeature& feature) {
         const Factors factors = find_factors(use, feature);
         float* out = sink_.locate(use.row, first_ + family * kTerms);
+        const float* next_out = sink_.locate(feature.next_row, first_ + family * kTerms);
+        for (size_t i = 0, end = std::min(sink_.count_wanted(feature.next_row), kMostPrefetched); i < end;
+             ++i) {
+            __builtin_prefetch(next_out + i * sink_.width);
+            __builtin_prefetch(next_out + i * sink_.width + kEntryTerms - 1);
+        }
         auto add = [&](size_t i, const Float4& terms) { add_to(out + i * sink_.width, factors, terms); };
         if (feature.planes) {
             return sink_.for_each_wanted(use.row, [&, step = sink_.classes](size_t i, size_t label) {
@@ -56,6 +62,8 @@ class TermSummer {
     }
 
   private:
+    static constexpr size_t kMostPrefetched = 16;  // Of the next row's candidates.
+
     struct alignas(64) ClassSums {
         float terms[kEntryTerms];
     };
@@ -119,7 +127,12 @@ class ScoreSummer {
                   load<Lanes>(scores + first) + ((weigh(0) + weigh(2)) + (weigh(1) + weigh(3))));
         };
         size_t label = 0;
-        for (; label + 8 <= classes; label += 8) add(label, Float8{});
+        const float* next_scores = sink_.out + feature.next_row * classes;
+        for (; label + 16 <= classes; label += 16) {
+            __builtin_prefetch(next_scores + label);
+            add(label, Float8{});
+            add(label + 8, Float8{});
+        }
         for (; label < classes; ++label) add(label, float{});
     }
 

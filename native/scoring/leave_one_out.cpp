@@ -46,8 +46,8 @@ class TextWalk {
     }
 
     // For each text and family, calls `start(row, family, uses)`, then `visit_narrow(family, use, feature)`
-    // for each narrow feature, and then `finish(row, family)`. `visit_wide` gets the others at some later
-    // time.
+    // for each narrow feature, and then `finish(row, family)`. `visit_wide` gets the others after all of the
+    // text's narrow ones. So a text's features come in one order, whichever other texts there are.
     void run(std::span<const u32> order, auto start, auto visit_narrow, auto finish, auto visit_wide) {
         constexpr size_t kMostWaiting = size_t{1} << 19;
         const size_t table_classes = texts_.tables[Words]->classes();
@@ -59,6 +59,7 @@ class TextWalk {
                 quotes_->find(features_, {removed, table_classes});
                 quotes_->share_among_features(features_);
             }
+            size_t waiting = 0;
             for (int family = 0; family < kFamilies; ++family) {
                 list_uses(row, family);
                 start(row, family, std::span<const FeatureUse>(uses_));
@@ -67,10 +68,12 @@ class TextWalk {
                                  [&](auto& use, const auto& feature)
                                      __attribute__((always_inline)) { visit_narrow(family, use, feature); });
                 finish(row, family);
-                if (row == order.back() || own.count_waiting() > kMostWaiting)
-                    own.visit_wide([&](auto& use, const auto& feature)
-                                       __attribute__((always_inline)) { visit_wide(family, use, feature); });
+                waiting += own.count_waiting();
             }
+            if (row != order.back() && waiting <= kMostWaiting) continue;
+            for (int family = 0; family < kFamilies; ++family)
+                families_[family].visit_wide([&](auto& use, const auto& feature) __attribute__((
+                                                 always_inline)) { visit_wide(family, use, feature); });
         }
     }
 
@@ -132,6 +135,7 @@ TextMeasures sum_terms(const LeftOutTexts& texts, bool uses_words, const TermSin
     auto note = [&](int family, const FeatureUse& use, const LeftOutFeature& feature)
                     __attribute__((always_inline)) {
                         if (family == Words) measures.known_and_total[2 * use.row] += use.mass;
+                        __builtin_prefetch(&gate_sums[feature.next_row * kFamilies + family]);
                         gate_sums[use.row * kFamilies + family] += feature.gates * use.share;
                         return family >= first_family;
                     };

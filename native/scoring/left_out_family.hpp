@@ -23,6 +23,7 @@ struct LeftOutFeature : FeatureGates {
     // If this is not null, it also holds the entries' terms, by term and class. A class with no entry has
     // zeros.
     const float* planes;
+    u32 next_row;  // That of a use that is soon to be visited, so that its sums can be fetched ahead.
 
     // Calls `visit(label, terms)` for each entry.
     template <class Visit>
@@ -94,8 +95,9 @@ class LeftOutFamily {
   private:
     // Planes repay their making if a feature has so many uses, and an entry for one in so many classes.
     static constexpr size_t kUsesForPlanes = 3, kClassesPerEntry = 8;
-    static constexpr double kLeastLeft =
-        1e-6;  // A sum that falls below this share of itself has lost digits.
+    // A sum that falls below this share of itself has lost digits.
+    static constexpr double kLeastLeft = 1e-6;
+    static constexpr size_t kAhead = 6;  // A use is prefetched this many uses ahead.
 
     // A class that a row leaves, with the row's weight in it, and its q / n without the row.
     struct Removal {
@@ -158,6 +160,7 @@ class LeftOutFamily {
             size_t size = 0, changes = 0;
             for (; next < n_uses && size < GateBatch::kSize && changes < GateBatch::kSize; ++next) {
                 const auto [use, feature] = get_use(next);
+                if (next + kAhead < n_uses) __builtin_prefetch(&rows_[get_use(next + kAhead).first->row]);
                 if (!feature) continue;
                 Row& row = rows_[use->row];
                 FeatureSums sums = feature->sums;
@@ -182,9 +185,12 @@ class LeftOutFamily {
                     __builtin_prefetch(pending_[i + 2].feature->codes() + 16);
                     __builtin_prefetch(pending_[i + 2].feature->codes() + 32);
                 }
+                const u32 next_row = pending_[std::min(i + 1, size - 1)].use->row;
                 swap_changes(*feature, planes, first, end);
-                visit(*use, LeftOutFeature{
-                                gates_.get(i), {feature->codes(), feature->size}, entries.data(), planes});
+                visit(
+                    *use,
+                    LeftOutFeature{
+                        gates_.get(i), {feature->codes(), feature->size}, entries.data(), planes, next_row});
                 swap_changes(*feature, planes, first, end);
             }
         }

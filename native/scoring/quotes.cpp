@@ -24,11 +24,11 @@ size_t find_heaviest(std::span<const double> weights) {
 }
 
 double find_rows(Record record, size_t label) {
-    for (EntryReader<false> reader(record.entries); reader.has_more();) {
-        const Entry entry = reader.read();
-        if (entry.label >= label) return entry.label == label ? entry.rows : 0;
-    }
-    return 0;
+    EntryReader<false> reader(record.entries);
+    reader.skip_to(static_cast<u32>(label));
+    if (!reader.has_more()) return 0;
+    const Entry entry = reader.read();
+    return entry.label == label ? entry.rows : 0;
 }
 
 }  // namespace
