@@ -16,13 +16,20 @@ LEAVE_ONE_OUT_BYTES = 2**18
 """The most input, for each column, that is left out at once. It is smaller, because all its features are
 listed."""
 
+_FEWEST_FOR_A_THREAD = 128
+
 
 def chunk_size(width: int, most_values: int = CHUNK_VALUES) -> int:
     """Return how many items fit in a chunk, if each takes `width` numbers."""
     return max(most_values // width, 1)
 
 
-def chunk_slices(n_items: int, width: int, most_values: int = CHUNK_VALUES) -> Iterator[slice]:
-    """Cut `n_items` items, each of which takes `width` numbers, into chunks."""
-    step = chunk_size(width, most_values)
+def chunk_slices(
+    n_items: int, width: int, most_values: int = CHUNK_VALUES, threads: int = 1
+) -> Iterator[slice]:
+    """Cut `n_items` items, each of which takes `width` numbers, into chunks.
+
+    There is one for each of the `threads` at least, unless the items are too few to repay a thread.
+    """
+    step = min(chunk_size(width, most_values), max(-(-n_items // threads), _FEWEST_FOR_A_THREAD))
     return (slice(start, min(start + step, n_items)) for start in range(0, n_items, step))

@@ -39,7 +39,7 @@ def _train(source: Source, options: TrainOptions) -> Trained:
         if sample is None:
             return Trained(Model(tally, settings), None)
         if not options.refine:
-            return Trained(tune(tally, settings, counted.make_tuning_rows(best)), sample)
+            return Trained(tune(tally, settings, counted.make_tuning_rows(best), options.threads), sample)
         from tallybayes.training.refine import refine
 
         assert counted.spool is not None

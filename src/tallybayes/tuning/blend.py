@@ -30,12 +30,14 @@ _OUT_OF_REACH = 20.0  # A class that is this far behind plays no part in the cal
 _MAX_OVERLOOKED = 0.02  # If the classes that were left out of the fit get more probability, it is repeated.
 
 
-def fit_recipe(tally: Tally, settings: Settings, rows: HoldoutRows) -> tuple[Recipe, HoldoutScores]:
+def fit_recipe(
+    tally: Tally, settings: Settings, rows: HoldoutRows, threads: int = 1
+) -> tuple[Recipe, HoldoutScores]:
     """Return the recipe, and honest scores for the rows that were used.
 
     Each row's scores leave it out of the counts and, by cross-validation, out of the recipe's fit too.
     """
-    fit = _Fit(tally, mark_near_copies(tally, rows.limit_scores(len(tally.classes))))
+    fit = _Fit(tally, mark_near_copies(tally, rows.limit_scores(len(tally.classes)), threads), threads)
     multilabel, rough_scores = tally.schema.multilabel, fit.terms.default_scores
     coefficients, scores = fit.solve(rough_scores)
     # With several labels a row, the sets stand for the labels that they lack.
@@ -62,8 +64,8 @@ def fit_recipe(tally: Tally, settings: Settings, rows: HoldoutRows) -> tuple[Rec
 class _Fit:
     """The rows that there is time for, with their terms."""
 
-    def __init__(self, tally: Tally, rows: HoldoutRows) -> None:
-        self.design, self._multilabel = DesignMatrix(tally), tally.schema.multilabel
+    def __init__(self, tally: Tally, rows: HoldoutRows, threads: int) -> None:
+        self.design, self._multilabel = DesignMatrix(tally, threads), tally.schema.multilabel
         self.terms = SampleTerms(self.design, rows, self.design.to_vector(make_default_recipe(tally.schema)))
         self.rows = rows = self.terms.rows
         self.truth = rows.truth(len(tally.classes)) & ~rows.find_scarce(tally.totals)

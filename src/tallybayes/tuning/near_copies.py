@@ -5,12 +5,14 @@ A row that is left out would be predicted from its near copies, and the estimate
 chance, so nothing is done unless a clear share of the rows plainly have them.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from tallybayes import _native
 from tallybayes._util.chunks import chunk_slices
+from tallybayes._util.threads import ordered_map
 from tallybayes._util.typing import Floats
 from tallybayes.errors import notice
 from tallybayes.kinds.interfaces import PAIRS
@@ -27,17 +29,17 @@ _WHOLE_TEXT = 0.8  # If this share of a row's text is quoted, its other cells ar
 _WORTH_A_NOTICE = 0.1
 
 
-def mark_near_copies(tally: Tally, rows: HoldoutRows) -> HoldoutRows:
+def mark_near_copies(tally: Tally, rows: HoldoutRows, threads: int = 1) -> HoldoutRows:
     """Return the rows, set to leave the counts along with any near copies."""
     evidence, extra, largest_share = {}, np.zeros(len(rows)), 0.0
     for index, column in enumerate(tally.schema.columns):
         if not isinstance(column, TextColumn) or PAIRS not in column.families:
             continue
-        if (share := _measure_share(tally, rows, index)) < _MIN_SHARE:
+        if (share := _measure_share(tally, rows, index, threads)) < _MIN_SHARE:
             continue
         # The commoner near copies are, the less it takes to believe that a row has one.
         evidence[index] = float(np.clip(np.log((1.001 - share) / share), -_PLAIN_EVIDENCE, _PLAIN_EVIDENCE))
-        _, _, quoted, weights = _find_quotes(tally, rows, index, evidence[index])
+        _, _, quoted, weights = _find_quotes(tally, rows, index, evidence[index], threads)
         extra = np.maximum(extra, (quoted >= _WHOLE_TEXT) * weights / rows.removed_weight.clip(1e-300))
         largest_share = max(largest_share, share)
     if not evidence:
@@ -77,10 +79,10 @@ def report_if_pairs_are_needed(tally: Tally, rows: HoldoutRows, uses_auto: bool)
                 )
 
 
-def _measure_share(tally: Tally, rows: HoldoutRows, column: int) -> float:
+def _measure_share(tally: Tally, rows: HoldoutRows, column: int, threads: int) -> float:
     """Return the share of rows that plainly have a near copy, among those that are long enough to tell."""
     some = rows.select(rows.groups % -(-(rows.groups[-1] + 1) // _EXAMINED_ROWS) == 0)
-    return _find_plain_share(_find_quotes(tally, some, column, _PLAIN_EVIDENCE))
+    return _find_plain_share(_find_quotes(tally, some, column, _PLAIN_EVIDENCE, threads))
 
 
 def _find_plain_share(found: Floats) -> float:
@@ -89,21 +91,24 @@ def _find_plain_share(found: Floats) -> float:
     return float(has_copy.mean()) if has_copy.sum() >= _MIN_ROWS else 0.0
 
 
-def _find_quotes(tally: Tally, rows: HoldoutRows, index: int, min_evidence: float) -> Floats:
+def _find_quotes(tally: Tally, rows: HoldoutRows, index: int, min_evidence: float, threads: int) -> Floats:
     """Return the four figures of `_native.find_quotes`, each for all the rows."""
-    column, found = tally.schema.columns[index], []
+    column = tally.schema.columns[index]
     assert isinstance(column, TextColumn)
-    for part, own in rows.list_parts(tally):
-        pairs = own.counts[index].table(PAIRS)  # type: ignore[attr-defined]
-        for chunk in chunk_slices(part.stop - part.start, len(tally.rows)):
-            values, removed = rows.take(
-                slice(part.start + chunk.start, part.start + chunk.stop), tally.totals
-            )
-            texts = values[index]
-            assert isinstance(texts, _native.StringColumn)
-            found.append(
-                _native.find_quotes(
-                    pairs, column.config, tally.schema.multilabel, texts, removed, min_evidence
-                )
-            )
-    return np.concatenate(found).T
+
+    def cut() -> Iterator[tuple[_native.CountTable, slice]]:
+        for part, own in rows.list_parts(tally):
+            pairs = own.counts[index].table(PAIRS)  # type: ignore[attr-defined]
+            for chunk in chunk_slices(part.stop - part.start, len(tally.rows), threads=threads):
+                yield pairs, slice(part.start + chunk.start, part.start + chunk.stop)
+
+    def find(piece: tuple[_native.CountTable, slice]) -> Floats:
+        pairs, span = piece
+        values, removed = rows.take(span, tally.totals)
+        texts = values[index]
+        assert isinstance(texts, _native.StringColumn)
+        return _native.find_quotes(
+            pairs, column.config, tally.schema.multilabel, texts, removed, min_evidence
+        )
+
+    return np.concatenate(list(ordered_map(find, cut(), threads))).T

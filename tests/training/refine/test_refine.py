@@ -53,7 +53,8 @@ def test_rows_of_no_weight_and_the_unit_of_weight_change_nothing_in_the_svm():
     assert ours / abs(ours).max() == pytest.approx(theirs / abs(theirs).max(), abs=1e-5)
 
 
-def test_threads_that_share_out_many_classes_give_the_same_file():
+def test_threads_that_share_out_many_classes_and_blocks_give_the_same_file(monkeypatch):
+    monkeypatch.setattr(shuffled_file, "_STRIPES_PER_BLOCK", 4)
     texts, labels = votes(1500)
     labels = [f"{label}{row % 17}" for row, label in enumerate(labels)]
     texts = [f"{text} part{row % 17}" for row, text in enumerate(texts)]

@@ -112,6 +112,21 @@ def test_with_many_classes_the_terms_of_some_and_the_scores_of_all_are_those_of_
         np.testing.assert_allclose(scores[:2], expected @ coefficients[:60], rtol=1e-4, atol=1e-3)
 
 
+def test_a_rows_terms_and_scores_do_not_depend_on_the_number_of_threads():
+    classes, random = 150, np.random.default_rng(0)
+    texts = [" ".join(f"word{n}" for n in row) for row in random.zipf(1.3, (600, 12)) % 500]
+    count = counted(texts, np.arange(600) % classes)
+    rows = count.sample.to_holdout(count.tally.schema, count.tally.classes)
+
+    def leave_out(threads):
+        design, scores = DesignMatrix(count.tally, threads), np.zeros((len(rows), classes), np.float32)
+        design.add_scores(scores, rows, slice(0, len(rows)), np.linspace(-1, 1, design.width))
+        return scores, design.make_all_terms(rows)
+
+    for alone, shared in zip(leave_out(1), leave_out(4), strict=True):
+        np.testing.assert_array_equal(alone, shared)
+
+
 def test_a_text_model_scores_by_its_terms_and_recipe():
     texts, labels = corpus(60, 3, words=40)
     classifier = Classifier().fit(texts, labels)

@@ -52,7 +52,7 @@ def refine(
     )
     rows = sample.to_holdout(schema, tally.classes) if validation is None else validation.make_rows(tally)
     start_stage("tuning")
-    recipe, held_out = fit_recipe(tally, settings, rows)
+    recipe, held_out = fit_recipe(tally, settings, rows, threads)
 
     start_stage("refining")
     n_distinct = (sample.contents[-1] + 1) * spool.n_rows / sample.copies.sum()  # An estimate, for all rows.
@@ -106,7 +106,7 @@ class _SVMTrainer:
                 yield encoded
 
         self._svm, self._file, self._seeds = svm, ShuffledFile(file, encode_all()), count()
-        self._hidden = np.concatenate(hidden)
+        self._hidden, self._threads = np.concatenate(hidden), threads
 
     def train_without(self, fold: int) -> None:
         """Train from nothing on all the rows but those of one fold."""
@@ -126,6 +126,7 @@ class _SVMTrainer:
         self._file.visit(
             lambda records, starts, rows: self._svm.train(records, starts[is_used[rows]], first),
             next(self._seeds),
+            self._threads,
         )
 
 

@@ -25,7 +25,7 @@ _BIAS_FACTOR = 0.3  # The value of the feature that every row has.
 _WEIGHT_COPIES = 3  # The current weights, their running mean, and the model's.
 _CLASSES_PER_CALL = 32  # With more classes, a block is split over several native calls, so that none is long.
 _LANES = 4  # The solver works on this many classes at once.
-_MIN_GROUP = 16  # So many weights fill a cache line. A thread would take as long over fewer.
+_MIN_GROUP = 8  # Each thread reads every row, so it would take nearly as long over fewer classes.
 
 
 class _ClassGroup(NamedTuple):

@@ -1,12 +1,14 @@
 """Leave-one-out under `auto`. A left-out row's scores are its terms times the recipe's coefficients."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from tallybayes._native import TermSink
 from tallybayes._util.chunks import chunk_slices
+from tallybayes._util.threads import ordered_map
 from tallybayes._util.typing import Floats, Ints
 from tallybayes.kinds.classes import ClassPairs
 from tallybayes.kinds.interfaces import Contributions, Scores
@@ -58,8 +60,9 @@ class DesignMatrix:
     are added together.
     """
 
-    def __init__(self, tally: Tally) -> None:
-        self.tally = tally
+    def __init__(self, tally: Tally, threads: int = 1) -> None:
+        """A row's terms are the same for any number of `threads`."""
+        self.tally, self._threads = tally, threads
         columns = tally.schema.columns
         are_tied = sum(column.n_terms for column in columns if not column.sources) > _MAX_UNTIED_TERMS
         blocks: dict[str, slice] = {}
@@ -133,23 +136,32 @@ class DesignMatrix:
         n_classes, is_text = self.tally.totals.n_classes, [c.is_text for c in self.tally.schema.columns]
         texts, others = (np.flatnonzero(np.equal(is_text, wanted)).tolist() for wanted in (True, False))
         table_width = max(n_classes * _TABLE_TERMS // _TABLE_SCORES, row_terms)
+        # Only texts are shared among threads. The terms of a table are mostly work for the interpreter.
+        passes = (texts, n_classes, _TEXT_SCORES, self._threads), (others, table_width, _TABLE_TERMS, 1)
         for part, tally in rows.list_parts(self.tally):
             start, stop = max(part.start, span.start), min(part.stop, span.stop)
             if start >= stop:
                 continue
             design = self._for_part(tally)
-            for columns, width, most in (texts, n_classes, _TEXT_SCORES), (others, table_width, _TABLE_TERMS):
-                for chunk in chunk_slices(stop - start, width, most) if columns else ():
-                    own = slice(start + chunk.start, start + chunk.stop)
-                    design._add_columns(columns, rows, own, make_sink(own), measures)
+            for columns, width, most, threads in passes:
+                chunks = chunk_slices(stop - start, width, most, threads) if columns else ()
+                spans = (slice(start + chunk.start, start + chunk.stop) for chunk in chunks)
+                add = partial(design._add_columns, columns, rows, make_sink, measures)
+                list(ordered_map(add, spans, threads))
             sink = make_sink(slice(start, stop))
             for term, by_class in enumerate(design._bias_terms, self.bias_block.start):
                 sink.add_to_all_rows(by_class, term)
         return RowMeasures(measures.known_and_total[span], measures.entries_read[span])
 
     def _add_columns(
-        self, columns: Sequence[int], rows: HoldoutRows, span: slice, sink: TermSink, measures: RowMeasures
+        self,
+        columns: Sequence[int],
+        rows: HoldoutRows,
+        make_sink: Callable[[slice], TermSink],
+        measures: RowMeasures,
+        span: slice,
     ) -> None:
+        sink = make_sink(span)
         values, removed = rows.take(span, self.tally.totals)
         for index in columns:
             terms, own_removed = rows.leave_out_near_copies(self.columns[index], index, span, removed)
