@@ -168,9 +168,10 @@ TALLY_BYTE_VECTORS Cursor split_ascii(const Cursor& from) {
         }
         BlockFlags is_letter, is_visible, is_non_ascii;
         for (size_t i = 0; i < kBlock / sizeof(Bytes); ++i) {
-            const auto bytes = load<Bytes>(block + i * sizeof(Bytes));
+            Bytes bytes;  // Clang refuses to pass an AVX vector to `load` or `store`, which are not AVX code.
+            std::memcpy(&bytes, block + i * sizeof(Bytes), sizeof(Bytes));
             const Bytes lower = bytes | (flag_range(bytes, 'A', 'Z') & 32);
-            store(c.out + i * sizeof(Bytes), lower);
+            std::memcpy(c.out + i * sizeof(Bytes), &lower, sizeof(Bytes));
             is_letter[i] =
                 flag_range(lower, 'a', 'z') | flag_range(bytes, '0', '9') | flag_range(bytes, '_', '_');
             is_visible[i] = flag_range(bytes, '!', '~');
