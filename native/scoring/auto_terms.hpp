@@ -1,6 +1,6 @@
 // The terms of the `auto` rule, computed from one family's counts. A feature's weight for a class is the sum
-// of its terms, each times a fitted coefficient. docs/auto.md gives the formulas, and this file uses its
-// symbols: n is a count of rows, q is n scaled to a class of the mean size, Q = Σ q and R = Σ n.
+// of its terms, each times a fitted coefficient. docs/internals/auto.md gives the formulas, and this file
+// uses its symbols: n is a count of rows, q is n scaled to a class of the mean size, Q = Σ q and R = Σ n.
 //
 // A saved model's coefficients belong to exactly these terms, so the terms and their order must never change.
 #pragma once

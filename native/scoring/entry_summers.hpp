@@ -74,9 +74,8 @@ class TermSummer {
 
     // Turns (a, b) into (a, b, a, b, a, b, a, b).
     [[gnu::always_inline]] static Float8 repeat_pair(const void* pair) {
-        using U64x4 = u64 __attribute__((vector_size(32)));
-        const u64 both = load<u64>(pair);
-        const U64x4 copies = {both, both, both, both};
+        const double both = load<double>(pair);
+        const Double4 copies = {both, both, both, both};
         return load<Float8>(&copies);
     }
 
@@ -114,6 +113,9 @@ class ScoreSummer {
     }
 
     [[gnu::always_inline]] void add_wide(int family, const FeatureUse& use, const LeftOutFeature& feature) {
+        const float* next_coefficients = get_coefficients(feature.next_row, family);
+        __builtin_prefetch(next_coefficients);
+        __builtin_prefetch(next_coefficients + kEntryTerms - 1);
         if (!feature.planes) return add_narrow(family, use, feature);
         const Float4 per = find_factors(family, use, feature);
         const size_t classes = sink_.classes;
@@ -139,8 +141,11 @@ class ScoreSummer {
   private:
     [[gnu::always_inline]] Float4 find_factors(int family, const FeatureUse& use,
                                                const LeftOutFeature& feature) const {
-        const float* coefficients = sink_.coefficients + use.row * sink_.width + first_ + family * kTerms;
-        return feature.entry_coefficients(coefficients) * use.share;
+        return feature.entry_coefficients(get_coefficients(use.row, family)) * use.share;
+    }
+
+    const float* get_coefficients(size_t row, int family) const {
+        return sink_.coefficients + row * sink_.width + first_ + family * kTerms;
     }
 
     const TermSink& sink_;
