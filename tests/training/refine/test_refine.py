@@ -1,5 +1,6 @@
 """Refining: the mix that is fitted, and the rows that are spooled to disk."""
 
+import copy
 import json
 import subprocess
 import sys
@@ -22,7 +23,7 @@ def test_the_model_scores_rows_as_the_mix_that_was_fitted(make, monkeypatch):
 
     def spy(self, share, bias):
         self._is_marginal[:] = False
-        seen.update(svm=self, share=share, bias=bias)
+        seen.update(svm=copy.copy(self), share=share, bias=bias)
         return finished(self, share, bias)
 
     scaled = refine._scale_recipe

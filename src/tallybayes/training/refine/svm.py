@@ -115,7 +115,6 @@ class LinearSVM:
         means, self._groups = [group.mean for group in self._groups], []
         mean = np.hstack(means) if len(means) > 1 else means[0]
         del means  # With these and the current weights gone, there is room for the model's.
-        self._groups = [_ClassGroup(0, mean, mean)]
         weights, start = mean[:, : len(bias)], 1
         columns = []
         for column in self._columns:
