@@ -60,6 +60,10 @@ void DecodedFeatures::find(std::span<const u64> keys, Buffer<DecodedFeature*>& f
     kept_entries_ = entries.size();
     found.resize(keys.size());
     for (size_t i = 0; i < keys.size(); ++i) found[i] = places_[i] ? &get_feature(places_[i]) : nullptr;
+    // Texts come in the order of their classes, so the entry that was last found is likely to be sought
+    // again.
+    for (const DecodedFeature* feature : found)
+        if (feature) __builtin_prefetch(entries.data() + feature->found_code);
 }
 
 DecodedFeature& DecodedFeatures::decode_wide(u64 key) {
