@@ -206,8 +206,8 @@ class Classifier(EstimatorConventions):
             if (fitted := self._fitted) is None:
                 return self.fit(X, y, sample_weight, label=label)
             is_plain = sample_weight is None and label is None and self.label_separator is None
-            if is_plain and (example := read_single_example(fitted.model, X, y)) is not None:
-                return self._edit(lambda model: update.learn_example(model, example))
+            if is_plain and (example := read_single_example(fitted.model, X, y)):
+                return self._edit(lambda model: update.learn_row(model, *example))
             return self._edit(
                 lambda model: update.learn(model, self._open(model, X, y, sample_weight, label))
             )

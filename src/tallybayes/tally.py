@@ -18,8 +18,10 @@ from tallybayes.features.schema import Schema
 from tallybayes.kinds.classes import ClassTotals, LabelAssignments
 from tallybayes.kinds.column import AnyColumn
 from tallybayes.kinds.interfaces import ColumnCounts
+from tallybayes.kinds.values import Values
 
 _RELATIVE_ROUNDING = 1e-9  # How far sums of row weights may be off, once they are too large to be exact.
+_FIRST_ROW, _UNIT_WEIGHT = np.zeros(1, np.int64), np.ones(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +52,10 @@ class Tally:
         """
         labels, weights = examples.labels, examples.weights
         classes, rows, indices = labels.classes, labels.rows, labels.codes
-        if classes is not known_classes:
-            known_indices = [find_class(label, known_classes) for label in classes]
-            if known_classes and -1 not in known_indices:
-                classes, indices = known_classes, np.array(known_indices, np.int64)[indices]
-            check_class_count(len(classes))
+        known_indices = [find_class(label, known_classes) for label in classes]
+        if use_known := bool(known_classes) and -1 not in known_indices:
+            classes, indices = known_classes, np.array(known_indices, np.int64)[indices]
+        check_class_count(len(classes))
         if schema.multilabel:
             rows = np.concatenate([rows, np.arange(len(weights))])
             indices = np.concatenate([indices, np.full(len(weights), len(classes))])
@@ -67,7 +68,7 @@ class Tally:
         )
         class_rows = np.bincount(indices, weights[rows], assignments.n_classes).astype(np.float64, copy=False)
         tally = Tally(schema, classes, class_rows, counts)
-        return tally if classes is known_classes else tally._drop_empty_classes()
+        return tally if use_known else tally._drop_empty_classes()
 
     @property
     def columns(self) -> list[tuple[AnyColumn, ColumnCounts]]:
@@ -95,6 +96,17 @@ class Tally:
             return self._combine(other, 1)
         classes = _unite_classes((self, other))
         return self._with_classes(classes)._combine(other._with_classes(classes), 1)
+
+    def plus_row(self, values: Sequence[Values], class_index: int) -> "Tally":
+        """Add one row, which has one label and weighs 1. It is quicker than making a tally of it first."""
+        assignments = LabelAssignments(_FIRST_ROW, _FIRST_ROW + class_index, _UNIT_WEIGHT, len(self.rows))
+        counts = [
+            ours if column.are_missing(own) else ours.plus(column.count(own, assignments), 1)
+            for column, ours, own in zip(self.schema.columns, self.counts, values, strict=True)
+        ]
+        rows = self.rows.copy()
+        rows[class_index] += 1
+        return Tally(self.schema, self.classes, rows, tuple(counts))
 
     @staticmethod
     def add_up(tallies: Sequence["Tally"]) -> "Tally":

@@ -207,10 +207,11 @@ class Model:
     @property
     def main_column(self) -> str | None:
         """The column of the data that a bare text belongs in, if the model reads any text."""
-        return self.schema.columns[self.find_main_index()].inputs[0] if self.schema.has_text else None
+        return self.schema.columns[self.main_index].inputs[0] if self.schema.has_text else None
 
-    def find_main_index(self) -> int:
-        """Return the position of the text column with the most distinct words. There must be one."""
+    @cached_property
+    def main_index(self) -> int:
+        """The position of the text column with the most distinct words. There must be one."""
         texts = self.schema.text_indices
         return max(texts, key=self._count_words) if len(texts) > 1 and self.classes else texts[0]
 

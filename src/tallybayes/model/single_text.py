@@ -3,15 +3,11 @@
 These return None for all but the plainest case. That includes every mistake, so they need no error messages.
 """
 
-import numpy as np
-
 from tallybayes._native import StringColumn
 from tallybayes._util import limits
-from tallybayes.features.examples import Examples, Labels, find_class
+from tallybayes.features.examples import find_class
 from tallybayes.kinds.values import Values
 from tallybayes.model.model import Model
-
-_FIRST, _ONE = np.zeros(1, np.int64), np.ones(1)
 
 
 def read_single_text(model: Model, X: object) -> list[Values] | None:
@@ -21,16 +17,16 @@ def read_single_text(model: Model, X: object) -> list[Values] | None:
     if (blanks := model.schema.beside_bare_text) is None:
         return None
     values = [*blanks]
-    values[model.find_main_index()] = StringColumn.from_strings(X)
+    values[model.main_index] = StringColumn.from_strings(X)
     return values
 
 
-def read_single_example(model: Model, X: object, y: object) -> Examples | None:
-    """Do the same for a text with its label, which must be one of the model's classes."""
+def read_single_example(model: Model, X: object, y: object) -> tuple[list[Values], int] | None:
+    """Do the same for a text whose label is one of the model's classes, and also return that one's index."""
     classes = model.classes
     if type(y) is not list or len(y) != 1 or not classes or type(y[0]) is not type(classes[0]):
         return None
     if model.schema.multilabel or model.schema.label_separator or (index := find_class(y[0], classes)) < 0:
         return None
     values = read_single_text(model, X)
-    return None if values is None else Examples(values, Labels(classes, _FIRST, _FIRST + index), _ONE)
+    return None if values is None else (values, index)

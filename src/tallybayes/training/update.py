@@ -6,9 +6,9 @@ from typing import Any
 
 from tallybayes._util.typing import Label
 from tallybayes.errors import TallyError, notice, quote_all
-from tallybayes.features.examples import Examples
 from tallybayes.features.label_types import cast_label, fits_int64
 from tallybayes.io.convert import to_builtin
+from tallybayes.kinds.values import Values
 from tallybayes.model.model import Model
 from tallybayes.model.targets import Targets, move_labels, split_precision
 from tallybayes.tally import Tally
@@ -25,10 +25,9 @@ def learn(model: Model, rows: LabelledSource) -> Model:
     return refit_if_outgrown(_with_tally(model, tally), rows, added)
 
 
-def learn_example(model: Model, example: Examples) -> Model:
+def learn_row(model: Model, values: Sequence[Values], class_index: int) -> Model:
     """Learn one row that has been read already, and whose class the model has."""
-    tally = model.require_tally("learn")
-    return _with_tally(model, tally.plus(Tally.from_examples(example, model.schema, model.classes)))
+    return _with_tally(model, model.require_tally("learn").plus_row(values, class_index))
 
 
 def forget(model: Model, rows: LabelledSource) -> Model:
