@@ -12,7 +12,7 @@ constexpr RowId kNoRow = 0;
 constexpr RowId kZeroRow = 1;  // Every list has this row, which adds nothing.
 
 // The order in which rows are added depends on which were in the cache, but a score must not. So weights are
-// rounded to multiples of 2^-32, whose sums in a double are exact.
+// rounded to multiples of 2^-32, whose sums in a double are exact up to 2^21.
 [[gnu::always_inline]] inline float round_weight(double weight) {
     constexpr double kShift = 0x1.8p20;  // Doubles of this size are 2^-32 apart.
     return static_cast<float>(weight + kShift - kShift);

@@ -39,6 +39,7 @@ class Scorer::RowAdder {
         : cache_(scorer.cache_),
           family_(family),
           maker_(scorer, family),
+          // Just under a power of two, so that the bag's table is no larger than it need be.
           most_missing_(std::clamp<size_t>((1 << 16) / scorer.layout_.stride(), 16, 2000)) {}
 
     // `sum` is complete only after flush(). `get_spelling(i)` returns the spelling of the word `keys[i]`.
@@ -61,7 +62,8 @@ class Scorer::RowAdder {
                 targets_.push({sum, deferred_.size()});
                 flush();
             }
-            if (miss_count) targets_.push({sum, deferred_.size()});
+            // The last miss may have been flushed. Then `sum` is complete, and may be gone by the next flush.
+            if (miss_count && deferred_.size()) targets_.push({sum, deferred_.size()});
         }
     }
     void add(std::span<const u64> keys, double* sum) {
