@@ -44,7 +44,6 @@ from tallybayes.model.known_values import attach_known_values
 from tallybayes.model.model import Model
 from tallybayes.model.predictions import predict_rows
 from tallybayes.model.settings import Settings
-from tallybayes.model.single_text import read_single_example, read_single_text
 from tallybayes.modelfile.overwrite import check_output
 from tallybayes.training import notices, update
 from tallybayes.training.labelled_source import LabelledSource
@@ -203,11 +202,8 @@ class Classifier(EstimatorConventions):
         ['shipping']
         """
         with self._lock:
-            if (fitted := self._fitted) is None:
+            if not self.__sklearn_is_fitted__():
                 return self.fit(X, y, sample_weight, label=label)
-            is_plain = sample_weight is None and label is None and self.label_separator is None
-            if is_plain and (example := read_single_example(fitted.model, X, y)):
-                return self._edit(lambda model: update.learn_row(model, *example))
             return self._edit(
                 lambda model: update.learn(model, self._open(model, X, y, sample_weight, label))
             )
@@ -625,8 +621,6 @@ class Classifier(EstimatorConventions):
 
     def _collect(self, model: Model, X: Data, function: Callable[[Decisions], _Array]) -> _Array:
         """Apply a function to the decisions for each part of the rows, and join its results."""
-        if (row := read_single_text(model, X)) is not None:
-            return function(model.decide(row))
         threads = thread_count(self.threads)
         parts: list[_Array] = []
         for values in _read_values(model, self._open_unlabelled(model, X), threads):

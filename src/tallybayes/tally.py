@@ -18,10 +18,8 @@ from tallybayes.features.schema import Schema
 from tallybayes.kinds.classes import ClassTotals, LabelAssignments
 from tallybayes.kinds.column import AnyColumn
 from tallybayes.kinds.interfaces import ColumnCounts
-from tallybayes.kinds.values import Values
 
 _RELATIVE_ROUNDING = 1e-9  # How far sums of row weights may be off, once they are too large to be exact.
-_FIRST_ROW, _UNIT_WEIGHT = np.zeros(1, np.int64), np.ones(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +49,16 @@ class Tally:
         then quick to add to a tally that has them.
         """
         labels, weights = examples.labels, examples.weights
-        classes, rows, indices = labels.classes, labels.rows, labels.codes
-        known_indices = [find_class(label, known_classes) for label in classes]
-        if use_known := bool(known_classes) and -1 not in known_indices:
-            classes, indices = known_classes, np.array(known_indices, np.int64)[indices]
+        known_indices = (
+            [find_class(label, known_classes) for label in labels.classes] if known_classes else [-1]
+        )
+        use_known = -1 not in known_indices
+        classes = known_classes if use_known else labels.classes
         check_class_count(len(classes))
+        rows, indices = (
+            labels.rows,
+            np.array(known_indices, np.int64)[labels.codes] if use_known else labels.codes,
+        )
         if schema.multilabel:
             rows = np.concatenate([rows, np.arange(len(weights))])
             indices = np.concatenate([indices, np.full(len(weights), len(classes))])
@@ -96,17 +99,6 @@ class Tally:
             return self._combine(other, 1)
         classes = _unite_classes((self, other))
         return self._with_classes(classes)._combine(other._with_classes(classes), 1)
-
-    def plus_row(self, values: Sequence[Values], class_index: int) -> "Tally":
-        """Add one row, which has one label and weighs 1. It is quicker than making a tally of it first."""
-        assignments = LabelAssignments(_FIRST_ROW, _FIRST_ROW + class_index, _UNIT_WEIGHT, len(self.rows))
-        counts = [
-            ours if column.are_missing(own) else ours.plus(column.count(own, assignments), 1)
-            for column, ours, own in zip(self.schema.columns, self.counts, values, strict=True)
-        ]
-        rows = self.rows.copy()
-        rows[class_index] += 1
-        return Tally(self.schema, self.classes, rows, tuple(counts))
 
     @staticmethod
     def add_up(tallies: Sequence["Tally"]) -> "Tally":

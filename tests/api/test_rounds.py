@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import BernoulliNB
-from support.public import digest
 
-from tallybayes import Classifier, TallyError
+from tallybayes import Classifier
 
 WORDS = ["the", "then", "there", "other", "card", "cards", "refund", "crash", "late", "parcel", "fee"]
 KINDS = {"text": ["body", "title"], "category": "plan", "number": "amount"}
@@ -111,34 +110,3 @@ def test_a_value_is_matched_in_another_spelling_for_just_as_long_as_it_is_learne
     assert model.predict(row).tolist() == ["b"] and model.predict_proba(row)[0, 1] > 0.6
     model.forget({"wait": ["3 days"]}, ["b"])
     assert model.predict_proba(row).tolist() == unknown.tolist()
-
-
-def test_a_column_that_has_come_to_hold_values_with_other_spellings_matches_them():
-    model = Classifier(rule="multinomial", category="wait")
-    model.fit({"wait": [f"plan {index}" for index in range(20)]}, ["a", "b"] * 10)
-    model.predict({"wait": ["plan 1"]})
-    model.learn({"wait": [f"{days} days" for days in range(99)]}, ["a"] * 99)
-    model.forget({"wait": [f"plan {index}" for index in range(10)]}, ["a", "b"] * 5)
-    expected = model.predict_proba({"wait": ["plan 11", "3 days"]})
-    assert model.predict_proba({"wait": ["plan 11", timedelta(days=3)]}).tolist() == expected.tolist()
-
-
-@pytest.mark.parametrize("label_type", [str, ord])
-def test_one_text_in_a_list_is_taken_as_it_is_among_others(label_type):
-    rows, labels = make_rows(60)
-    rows = [{**row, "day": f"2024-03-{1 + index % 28:02}"} for index, row in enumerate(rows)]
-    together = Classifier(**KINDS).fit(rows, list(map(label_type, labels)))
-    apart = reopen(together)
-    texts, labels = ["the card", "", "caf\xe9 \ud800 crash", "late fee"], list(map(label_type, "abcd"))
-    scores = [apart.decision_function([text])[0].tolist() for text in texts]
-    assert scores == together.decision_function(texts).tolist()
-    for text, label in zip(texts, labels, strict=True):
-        apart.learn([text], [label])
-    assert digest(apart) == digest(together.learn(texts, labels))
-
-
-@pytest.mark.parametrize("label", [True, "1", None])
-def test_one_text_is_refused_with_a_label_that_is_not_like_the_classes(label):
-    model = Classifier(rule="multinomial").fit(["the card", "late fee"], [0, 1])
-    with pytest.raises(TallyError, match="label"):
-        model.learn(["the fee"], [label])

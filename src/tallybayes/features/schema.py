@@ -7,11 +7,9 @@ from functools import cached_property
 from tallybayes._util.typing import FilePath
 from tallybayes.encoder.spec import EncoderSpec
 from tallybayes.errors import TallyError
-from tallybayes.io.batch import Batch
 from tallybayes.io.source import DEFAULT_LABEL
 from tallybayes.kinds.column import AnyColumn
 from tallybayes.kinds.interfaces import TextOptions
-from tallybayes.kinds.values import Values
 from tallybayes.kinds.vector import VectorColumn
 from tallybayes.kinds.vector.embedding import EmbeddingColumn
 
@@ -67,15 +65,6 @@ class Schema:
     @cached_property
     def has_crosses(self) -> bool:
         return any(column.sources for column in self.columns)
-
-    @cached_property
-    def beside_bare_text(self) -> list[Values] | None:
-        """One row in which every column is missing, if a bare text simply takes one column's place in it."""
-        if not self.has_text or self.has_crosses or self.encoder or self.width is not None:
-            return None
-        if "text" in (self.label, self.weight):  # A list of texts is itself a column of that name.
-            return None
-        return [column.read(Batch({}, 1)) for column in self.columns]
 
     @cached_property
     def encoder(self) -> EncoderSpec | None:

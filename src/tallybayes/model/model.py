@@ -206,14 +206,12 @@ class Model:
 
     @property
     def main_column(self) -> str | None:
-        """The column of the data that a bare text belongs in, if the model reads any text."""
-        return self.schema.columns[self.main_index].inputs[0] if self.schema.has_text else None
-
-    @cached_property
-    def main_index(self) -> int:
-        """The position of the text column with the most distinct words. There must be one."""
-        texts = self.schema.text_indices
-        return max(texts, key=self._count_words) if len(texts) > 1 and self.classes else texts[0]
+        """The column that a bare text belongs in: the text column with the most distinct words."""
+        schema, texts = self.schema, self.schema.text_indices
+        if not texts:
+            return None
+        main = max(texts, key=self._count_words) if len(texts) > 1 and self.classes else texts[0]
+        return schema.columns[main].inputs[0]
 
     def read(self, batch: Batch, threads: int = 1) -> list[Values]:
         """Return a batch's values for each of the model's columns."""

@@ -8,7 +8,6 @@ from tallybayes._util.typing import Label
 from tallybayes.errors import TallyError, notice, quote_all
 from tallybayes.features.label_types import cast_label, fits_int64
 from tallybayes.io.convert import to_builtin
-from tallybayes.kinds.values import Values
 from tallybayes.model.model import Model
 from tallybayes.model.targets import Targets, move_labels, split_precision
 from tallybayes.tally import Tally
@@ -23,11 +22,6 @@ def learn(model: Model, rows: LabelledSource) -> Model:
     tally = model.require_tally("learn").plus(added := count_for(model, rows).tally)
     _report_new_classes(model, tally)
     return refit_if_outgrown(_with_tally(model, tally), rows, added)
-
-
-def learn_row(model: Model, values: Sequence[Values], class_index: int) -> Model:
-    """Learn one row that has been read already, and whose class the model has."""
-    return _with_tally(model, model.require_tally("learn").plus_row(values, class_index))
 
 
 def forget(model: Model, rows: LabelledSource) -> Model:

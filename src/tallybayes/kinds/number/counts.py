@@ -186,7 +186,7 @@ class NumberCounts:
 
 
 def are_all_missing(values: Floats) -> bool:
-    return math.isnan(values.item()) if len(values) == 1 else bool(np.isnan(values).all())
+    return 0 not in np.isnan(values).tobytes()  # For a few values, this is several times as quick as `all`.
 
 
 def coarsen(values: Floats, dropped_bits: int) -> Floats:
