@@ -13,6 +13,7 @@ from tallybayes.features.labels import read_labels
 from tallybayes.features.schema import Schema
 from tallybayes.io import numbers
 from tallybayes.io.batch import Batch
+from tallybayes.io.header import fold_name
 from tallybayes.io.memory import JOIN_TOKENS, skip_names
 from tallybayes.kinds.column import read_columns
 from tallybayes.kinds.values import Values
@@ -96,7 +97,7 @@ def _name_lone_column(batch: Batch, schema: Schema, find_main: FindMainColumn | 
     if len(schema.inputs) == 1:
         target: str | None = schema.inputs[0]
     else:
-        target = find_main() if find_main is not None and names == ["text"] else None
+        target = find_main() if find_main is not None and fold_name(names[0]) == "text" else None
     if target is None:
         return None
     return batch if target == names[0] else batch.with_columns({target: batch.columns[names[0]]})

@@ -111,3 +111,12 @@ def test_mail_is_learned_and_filtered(command):
     box = mailbox.mbox("junk.mbox")
     assert [message["subject"] for message in box] == ["win a prize"]
     box.close()
+
+
+def test_piped_lines_go_to_a_text_column_whose_name_has_a_capital(command, monkeypatch):
+    table = {"Text": ["xx", "yy"] * 3, "amount": [1.5, 1.5, 2.5, 2.5, 3.5, 3.5]}
+    Classifier(text="Text", number="amount").fit(table, list("ABABAB")).save("m.tally")
+    Path("lines").write_text("yy\n")
+    with open("lines") as lines:
+        monkeypatch.setattr("sys.stdin", lines)
+        assert command("predict", "m.tally").out.splitlines()[1].startswith("yy,B,")
