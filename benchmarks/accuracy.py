@@ -92,7 +92,7 @@ def _measure_set(data: Path, name: str, scratch: Path) -> tuple[list[float], ...
 
 
 def _time_predictions(fast: peers.FastText, prepared: list[str], path: Path, tests: list[str]) -> list[float]:
-    """Return the seconds of fastText's call, of a newly loaded model's first and second, and of loading it."""
+    """Return the seconds of fastText's call, of the first two of a loaded model, and of loading."""
     theirs, _ = cpu(partial(fast.predict, prepared))
     loading, model = cpu(partial(tallybayes.load, path))
     first, second = (cpu(partial(model.predict, tests))[0] for _ in range(2))

@@ -1,4 +1,4 @@
-// Splits text into tokens, which are case-folded, decomposed and hashed. docs/auto.md gives the rules.
+// Splits text into tokens, which are case-folded, decomposed and hashed. See docs/reference/columns.md.
 #pragma once
 
 #include <string_view>

@@ -1,4 +1,4 @@
-"""The table of weights, against the formula of docs/exporting.md done naively."""
+"""The table of weights, against the formula of docs/reference/exports.md done naively."""
 
 import csv
 import math

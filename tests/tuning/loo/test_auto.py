@@ -7,6 +7,7 @@ import pytest
 from support.auto import corpus, table
 
 from tallybayes import Classifier
+from tallybayes._native import StringColumn
 from tallybayes.io.memory import MemorySource
 from tallybayes.model.weights import class_offsets
 from tallybayes.training.count import CountSpec
@@ -56,6 +57,25 @@ def naive_terms(text, kept, everything, classes, multilabel):
             groups = [np.log1p(q / 0.03), np.log1p(q / 3)], [q / (total + 1), n / (raw + 1)], [size]
             terms[:, family] += bag[key][0] * np.array([g * t for ts in groups for g in gates for t in ts]).T
     return terms.reshape(classes, -1) / np.sqrt(len(set(text.split())))
+
+
+@pytest.mark.parametrize("multilabel", [False, True])
+@pytest.mark.parametrize("classes", [2, 11, 12, 27, 90])  # Narrow rows, and then dense and sparse wide ones.
+def test_the_scores_of_new_texts_are_their_terms_times_the_coefficients(classes, multilabel):
+    rows = [
+        (f"of banana w{at % 13} n{at}", sorted({at % classes, at % 2 if multilabel else at % classes}))
+        for at in range(100)
+    ]
+    tally = counted([text for text, _ in rows], [own if multilabel else own[0] for _, own in rows]).tally
+    coefficients = np.random.default_rng(classes).normal(size=60)
+    weights = tally.schema.columns[0].auto_weights(tally.counts[0], tally.totals, tuple(coefficients), 2**20)
+    texts = ["of w3 n7 of", "bananas aaaaaa w12 n99"]
+    expected = np.array([naive_terms(text, rows, rows, classes, multilabel) for text in texts]) @ coefficients
+    if not multilabel:
+        expected -= expected.mean(axis=1, keepdims=True)
+    for _ in range(2):  # The second time, they come from the cache.
+        found = weights.score(StringColumn.from_strings(texts)).by_class
+        np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-3)
 
 
 def counted(X, y, **options):
