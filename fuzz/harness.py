@@ -29,14 +29,14 @@ _spec.loader.exec_module(_native)
 sys.meta_path[:] = [finder for finder in sys.meta_path if "editable" not in type(finder).__module__]
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "src"))
 
-_NEED_EXTRAS = ("tallybayes.server", "tallybayes.sklearn", "tallybayes.training.dask")
+_SLOW_TO_IMPORT = ("tallybayes.sklearn", "tallybayes.training.dask")
 
 # Much of the package is imported only on first use, which would be too late.
 with atheris.instrument_imports(include=["tallybayes"]):
     import tallybayes
 
     for module in pkgutil.walk_packages(tallybayes.__path__, "tallybayes."):
-        if not module.name.startswith((*_NEED_EXTRAS, "tallybayes.__main__")):
+        if not module.name.startswith((*_SLOW_TO_IMPORT, "tallybayes.__main__")):
             importlib.import_module(module.name)
 
 logging.disable()

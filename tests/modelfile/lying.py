@@ -15,7 +15,7 @@ from tallybayes.inspection.info import describe_model
 from tallybayes.training.shrink.search import shrink_model
 
 _GOLDEN = Path(__file__).parents[1] / "golden"
-KINDS = [*kinds.KINDS, *sorted(path.name for path in _GOLDEN.glob("*-2.tally"))]
+KINDS = [*kinds.KINDS, "rare entries", *sorted(path.name for path in _GOLDEN.glob("*-2.tally"))]
 """The golden files add vectors, an encoder, targets, calibrated labels and decimal commas."""
 
 _VALUES = [
@@ -67,7 +67,23 @@ def sealed(text, arrays=b""):
 
 
 def read_original(kind):
+    if kind == "rare entries":
+        return _add_rare_entries(File.of(kinds.file("mixed")))
     return kinds.file(kind) if kind in kinds.KINDS else (_GOLDEN / kind).read_bytes()
+
+
+def _add_rare_entries(file):
+    """A lie never adds an entry, so one file must have the optional entries that all the others lack."""
+    header = file.header
+    header["schema"] |= {
+        "file_columns": ["name", "text"],
+        "derived": ["plan"],
+        "group": "one",
+        "time": "opened",
+    }
+    header["recipe"] |= {"as_tuned": dict(header["recipe"]), "refitted": True}
+    header["estimate"]["basis"] = ["group", "time"]
+    return file.sealed()
 
 
 def mutated(choices):
