@@ -22,6 +22,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -105,9 +106,9 @@ def run_here(command: str) -> tuple[int, str]:
     """Do the same for a plain `tallybayes` command in this process, since starting takes most of its time."""
     from tallybayes import cli
 
-    with tempfile.TemporaryFile(buffering=0) as file:
+    with tempfile.TemporaryFile(buffering=0) as file, open(os.devnull) as nothing:
         output = io.TextIOWrapper(file, encoding="utf-8", write_through=True)
-        with contextlib.redirect_stdout(output), contextlib.redirect_stderr(output):
+        with mock.patch.multiple(sys, stdin=nothing, stdout=output, stderr=output):
             status = cli.run(shlex.split(command.replace("\\\n", ""))[1:])
         output.seek(0)
         return status, output.read()

@@ -21,7 +21,7 @@ os.environ.setdefault("DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL", "1s")
 gc.set_threshold(50_000)
 
 # Half of Chromium's time goes on drawing its own toolbar, and on keeping a spare process ready. This list
-# replaces Playwright's, so its last line repeats the features that would use the network.
+# replaces Playwright's, so it also disables the features that would use the network.
 _UNUSED_BROWSER_FEATURES = [
     *("InitialWebUI", "WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIReloadButton"),
     *("PreloadTopChromeWebUI", "SpareRendererForSitePerProcess"),

@@ -71,7 +71,7 @@ std::optional<std::vector<CsvColumn>> split_csv(std::string_view text, char sepa
     std::vector<CsvColumn> columns(width);
     for (CsvColumn& column : columns) {
         column.offsets.push(0);
-        // One column often holds nearly all the text. Room that is never written to takes no memory.
+        // One column often holds nearly all the text. Room that is never written to takes little memory.
         column.bytes.reserve(width <= kFewColumns ? text.size() : text.size() / width);
     }
     for (size_t at = 0; at < text.size();) {

@@ -50,7 +50,8 @@ class PythonWeights : public WeightSource {
     bool centred_;
 };
 
-// AutoWeights are used without the help of Python, and stay sparse. They see to their own centring.
+// AutoWeights are used without the help of Python, and stay sparse. They centre their scores themselves, so
+// `centred` is only for a Python function.
 void init_scorer(Scorer* self, const FeatureConfig& config, nb::object weight_fn, size_t classes,
                  bool distinct, bool normalised, bool centred, size_t cache_bytes) {
     std::shared_ptr<const WeightSource> source;

@@ -379,3 +379,11 @@ def test_a_large_frame_gives_the_same_model_in_parts(monkeypatch, tmp_path):
     monkeypatch.setattr("tallybayes.training.first_pass.MAX_BATCH_ROWS", 300)
     Classifier(time="t").fit(rows).save(tmp_path / "parts.tally")
     assert (tmp_path / "parts.tally").read_bytes() == (tmp_path / "whole.tally").read_bytes()
+
+
+def test_tuning_on_threads_gives_the_same_model_where_rows_quote_each_other(monkeypatch, tmp_path):
+    monkeypatch.setattr("tallybayes.tuning.tune._CLASSES_FOR_THREADS", 2)
+    rows = with_quotes(sentences(1200, seed=0))
+    for threads in (1, 4):
+        Classifier(threads=threads).fit(rows).save(tmp_path / f"{threads}.tally")
+    assert (tmp_path / "1.tally").read_bytes() == (tmp_path / "4.tally").read_bytes()

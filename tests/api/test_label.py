@@ -177,8 +177,11 @@ def test_the_page_works_by_keys_and_keeps_text_as_text(browser, tmp_path):
 
         while (state := server.ask("/state"))["labelled"] < 25:
             act(server, "label", label="billing" if "refund" in shown(state) else "shipping")
-        while not polls:
+        for _ in range(1500):
+            if polls:
+                break
             page.wait_for_timeout(20)
+        assert polls, "the page no longer asks for its state"
         with page.expect_request_finished():
             polls[0].continue_()
         page.unroute("**/state")

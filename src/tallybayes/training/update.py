@@ -93,7 +93,7 @@ def retune(
     settings = replace(
         settings, precision=plain or settings.precision, targets=settings.targets.update(asked)
     )
-    return tune(tally, settings, read_tuning_rows(model, tally, rows, holdout))
+    return tune(tally, settings, read_tuning_rows(model, tally, rows, holdout), rows.threads)
 
 
 def _with_tally(model: Model, tally: Tally) -> Model:

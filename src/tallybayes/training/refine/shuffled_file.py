@@ -1,6 +1,7 @@
 """The records of the SVM solver in a temporary file, so that there may be any number of them."""
 
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from functools import partial
 from io import BufferedRandom
 from threading import Lock
@@ -62,8 +63,8 @@ class ShuffledFile:
 
         stripes, threads = np.argsort(_scramble(np.arange(len(self._stripes) - 1), seed)), min(threads, 2)
         by_block = np.array_split(stripes, -(-len(stripes) // _STRIPES_PER_BLOCK))
-        blocks = ordered_map(lambda own: self._read(np.sort(own), seed), by_block, threads)
-        list(ordered_map(partial(self._transfer, self._file.write), map(visit_block, blocks), threads))
+        with closing(ordered_map(lambda own: self._read(np.sort(own), seed), by_block, threads)) as blocks:
+            list(ordered_map(partial(self._transfer, self._file.write), map(visit_block, blocks), threads))
 
     def _read(self, stripes: Ints, seed: int) -> _Block:
         firsts, lasts = self._stripes[stripes], self._stripes[stripes + 1]
