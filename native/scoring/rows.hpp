@@ -70,6 +70,8 @@ class RowList {
         return id;
     }
 
+    // Returns a row's numbers if it is dense, or else null.
+    float* find_dense(RowId row) { return row == kNoRow || row % 2 ? nullptr : &numbers_[row / 2]; }
     // Adds rows to `sum`, which has `stride` numbers. kNoRow adds nothing.
     void add_to(std::span<const RowId> rows, double* sum) const;
 

@@ -10,22 +10,23 @@ namespace tally {
 // Makes the rows of one family's features. It keeps its memory from one batch to the next.
 class Scorer::RowMaker {
   public:
-    RowMaker(Scorer& scorer, Family family)
-        : scorer_(scorer), family_(family), own_(scorer.layout_), words_(scorer.layout_) {}
+    RowMaker(Scorer& scorer, Family family) : scorer_(scorer), family_(family), made_(scorer.layout_) {}
 
     // The result is valid until the next call.
     const NewRows& make(std::span<const u64> keys, StringSpan spellings) {
-        own_.reset(keys.size());
-        scorer_.source_->make_rows(family_, keys, own_);
-        return family_ == Words ? complete_words(spellings) : own_;
+        made_.reset(keys.size());
+        scorer_.source_->make_rows(family_, keys, made_);
+        if (family_ == Words) complete_words(spellings);
+        return made_;
     }
 
   private:
-    const NewRows& complete_words(StringSpan spellings);
+    void complete_words(StringSpan spellings);
+    void sum_subwords(StringSpan spellings);
 
     Scorer& scorer_;
     Family family_;
-    NewRows own_, words_;
+    NewRows made_;
     Buffer<double> sums_;
     Buffer<u64> subword_keys_;
     std::unique_ptr<RowAdder> subwords_;
@@ -112,30 +113,43 @@ class Scorer::RowAdder {
 };
 
 // Adds each word's subwords and token masses to its own row. An unknown word has those too.
-const NewRows& Scorer::RowMaker::complete_words(StringSpan spellings) {
+void Scorer::RowMaker::complete_words(StringSpan spellings) {
     const RowLayout& layout = scorer_.layout_;
-    const size_t count = own_.ids.size(), stride = layout.stride();
+    const size_t count = made_.ids.size(), stride = layout.stride();
     if (spellings.size() != count) throw std::invalid_argument("each word needs its spelling");
-    sums_.zero(count * stride);
-    if (scorer_.config_.subwords) {
-        if (!subwords_) subwords_ = std::make_unique<RowAdder>(scorer_, Subwords);
-        for (size_t i = 0; i < count; ++i) {
-            subword_keys_.clear();
-            append_subwords(spellings[i], subword_keys_);
-            subwords_->add(subword_keys_, &sums_[i * stride]);
-        }
-        subwords_->flush();
-    }
-    words_.reset(count);
+    const bool has_subwords = scorer_.config_.subwords;
+    if (has_subwords) sum_subwords(spellings);
+    made_.worth_caching.clear();
     for (u32 i = 0; i < count; ++i) {
-        double* sum = &sums_[i * stride];
-        own_.list.add_to({&own_.ids[i], 1}, sum);
-        sum[layout.total_mass()] = scorer_.config_.whole ? 1 : token_mass(spellings[i]);
-        sum[layout.known_mass()] = own_.ids[i] == kNoRow ? 0 : sum[layout.total_mass()];
-        words_.ids[i] = words_.list.append(sum);
-        words_.worth_caching.push(i);
+        RowId& id = made_.ids[i];
+        auto set_masses = [&](auto* row) {
+            row[layout.total_mass()] = scorer_.config_.whole ? 1 : token_mass(spellings[i]);
+            row[layout.known_mass()] = id == kNoRow ? 0 : row[layout.total_mass()];
+        };
+        made_.worth_caching.push(i);
+        if (float* row = has_subwords ? nullptr : made_.list.find_dense(id)) {
+            set_masses(row);  // There is nothing else to add, and a dense row has room for them.
+            continue;
+        }
+        if (!has_subwords) sums_.zero(stride);
+        double* sum = &sums_[has_subwords ? i * stride : 0];
+        made_.list.add_to({&id, 1}, sum);
+        set_masses(sum);
+        id = made_.list.append(sum);
     }
-    return words_;
+}
+
+// Sets a row of `sums_` for each word.
+void Scorer::RowMaker::sum_subwords(StringSpan spellings) {
+    const size_t stride = scorer_.layout_.stride();
+    sums_.zero(spellings.size() * stride);
+    if (!subwords_) subwords_ = std::make_unique<RowAdder>(scorer_, Subwords);
+    for (size_t i = 0; i < spellings.size(); ++i) {
+        subword_keys_.clear();
+        append_subwords(spellings[i], subword_keys_);
+        subwords_->add(subword_keys_, &sums_[i * stride]);
+    }
+    subwords_->flush();
 }
 
 Scorer::Scorer(FeatureConfig config, ScorerOptions options, std::shared_ptr<const WeightSource> source)
