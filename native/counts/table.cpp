@@ -72,7 +72,7 @@ void SortedRun::find(std::span<const u64> keys, size_t* indices) const {
     for (u64 key : keys) {
         size_t start = directory_[key >> shift_];
         __builtin_prefetch(keys_.data() + start);
-        __builtin_prefetch(keys_.data() + start + 3);
+        __builtin_prefetch(keys_.data() + std::min(start + 3, size()));
         __builtin_prefetch(offsets_.data() + start);
     }
     for (u64 key : keys) *indices++ = find(key);
