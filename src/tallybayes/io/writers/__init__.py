@@ -152,7 +152,7 @@ class Writer:
 
     def _start_writeback(self) -> None:
         """Have the disk take the output while the next rows are worked on, and not all of it at the end."""
-        if self._path and hasattr(os, "posix_fadvise") and self._file.seekable():
+        if sys.platform == "linux" and self._path and self._file.seekable():
             start, end = self._written_back, self._file.tell()
             if end - start >= sizes.WRITEBACK_BYTES:
                 self._written_back = end
