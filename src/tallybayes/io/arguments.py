@@ -50,7 +50,7 @@ class FileOptions(NamedTuple):
 
 def open_labelled(X: Data, y: Targets, sample_weight: Weights, files: FileOptions) -> Source:
     """Open rows to learn from or to test on. Without `y`, a list of strings is a list of paths."""
-    if not isinstance(X, list) and isinstance(X, str | os.PathLike):
+    if isinstance(X, str | os.PathLike):
         paths: Sequence[FilePath] = [X]
     elif y is None and isinstance(X, list | tuple) and X and isinstance(X[0], str | os.PathLike):
         paths = X
@@ -85,8 +85,7 @@ def name_label_column(source: Source, label: str | int) -> str:
 def open_unlabelled(X: Any, inputs: Sequence[str], files: FileOptions) -> Source:
     """Open rows to classify, for a model that reads the columns `inputs`. A list of strings is texts."""
     if isinstance(X, list):
-        are_paths = X and hasattr(X[0], "__fspath__") and isinstance(X[0], os.PathLike)
-        return open_labelled(X, None, None, files) if are_paths else open_data(X)
+        return open_labelled(X, None, None, files) if X and isinstance(X[0], os.PathLike) else open_data(X)
     if isinstance(X, str) and not os.path.exists(X):
         raise TallyError(f"there is no file {X[:60]!r}; to classify one text, put it in a list")
     if is_row_of_frame(X, inputs):
